@@ -1,0 +1,129 @@
+"""Compiles the extension in parallel, redoing only the objects whose inputs have changed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from buildtools.toolkit import cuda_wanted, find_toolkit
+
+ROOT = Path(__file__).resolve().parent.parent
+OBJECTS = ROOT / "build" / "objects"
+
+# csrc/cpu/dispatch.c checks for the same features.
+_AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mpopcnt"]
+_AVX512 = [*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
+if platform.machine() == "x86_64":
+    INSTRUCTION_SETS |= {"avx2": _AVX2, "avx512": [*_AVX512, "-mprefer-vector-width=512"]}
+
+
+def _words(variable: str, default: str = "") -> list[str]:
+    return shlex.split(os.environ.get(variable, default))
+
+
+def _strict() -> bool:
+    return os.environ.get("PYGPUPRIM_WERROR") == "1"
+
+
+@dataclass(frozen=True)
+class Unit:
+    source: Path
+    compiler: list[str]
+    flags: list[str]
+
+    @property
+    def object(self) -> Path:
+        recipe = repr([str(self.source), self.compiler, self.flags]).encode()
+        return OBJECTS / f"{self.source.stem}-{hashlib.sha256(recipe).hexdigest()[:12]}.o"
+
+    def compile(self) -> None:
+        depfile = self.object.with_suffix(".d")
+        if depfile.exists():
+            listed = shlex.split(depfile.read_text().replace("\\\n", " ").split(": ", 1)[1])
+            if _is_newer(self.object, [Path(name) for name in listed]):
+                return
+        print("compiling", self.source.relative_to(ROOT), flush=True)
+        partial = self.object.with_suffix(".partial")  # an interrupt must not leave half an object
+        outputs = ["-MD", "-MF", str(depfile), "-o", str(partial)]
+        _run([*self.compiler, *self.flags, *outputs, "-c", str(self.source)])
+        partial.replace(self.object)
+
+
+def _is_newer(target: Path, inputs: list[Path]) -> bool:
+    try:
+        built = target.stat().st_mtime_ns
+        return all(path.stat().st_mtime_ns <= built for path in inputs)
+    except FileNotFoundError:
+        return False
+
+
+def _run(command: list[str]) -> None:
+    if subprocess.run(command, check=False).returncode != 0:
+        raise SystemExit(f"failed: {shlex.join(command)}")
+
+
+def c_unit(source: Path, *extra: str) -> Unit:
+    flags = ["-std=c11", "-D_GNU_SOURCE", "-O3", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra"]
+    flags += ["-Werror"] * _strict() + _words("CFLAGS")
+    # Last, so that no CFLAGS can change a result.
+    flags += ["-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+    return Unit(source, _words("CC", "cc"), [*flags, f"-I{ROOT / 'csrc'}", *extra])
+
+
+def host_units() -> list[Unit]:
+    """Everything but the GPU back end."""
+    import numpy  # a build requirement, so absent while pip only asks what those are
+
+    headers = ["-isystem", sysconfig.get_paths()["include"], "-isystem", numpy.get_include()]
+    units = [
+        c_unit(source, f"-DGP_ISA={name}", *flags)
+        for name, flags in INSTRUCTION_SETS.items()
+        for source in sorted(ROOT.glob("csrc/cpu/kernels/*.c"))
+    ]
+    for source in sorted(ROOT.glob("csrc/*/*.c")):
+        units.append(c_unit(source, *(headers if source.parent.name == "python" else [])))
+    return units
+
+
+def gpu_units() -> tuple[list[Unit], list[str]]:
+    """The GPU back end, and the libraries that it needs."""
+    absent = ROOT / "cuda" / "absent.c"
+    if not cuda_wanted():
+        return [c_unit(absent)], []
+    toolkit = find_toolkit()
+    if toolkit is None:
+        raise SystemExit(
+            "nvcc was not found. Set CUDA_HOME, or pip install -r buildtools/nvcc-wheels.txt, "
+            "or set PYGPUPRIM_CUDA=0 to build for the CPU alone."
+        )
+    flags = ["-std=c++17", "-O3", "--fmad=false", *toolkit.architecture_flags()]
+    flags += ["-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-Wall"]
+    flags += ["-Werror=all-warnings"] * _strict() + _words("NVCCFLAGS")
+    flags += [f"-I{ROOT / 'csrc'}", f"-I{ROOT / 'cuda'}"]
+    units = [Unit(path, [str(toolkit.nvcc)], flags) for path in sorted(ROOT.glob("cuda/*/*.cu"))]
+    units += [
+        c_unit(source, "-isystem", str(toolkit.include))
+        for source in sorted(ROOT.glob("cuda/*.c"))
+        if source != absent
+    ]
+    return units, [str(toolkit.static_runtime), "-ldl", "-lrt"]
+
+
+def build(target: Path, units: list[Unit], libraries: list[str]) -> None:
+    OBJECTS.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(Unit.compile, units))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    objects = [str(unit.object) for unit in units]
+    # Hiding the static runtime's symbols keeps it apart from any other copy in the process.
+    options = ["-shared", "-pthread", "-Wl,--exclude-libs,ALL", "-Wl,--as-needed"]
+    options += _words("LDFLAGS")
+    _run([*_words("CXX", "c++"), *options, *objects, *libraries, "-lm", "-o", str(target)])

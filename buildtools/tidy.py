@@ -1,0 +1,33 @@
+"""Runs the given clang-tidy on every C source, with the flags that the build uses."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from buildtools import native
+
+
+def main(clang_tidy: str) -> int:
+    units = [*native.host_units(), *native.gpu_units()[0]]
+    units += map(
+        native.c_unit, [native.ROOT / "cuda" / "absent.c", *native.ROOT.glob("tests/*/*.c")]
+    )
+
+    def passes(unit: native.Unit) -> bool:
+        command = [clang_tidy, "--quiet", str(unit.source), "--", *unit.flags]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            print(done.stdout, done.stderr, flush=True)
+        return done.returncode == 0
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        verdicts = list(pool.map(passes, [unit for unit in units if unit.source.suffix == ".c"]))
+    print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} translation units are clean")
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

@@ -1,0 +1,44 @@
+/* Kernels need IEEE defaults, whatever rounding or flush-to-zero mode the caller has set. */
+#ifndef GP_FP_ENV_H
+#define GP_FP_ENV_H
+
+#include <stdbool.h>
+
+#ifdef __x86_64__ /* <fenv.h> would also save the x87 unit, at several times the cost */
+#include <xmmintrin.h>
+
+typedef unsigned gp_fp_env;
+
+static inline void gp_fp_save(gp_fp_env *saved) {
+    *saved = _mm_getcsr();
+}
+static inline void gp_fp_restore(const gp_fp_env *saved) {
+    _mm_setcsr(*saved);
+}
+static inline void gp_fp_reset(void) {
+    _mm_setcsr(_MM_MASK_MASK);
+}
+static inline bool gp_fp_was_inexact(void) {
+    return _mm_getcsr() & _MM_EXCEPT_INEXACT;
+}
+
+#else
+#include <fenv.h>
+
+typedef fenv_t gp_fp_env;
+
+static inline void gp_fp_save(gp_fp_env *saved) {
+    fegetenv(saved);
+}
+static inline void gp_fp_restore(const gp_fp_env *saved) {
+    fesetenv(saved);
+}
+static inline void gp_fp_reset(void) {
+    fesetenv(FE_DFL_ENV);
+}
+static inline bool gp_fp_was_inexact(void) {
+    return fetestexcept(FE_INEXACT);
+}
+
+#endif
+#endif

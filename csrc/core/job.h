@@ -1,0 +1,69 @@
+/* What an operation tells the pipeline: its operands, and what to do with one chunk of them. */
+#ifndef GP_JOB_H
+#define GP_JOB_H
+
+#include "core/stream.h"
+
+enum { GP_MAX_INPUTS = 2 };
+
+/* One call from the user, which may take several jobs. */
+typedef struct {
+    const gp_kernels *host_kernels;
+    gp_card *card;     /* entered by the caller; NULL for the CPU */
+    gp_stream *stream; /* orders the call; may be NULL if no operand is on the card */
+    int threads;       /* 0: as many as affinity allows, up to `cpu_quota` */
+    int cpu_quota;
+    int64_t chunk_bytes; /* 0: automatic */
+    bool fresh_output;   /* its pages have never been touched */
+    /* Called now and then on the calling thread, with no lock held; may call the library again. */
+    gp_status (*poll)(void *context, double fraction_done);
+    void *poll_context;
+
+    int64_t bytes_in, bytes_out, chunks;
+    bool left_queued; /* work on `stream` may outlast the call */
+} gp_call;
+
+typedef struct {
+    gp_view view;
+    bool any_strides; /* the kernel takes it as it lies, so staging keeps its axis order */
+    bool per_row;     /* its last axes are broadcast, and the kernel wants one item for each row */
+    bool promote;     /* to `promoted`, before the kernel sees it */
+    gp_dtype promoted;
+} gp_operand;
+
+typedef enum {
+    GP_NO_OUTPUT,
+    GP_TILED_OUTPUT,    /* has the inputs' shape */
+    GP_APPENDED_OUTPUT, /* each chunk adds as many items as it leaves in its mailbox, as an int64 */
+} gp_output_kind;
+
+/* A box of the operands, in memory that the kernel can reach. */
+typedef struct {
+    int64_t index, items;
+    int64_t first; /* the C-order position of its first item */
+    bool last;
+    gp_view inputs[GP_MAX_INPUTS], output;
+    bool output_is_far; /* too large to stay in the CPU's caches */
+    void *scratch;
+    void *mailbox; /* the kernel's answer to the host, if the job commits or appends */
+    const gp_kernels *kernels;
+    const gp_launch *launch;
+} gp_chunk;
+
+/* An operation embeds this as the first member of its own state. */
+typedef struct gp_job {
+    int input_count;
+    gp_operand inputs[GP_MAX_INPUTS], output; /* the inputs have one shape */
+    gp_output_kind output_kind;
+    bool in_c_order;      /* chunks must be consecutive runs of items; else they follow memory */
+    bool commit_in_order; /* else as they finish */
+    int64_t (*scratch_bytes)(int64_t items);
+
+    gp_status (*launch)(const struct gp_job *job, const gp_chunk *chunk);
+    /* Takes in a finished chunk's mailbox, one at a time. Returns false to skip the rest. */
+    bool (*commit)(struct gp_job *job, const gp_chunk *chunk);
+
+    int64_t appended; /* set by the pipeline */
+} gp_job;
+
+#endif

@@ -1,0 +1,202 @@
+#include "core/pipeline.h"
+
+#include "core/clock.h"
+#include "core/fp_env.h"
+#include "core/lane.h"
+#include "core/threads.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+enum { LANES_PER_WORKER = 2, SPINS_BEFORE_SLEEP = 2000, SLEEP_NANOSECONDS = 50 * 1000 };
+static const double POLL_SECONDS = 0.025;
+
+typedef struct {
+    gp_call *call;
+    gp_job *job;
+    gp_plan plan;
+    gp_prefault prefault;
+    double next_poll; /* seat 0's */
+
+    _Alignas(64) atomic_llong chunks_claimed;
+    atomic_llong chunks_retired, items_retired;
+    _Alignas(64) atomic_llong chunks_committed;
+    atomic_bool stopped;
+    pthread_mutex_t lock; /* over commits and `error` */
+    gp_error error;
+} run;
+
+static _Thread_local int polls_in_progress;
+
+static bool succeeded(run *run, gp_status status) {
+    if (status == GP_OK)
+        return true;
+    pthread_mutex_lock(&run->lock);
+    if (run->error.status == GP_OK) {
+        run->error = *gp_last_error();
+        run->error.status = status;
+    }
+    run->stopped = true;
+    pthread_mutex_unlock(&run->lock);
+    return false;
+}
+
+static gp_status poll_if_due(run *run, const gp_fp_env *callers_env) {
+    double now = gp_seconds();
+    if (!run->call->poll || now < run->next_poll || run->stopped)
+        return GP_OK;
+    gp_fp_restore(callers_env);
+    polls_in_progress++;
+    gp_status status = run->call->poll(run->call->poll_context,
+                                       (double)run->items_retired / (double)run->plan.items);
+    polls_in_progress--;
+    gp_fp_reset();
+    run->next_poll = gp_seconds() + POLL_SECONDS;
+    return status;
+}
+
+/* The chunk ahead is usually microseconds from done, but may be held up by a slow callback. */
+static void await_turn(const run *run, int64_t index) {
+    for (int spins = 0; run->chunks_committed != index && !run->stopped; spins++) {
+        if (spins < SPINS_BEFORE_SLEEP)
+            sched_yield();
+        else
+            nanosleep(&(struct timespec){0, SLEEP_NANOSECONDS}, NULL);
+    }
+}
+
+static gp_status retire(run *run, gp_lane *lane) {
+    gp_job *job = run->job;
+    GP_TRY(gp_lane_wait(lane));
+    if (job->output_kind == GP_TILED_OUTPUT)
+        return gp_lane_deliver(lane);
+    bool appends = job->output_kind == GP_APPENDED_OUTPUT;
+    if (!appends && !job->commit)
+        return GP_OK;
+
+    if (job->commit_in_order)
+        await_turn(run, lane->chunk.index);
+    int64_t items = appends ? *(const int64_t *)lane->chunk.mailbox : 0;
+    pthread_mutex_lock(&run->lock);
+    bool wanted = !run->stopped;
+    if (wanted && job->commit && !job->commit(job, &lane->chunk))
+        run->stopped = true;
+    int64_t position = job->appended;
+    job->appended += items;
+    pthread_mutex_unlock(&run->lock);
+    run->chunks_committed++;
+
+    if (!wanted || !appends)
+        return GP_OK;
+    if (position + items > gp_view_items(&job->output.view))
+        return gp_fail(GP_BAD_VALUE, "out is too short for the selected elements");
+    return gp_lane_append(lane, position, items);
+}
+
+static gp_status open_lane(run *run, gp_lane *lane, gp_slot_need need) {
+    lane->call = run->call;
+    lane->job = run->job;
+    lane->plan = &run->plan;
+    lane->prefault = run->prefault.start ? &run->prefault : NULL;
+    return gp_lane_open(lane, need);
+}
+
+/* Returns how many lanes the worker has. Only seat 0 must have one. */
+static int open_lanes(run *run, gp_lane *lanes, int seat, const gp_fp_env *callers_env) {
+    gp_slot_need need = seat > 0            ? GP_SLOT_EXTRA
+                        : polls_in_progress ? GP_SLOT_NESTED
+                                            : GP_SLOT_FIRST;
+    while (succeeded(run, open_lane(run, &lanes[0], need)) && !lanes[0].open) {
+        if (seat > 0 || run->stopped || run->chunks_claimed >= run->plan.chunks ||
+            !succeeded(run, poll_if_due(run, callers_env)))
+            return 0;
+    }
+    if (!lanes[0].open)
+        return 0;
+    if (run->plan.mode != GP_STREAMED || run->plan.chunks <= run->plan.workers)
+        return 1;
+    succeeded(run, open_lane(run, &lanes[1], GP_SLOT_EXTRA));
+    return 1 + lanes[1].open;
+}
+
+static void carry_chunks(run *run, int seat, const gp_fp_env *callers_env) {
+    gp_lane lanes[LANES_PER_WORKER];
+    int lane_count = open_lanes(run, lanes, seat, callers_env), oldest = 0, in_flight = 0;
+    while (lane_count > 0 && !run->stopped) {
+        int64_t index = in_flight < lane_count ? run->chunks_claimed++ : INT64_MAX;
+        if (index < run->plan.chunks) {
+            succeeded(run, gp_lane_submit(&lanes[(oldest + in_flight++) % lane_count], index));
+            continue;
+        }
+        if (in_flight == 0 || !succeeded(run, retire(run, &lanes[oldest])))
+            break;
+        run->items_retired += lanes[oldest].chunk.items;
+        run->chunks_retired++;
+        oldest = (oldest + 1) % lane_count;
+        in_flight--;
+        if (seat == 0 && run->plan.chunks > 1)
+            succeeded(run, poll_if_due(run, callers_env));
+    }
+    for (int i = 0; i < lane_count; i++)
+        succeeded(run, gp_lane_close(&lanes[i]));
+}
+
+static void work(void *context, int seat) {
+    run *run = context;
+    gp_card *card = seat > 0 ? run->call->card : NULL;
+    void *previous = NULL;
+    if (run->chunks_claimed >= run->plan.chunks ||
+        (card && !succeeded(run, gp_card_enter(card, &previous))))
+        return;
+    gp_fp_env callers_env;
+    gp_fp_save(&callers_env);
+    gp_fp_reset();
+    carry_chunks(run, seat, &callers_env);
+    gp_fp_restore(&callers_env);
+    if (card)
+        gp_card_leave(card, previous);
+}
+
+static void report(const run *run) {
+    gp_call *call = run->call;
+    const gp_job *job = run->job;
+    int64_t items = run->items_retired;
+    for (int i = 0; i < job->input_count; i++) {
+        const gp_view *view = &job->inputs[i].view;
+        int64_t read = items;
+        for (int axis = view->ndim - 1; job->inputs[i].per_row && axis >= 0 && !view->strides[axis];
+             axis--)
+            read /= view->shape[axis];
+        call->bytes_in += read * view->itemsize;
+    }
+    if (job->output_kind != GP_NO_OUTPUT)
+        call->bytes_out += (job->output_kind == GP_TILED_OUTPUT ? items : job->appended) *
+                           job->output.view.itemsize;
+    call->chunks += run->chunks_retired;
+}
+
+gp_status gp_run_job(gp_call *call, gp_job *job) {
+    job->appended = 0;
+    if (gp_view_items(&job->inputs[0].view) == 0)
+        return GP_OK;
+    run run = {.call = call, .job = job, .lock = PTHREAD_MUTEX_INITIALIZER};
+    gp_plan_job(&run.plan, job, call);
+    run.next_poll = gp_seconds() + POLL_SECONDS;
+    const gp_view *output = &job->output.view;
+    if (call->fresh_output && job->output_kind != GP_NO_OUTPUT && output->space == GP_PAGEABLE &&
+        run.plan.output_is_far && run.plan.workers > 1 && gp_knob("K_PREFAULT", 1))
+        gp_view_bounds(output, &run.prefault.start, &run.prefault.end);
+
+    /* The slots have streams of their own, and the CPU is about to read the host operands. */
+    if (run.plan.mode == GP_STREAMED && call->stream)
+        GP_TRY(gp_gpu.stream_synchronize(call->stream->launch.stream));
+    if (run.plan.mode == GP_RESIDENT)
+        call->left_queued |= !job->commit && !(job->output_kind == GP_APPENDED_OUTPUT &&
+                                               run.plan.output.route == GP_IN_PLACE);
+
+    gp_run_together(run.plan.workers, work, &run);
+    report(&run);
+    if (run.error.status != GP_OK)
+        *gp_last_error() = run.error;
+    return run.error.status;
+}

@@ -1,0 +1,310 @@
+#include "core/plan.h"
+
+#include "core/ring.h"
+#include "core/threads.h"
+#include <stdlib.h> //TUNE
+long gp_knob(const char *name, long fallback) {
+    const char *v = getenv(name);
+    return v ? atol(v) : fallback;
+} // TUNE
+
+/* Chunk sizes count the bytes of the widest operand. */
+enum {
+    SMALLEST_CHUNK = 256 << 10, /* less work than this does not repay waking a thread */
+    CPU_CHUNK = 1 << 20,
+    CPU_PACKED_CHUNK = 256 << 10, /* the work memory stays in a core's L2 */
+    STAGED_CHUNK = 2 << 20,       /* smaller ones spend the link's time in driver calls */
+    DIRECT_CHUNK = 8 << 20,
+    RESIDENT_CHUNK = 32 << 20,
+    CHUNKS_PER_WORKER = 4, /* evens out the end of a short call */
+    DIRECT_WORKERS = 3,    /* they only queue copies */
+    FAR_OUTPUT_BYTES = 16 << 20,
+    SHORTEST_ENGINE_ROW = 1024,
+    REGION_ALIGNMENT = 256,
+};
+
+int64_t gp_plan_box(const gp_plan *plan, const gp_operand *operand, int64_t index, gp_view *box) {
+    const gp_view *whole = &operand->view;
+    gp_view_assign(box, whole);
+    int64_t position = 0, items_per_step = 1;
+    bool repeats = operand->per_row;
+    for (int axis = whole->ndim - 1; axis >= 0; axis--) {
+        int64_t length = whole->shape[axis], tile = plan->tile[axis];
+        if (tile < length) {
+            int64_t tiles = gp_ceil_div(length, tile), start = index % tiles * tile;
+            index /= tiles;
+            box->data += start * whole->strides[axis];
+            box->shape[axis] = gp_min(tile, length - start);
+            position += start * items_per_step;
+        }
+        items_per_step *= length;
+        repeats = repeats && whole->strides[axis] == 0;
+        if (repeats)
+            box->shape[axis] = 1;
+    }
+    return position;
+}
+
+/* The operands that the tiles cut, the one whose memory order matters most first. */
+static int tiled_views(gp_job *job, gp_view **views) {
+    int count = 0;
+    if (job->output_kind == GP_TILED_OUTPUT)
+        views[count++] = &job->output.view;
+    for (int i = 0; i < job->input_count; i++)
+        views[count++] = &job->inputs[i].view;
+    return count;
+}
+
+/* Lengthens the tile along the axes of `order`, from its end, until it has about `limit` items. */
+static void grow_tile(int64_t *tile, const gp_view *view, const int *order, int64_t limit) {
+    int64_t items = 1;
+    for (int axis = 0; axis < view->ndim; axis++)
+        items *= tile[axis];
+    for (int place = view->ndim - 1; place >= 0; place--) {
+        int axis = order ? order[place] : place;
+        int64_t others = items / tile[axis], length = limit / others;
+        if (length < view->shape[axis] && length > 256)
+            length -= length % 64; /* keeps later tiles aligned for SIMD */
+        tile[axis] = gp_max(tile[axis], gp_min(length, view->shape[axis]));
+        items = others * tile[axis];
+        if (tile[axis] < view->shape[axis])
+            return;
+    }
+}
+
+static void choose_tile(gp_plan *plan, const gp_job *job, int64_t limit) {
+    const gp_view *whole = &job->inputs[0].view;
+    int last = whole->ndim - 1;
+    for (int axis = 0; axis <= last; axis++)
+        plan->tile[axis] = limit >= plan->items ? whole->shape[axis] : 1;
+    plan->chunks = 1;
+    if (limit >= plan->items)
+        return;
+
+    /* Where an input runs across the output, a square tile gives both of them long rows. */
+    for (int i = 0; i < job->input_count && !job->in_c_order; i++) {
+        const gp_view *view = &job->inputs[i].view;
+        if (view->strides[last] != 0 && gp_view_fastest_axis(view) != last) {
+            int order[GP_MAX_AXES];
+            gp_view_axis_order(view, order);
+            grow_tile(plan->tile, whole, order,
+                      (int64_t)1 << (63 - __builtin_clzll((uint64_t)limit)) / 2);
+            break;
+        }
+    }
+    grow_tile(plan->tile, whole, NULL, limit);
+    for (int axis = 0; axis <= last; axis++)
+        plan->chunks *= gp_ceil_div(whole->shape[axis], plan->tile[axis]);
+}
+
+/* Whether every box shaped like this first one, or cut short by an edge, is gapless in C order. */
+static bool boxes_are_gapless(const gp_view *box, const gp_view *whole) {
+    int64_t stride = box->itemsize;
+    for (int axis = box->ndim - 1; axis >= 0; axis--) {
+        if (box->shape[axis] == 1)
+            continue;
+        if (box->strides[axis] != stride)
+            return false;
+        stride = box->shape[axis] == whole->shape[axis] ? stride * box->shape[axis] : INT64_MIN;
+    }
+    return true;
+}
+
+static bool suits_kernel(const gp_operand *operand, const gp_view *box) {
+    const gp_view *whole = &operand->view;
+    return !whole->swapped &&
+           (operand->any_strides || (boxes_are_gapless(box, whole) &&
+                                     gp_view_alignment(whole, whole->itemsize) == whole->itemsize));
+}
+
+/* The copy engines move gapless rows at an even pitch, and are slow on short ones. */
+static bool suits_copy_engines(const gp_operand *operand, const gp_view *box) {
+    int order[GP_MAX_AXES], long_axes = 0;
+    gp_view_axis_order(box, order);
+    int64_t row_bytes = box->itemsize;
+    for (int place = box->ndim - 1; place >= 0; place--) {
+        int axis = operand->any_strides ? order[place] : place;
+        int64_t stride = box->strides[axis];
+        if (box->shape[axis] == 1)
+            continue;
+        if (long_axes == 0 ? stride != row_bytes : stride < row_bytes || stride > INT32_MAX)
+            return false;
+        if (++long_axes > 2 || (stride != row_bytes && row_bytes < SHORTEST_ENGINE_ROW))
+            return false;
+        row_bytes *= box->shape[axis];
+    }
+    return true;
+}
+
+static gp_route route_of(const gp_plan *plan, const gp_operand *operand, const gp_view *box) {
+    if (plan->mode == GP_ON_CPU || box->space == GP_DEVICE)
+        return suits_kernel(operand, box) ? GP_IN_PLACE : GP_PACKED;
+    bool direct = box->space == GP_PINNED && !box->swapped && suits_copy_engines(operand, box);
+    return direct ? GP_DIRECT : GP_STAGED;
+}
+
+static gp_route appended_route(const gp_plan *plan, const gp_operand *output) {
+    if (plan->mode == GP_STREAMED && output->view.space != GP_DEVICE)
+        return GP_MAPPED;
+    bool starts_at_zero = plan->mode == GP_RESIDENT && plan->chunks == 1;
+    return starts_at_zero && suits_kernel(output, &output->view) ? GP_IN_PLACE : GP_PACKED;
+}
+
+static int64_t reserve(int64_t *used, int64_t bytes) {
+    int64_t offset = *used;
+    *used += gp_round_up(bytes, REGION_ALIGNMENT);
+    return offset;
+}
+
+static void place(gp_plan *plan, gp_leg *leg, int64_t bytes, int64_t *pinned_bytes) {
+    if (leg->route != GP_IN_PLACE && leg->route != GP_MAPPED)
+        leg->work_offset = reserve(&plan->work_bytes, bytes);
+    if (leg->route == GP_STAGED || leg->route == GP_MAPPED)
+        leg->pinned_offset = reserve(pinned_bytes, bytes);
+}
+
+static int64_t widest_item(const gp_job *job) {
+    int64_t widest = job->output_kind == GP_NO_OUTPUT ? 1 : job->output.view.itemsize;
+    for (int i = 0; i < job->input_count; i++) {
+        const gp_operand *input = &job->inputs[i];
+        widest =
+            gp_max(widest, input->promote ? gp_dtype_size(input->promoted) : input->view.itemsize);
+    }
+    return widest;
+}
+
+static void lay_out(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
+    choose_tile(plan, job, gp_max(1, chunk_bytes / widest_item(job)));
+    plan->work_bytes = plan->pinned_bytes = 0;
+    int64_t chunk_items = 0;
+    gp_view box;
+    for (int i = 0; i < job->input_count; i++) {
+        const gp_operand *input = &job->inputs[i];
+        gp_plan_box(plan, input, 0, &box);
+        int64_t items = gp_view_items(&box);
+        chunk_items = gp_max(chunk_items, items);
+        plan->inputs[i].route = route_of(plan, input, &box);
+        place(plan, &plan->inputs[i], items * box.itemsize, &plan->pinned_bytes);
+        if (input->promote)
+            plan->inputs[i].promoted_offset =
+                reserve(&plan->work_bytes, items * gp_dtype_size(input->promoted));
+    }
+
+    if (job->output_kind != GP_NO_OUTPUT) {
+        int64_t bytes = chunk_items * job->output.view.itemsize;
+        if (job->output_kind == GP_TILED_OUTPUT) {
+            gp_plan_box(plan, &job->output, 0, &box);
+            plan->output.route = route_of(plan, &job->output, &box);
+        } else {
+            plan->output.route = appended_route(plan, &job->output);
+            bytes += plan->mode == GP_ON_CPU ? GP_COMPACT_SLACK : 0;
+        }
+        /* The inputs have left the pinned slot before the kernel starts, so the output reuses it.
+         */
+        int64_t pinned_bytes = 0;
+        place(plan, &plan->output, bytes, &pinned_bytes);
+        plan->pinned_bytes = gp_max(plan->pinned_bytes, pinned_bytes);
+    }
+
+    plan->scratch_offset = plan->work_bytes;
+    if (job->scratch_bytes && plan->mode != GP_ON_CPU)
+        reserve(&plan->work_bytes, job->scratch_bytes(chunk_items));
+}
+
+static int thread_count(const gp_call *call) {
+    return call->threads ? call->threads : (int)gp_min(gp_allowed_cpus(), call->cpu_quota);
+}
+
+/* `largest`, or less if that would leave workers idle. */
+static int64_t shared_chunk(int64_t bytes, int workers, int64_t largest) {
+    int64_t chunk = largest;
+    while (chunk > SMALLEST_CHUNK && bytes / chunk < (int64_t)workers * CHUNKS_PER_WORKER)
+        chunk /= 2;
+    return chunk;
+}
+
+static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
+    plan->workers = call->chunk_bytes || bytes > 2L * SMALLEST_CHUNK ? thread_count(call) : 1;
+    lay_out(plan, job,
+            call->chunk_bytes ? call->chunk_bytes
+                              : shared_chunk(bytes, plan->workers, gp_knob("K_CPU", CPU_CHUNK)));
+    if (!call->chunk_bytes && plan->work_bytes && bytes > CPU_PACKED_CHUNK)
+        lay_out(plan, job, gp_knob("K_CPUP", CPU_PACKED_CHUNK));
+}
+
+/* Halves the chunk until a slot, and a share of what the memory limit leaves, can hold it. */
+static void lay_out_within(gp_plan *plan, const gp_job *job, int64_t chunk_bytes,
+                           int64_t work_bytes) {
+    work_bytes = gp_min(work_bytes, gp_max(gp_device_memory_limit() / 8, 16L * REGION_ALIGNMENT));
+    for (;; chunk_bytes /= 2) {
+        lay_out(plan, job, chunk_bytes);
+        if (plan->work_bytes <= work_bytes && plan->pinned_bytes <= GP_SLOT_PINNED_BYTES)
+            return;
+    }
+}
+
+static void plan_streamed(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
+    plan->workers = (int)gp_min(thread_count(call), gp_knob("K_WORKERS", GP_SHARED_SLOTS / 2));
+    int64_t chosen = call->chunk_bytes;
+    lay_out_within(plan, job,
+                   chosen ? chosen
+                          : shared_chunk(bytes, plan->workers, gp_knob("K_STAGED", STAGED_CHUNK)),
+                   GP_SLOT_WORK_BYTES);
+    if (plan->pinned_bytes || chosen)
+        return;
+    int workers = (int)gp_min(plan->workers, gp_knob("K_DWORKERS", DIRECT_WORKERS));
+    lay_out_within(plan, job, shared_chunk(bytes, workers, gp_knob("K_DIRECT", DIRECT_CHUNK)),
+                   GP_SLOT_WORK_BYTES);
+    if (!plan->pinned_bytes)
+        plan->workers = workers;
+}
+
+static void plan_resident(gp_plan *plan, const gp_job *job, const gp_call *call) {
+    plan->workers = 1;
+    lay_out(plan, job, INT64_MAX);
+    if (plan->scratch_offset > 0) /* something has to be packed or promoted */
+        lay_out_within(plan, job, call->chunk_bytes ? call->chunk_bytes : RESIDENT_CHUNK,
+                       INT64_MAX);
+}
+
+static void note_if_pinned(gp_view *view) {
+    if (view->space == GP_DEVICE || gp_view_items(view) == 0)
+        return;
+    char *start, *end;
+    gp_view_bounds(view, &start, &end);
+    gp_space first, last = GP_PAGEABLE;
+    int card;
+    gp_gpu.locate(start, &first, &card);
+    if (first == GP_PINNED)
+        gp_gpu.locate(end - 1, &last, &card);
+    view->space = last == GP_PINNED ? GP_PINNED : GP_PAGEABLE;
+}
+
+void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call) {
+    gp_view *views[GP_MAX_INPUTS + 1];
+    int count = tiled_views(job, views);
+    if (!job->in_c_order)
+        gp_views_follow_memory(views, count);
+    gp_views_merge_axes(views, count);
+    if (job->output_kind == GP_APPENDED_OUTPUT) {
+        views[count] = &job->output.view;
+        gp_views_merge_axes(&views[count++], 1);
+    }
+
+    plan->mode = call->card ? GP_RESIDENT : GP_ON_CPU;
+    for (int i = 0; call->card && i < count; i++) {
+        note_if_pinned(views[i]);
+        if (views[i]->space != GP_DEVICE)
+            plan->mode = GP_STREAMED;
+    }
+    plan->items = gp_view_items(&job->inputs[0].view);
+    int64_t bytes = gp_min(plan->items, INT64_MAX / 16) * widest_item(job);
+    plan->output_is_far = bytes >= FAR_OUTPUT_BYTES;
+    if (plan->mode == GP_ON_CPU)
+        plan_for_cpu(plan, job, call, bytes);
+    else if (plan->mode == GP_STREAMED)
+        plan_streamed(plan, job, call, bytes);
+    else
+        plan_resident(plan, job, call);
+    plan->workers = (int)gp_min(plan->workers, plan->chunks);
+}

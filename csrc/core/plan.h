@@ -1,0 +1,43 @@
+/* How a job is cut into chunks, and by which way each operand reaches the kernel. */
+#ifndef GP_PLAN_H
+#define GP_PLAN_H
+
+#include "core/job.h"
+
+typedef enum {
+    GP_ON_CPU,   /* chunks on the thread pool */
+    GP_STREAMED, /* some operand is on the host: chunks through the ring, on the thread pool */
+    GP_RESIDENT, /* all are on the card: queued on the caller's stream, in one chunk if possible */
+} gp_mode;
+
+typedef enum {
+    GP_IN_PLACE, /* the kernel uses it where it lies */
+    GP_PACKED,   /* copied to or from work memory by the back end that computes */
+    GP_DIRECT,   /* pinned, so the card's copy engines move it */
+    GP_STAGED,   /* copied by the CPU to or from a pinned slot, which the copy engines move */
+    GP_MAPPED,   /* the kernel writes the pinned slot itself, since only it knows the length */
+} gp_route;
+
+typedef struct {
+    gp_route route;
+    int64_t work_offset, promoted_offset, pinned_offset;
+} gp_leg;
+
+typedef struct {
+    gp_mode mode;
+    int workers;
+    int64_t items, chunks;
+    int64_t tile[GP_MAX_AXES];
+    gp_leg inputs[GP_MAX_INPUTS], output;
+    int64_t scratch_offset, work_bytes, pinned_bytes; /* for one chunk */
+    bool output_is_far;
+} gp_plan;
+
+/* Simplifies the job's views as a side effect. They must not be empty. */
+void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call);
+
+/* The part of an input, or of a tiled output, in chunk `index`. Returns its C-order position. */
+int64_t gp_plan_box(const gp_plan *plan, const gp_operand *operand, int64_t index, gp_view *box);
+
+long gp_knob(const char *name, long fallback); // TUNE
+#endif

@@ -1,0 +1,124 @@
+/* Predicates, and keeping the items or rows that a mask selects. */
+#include "cpu/kernels/isa.h"
+
+enum { FLAG_BLOCK = 1024 };
+
+static void test_items(const void *x, int64_t itemsize, int64_t count,
+                       const gp_predicate *predicate, uint8_t *restrict flags) {
+    memset(flags, 0, (size_t)count);
+#define TEST(bits)                                                                                 \
+    for (int range = 0; range < predicate->count; range++) {                                       \
+        const uint##bits##_t *items = x, low = (uint##bits##_t)predicate->ranges[range].low;       \
+        const uint##bits##_t span = (uint##bits##_t)predicate->ranges[range].span;                 \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            flags[i] |= (uint##bits##_t)(items[i] - low) <= span;                                  \
+    }
+    GP_DISPATCH_BITS(itemsize, TEST)
+#undef TEST
+}
+
+gp_status GP_CPU(test)(const gp_launch *launch, const gp_test_args *args) {
+    (void)launch;
+    for (int64_t from = 0; from < args->count; from += FLAG_BLOCK)
+        test_items((const char *)args->x + from * args->itemsize, args->itemsize,
+                   gp_min(FLAG_BLOCK, args->count - from), &args->predicate, args->mask + from);
+    return GP_OK;
+}
+
+#ifdef __AVX2__
+/* For each set of eight flags, the positions of those that are set, a byte each. */
+#define PLACE(m, bit)                                                                              \
+    ((uint64_t)((m) >> (bit) & 1) * (bit) << 8 * __builtin_popcount((m) & ((1 << (bit)) - 1)))
+#define PLACES1(m)                                                                                 \
+    PLACE(m, 1) | PLACE(m, 2) | PLACE(m, 3) | PLACE(m, 4) | PLACE(m, 5) | PLACE(m, 6) | PLACE(m, 7)
+#define PLACES4(m) PLACES1(m), PLACES1((m) + 1), PLACES1((m) + 2), PLACES1((m) + 3)
+#define PLACES16(m) PLACES4(m), PLACES4((m) + 4), PLACES4((m) + 8), PLACES4((m) + 12)
+#define PLACES64(m) PLACES16(m), PLACES16((m) + 16), PLACES16((m) + 32), PLACES16((m) + 48)
+static const uint64_t set_positions[256] = {PLACES64(0), PLACES64(64), PLACES64(128),
+                                            PLACES64(192)};
+
+/* The positions of both halves of each item. */
+GP_INLINE __m128i halves(__m128i positions) {
+    __m128i doubled = _mm_add_epi8(positions, positions);
+    return _mm_unpacklo_epi8(doubled, _mm_add_epi8(doubled, _mm_set1_epi8(1)));
+}
+
+/* Keeps some of eight items, or of four 8-byte ones. Stores a whole vector. */
+GP_INLINE char *keep_vector(char *out, const char *x, int64_t itemsize, unsigned flags) {
+    __m128i positions = _mm_cvtsi64_si128((int64_t)set_positions[flags]);
+    if (itemsize == 1)
+        _mm_storel_epi64((void *)out,
+                         _mm_shuffle_epi8(_mm_loadl_epi64((const void *)x), positions));
+    else if (itemsize == 2)
+        _mm_storeu_si128((void *)out,
+                         _mm_shuffle_epi8(_mm_loadu_si128((const void *)x), halves(positions)));
+    else
+        _mm256_storeu_si256(
+            (void *)out, _mm256_permutevar8x32_epi32(
+                             _mm256_loadu_si256((const void *)x),
+                             _mm256_cvtepu8_epi32(itemsize == 4 ? positions : halves(positions))));
+    return out + __builtin_popcount(flags) * itemsize;
+}
+#endif
+
+GP_INLINE char *keep_items(char *out, const char *x, int64_t itemsize, const uint8_t *flags,
+                           int64_t count) {
+    int64_t i = 0;
+#ifdef __AVX2__
+    for (int step = itemsize == 8 ? 4 : 8; i + 32 <= count; i += 32) {
+        __m256i clear = _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)(flags + i)),
+                                          _mm256_setzero_si256());
+        unsigned set = ~(unsigned)_mm256_movemask_epi8(clear);
+        for (int offset = 0; offset < 32 * itemsize; offset += GP_CACHE_LINE)
+            __builtin_prefetch(x + (i + FLAG_BLOCK) * itemsize + offset);
+        for (int part = 0; part < 32; part += step)
+            out = keep_vector(out, x + (i + part) * itemsize, itemsize,
+                              set >> part & ((1U << step) - 1));
+    }
+#endif
+    for (; i < count; i++) { /* always storing spares a branch that random flags would mispredict */
+        memcpy(out, x + i * itemsize, (size_t)itemsize);
+        out += flags[i] ? itemsize : 0;
+    }
+    return out;
+}
+
+/* Copying a fixed size, more than the row if need be, is again free of branches. */
+static char *keep_rows(char *out, const char *x, int64_t row_bytes, const uint8_t *mask,
+                       int64_t rows) {
+    int64_t row = 0;
+    if (row_bytes <= GP_COMPACT_SLACK)
+        for (; (rows - row) * row_bytes >= GP_COMPACT_SLACK; row++) {
+            memcpy(out, x + row * row_bytes, GP_COMPACT_SLACK);
+            out += mask[row] ? row_bytes : 0;
+        }
+    for (; row < rows; row++)
+        if (mask[row])
+            out = (char *)memcpy(out, x + row * row_bytes, (size_t)row_bytes) + row_bytes;
+    return out;
+}
+
+static char *keep_flagged(char *out, const gp_compact_args *args) {
+    uint8_t tested[FLAG_BLOCK];
+    for (int64_t from = 0; from < args->count; from += FLAG_BLOCK) {
+        const char *x = (const char *)args->x + from * args->itemsize;
+        int64_t count = gp_min(FLAG_BLOCK, args->count - from);
+        if (!args->mask)
+            test_items(x, args->itemsize, count, &args->predicate, tested);
+#define KEEP(bits)                                                                                 \
+    out = keep_items(out, x, (bits) / 8, args->mask ? args->mask + from : tested, count)
+        GP_DISPATCH_BITS(args->itemsize, KEEP)
+#undef KEEP
+    }
+    return out;
+}
+
+gp_status GP_CPU(compact)(const gp_launch *launch, const gp_compact_args *args) {
+    (void)launch;
+    char *end = args->row_items == 1
+                    ? keep_flagged(args->out, args)
+                    : keep_rows(args->out, args->x, args->row_items * args->itemsize, args->mask,
+                                args->count / args->row_items);
+    *args->kept = (end - (char *)args->out) / args->itemsize;
+    return GP_OK;
+}

@@ -1,0 +1,250 @@
+/* Strided copies: the CPU's transpose, and the gather and scatter of every other primitive. Words
+   need not be aligned, so they move by memcpy of a constant size. */
+#include "cpu/kernels/isa.h"
+
+enum {
+    SHORT_RUN_BYTES = 64,     /* below this a loop over words beats a call to memcpy */
+    STREAMED_RUN_BYTES = 256, /* below this few whole cache lines are left to stream */
+    TILE_BYTES = 64 << 10,
+    SMALL_TILE_ITEMS = 1024,
+    CONFLICTING_STRIDE = 1024, /* rows at a multiple of this share a few cache sets */
+};
+
+/* Two axes of a copy. Columns are the axis along which `to` is nearest to gapless. */
+typedef struct {
+    char *to;
+    const char *from;
+    int64_t rows, columns;
+    int64_t to_row, to_column, from_row, from_column;
+    bool bypass_cache;
+} plane;
+
+static void copy_run(char *to, const char *from, int64_t bytes, bool bypass_cache) {
+#ifdef __x86_64__
+    if (bypass_cache && bytes >= STREAMED_RUN_BYTES) {
+        int64_t done = (int64_t)(-(uintptr_t)to % GP_CACHE_LINE);
+        memcpy(to, from, (size_t)done);
+        for (; done + GP_CACHE_LINE <= bytes; done += GP_CACHE_LINE) {
+            gp_prefetch_ahead(from + done, GP_CACHE_LINE);
+            for (int64_t i = done; i < done + GP_CACHE_LINE; i += GP_VECTOR_BYTES)
+#if defined(__AVX512F__)
+                _mm512_stream_si512((void *)(to + i), _mm512_loadu_si512(from + i));
+#elif defined(__AVX2__)
+                _mm256_stream_si256((void *)(to + i), _mm256_loadu_si256((const void *)(from + i)));
+#else
+                _mm_stream_si128((void *)(to + i), _mm_loadu_si128((const void *)(from + i)));
+#endif
+        }
+        to += done;
+        from += done;
+        bytes -= done;
+    }
+#else
+    (void)bypass_cache;
+#endif
+    memcpy(to, from, (size_t)bytes);
+}
+
+static void prefetch_run(const char *start, int64_t bytes) {
+    for (int64_t offset = 0; offset < bytes; offset += GP_CACHE_LINE)
+        __builtin_prefetch(start + offset, 0, 2);
+    __builtin_prefetch(start + bytes - 1, 0, 2);
+}
+
+static void copy_runs(const plane *p, int64_t run_bytes) {
+    for (int64_t row = 0; row < p->rows; row++) {
+        if (row + 2 < p->rows)
+            prefetch_run(p->from + (row + 2) * p->from_row, gp_min(run_bytes, 2048));
+        copy_run(p->to + row * p->to_row, p->from + row * p->from_row, run_bytes, p->bypass_cache);
+    }
+}
+
+GP_INLINE plane part_of(const plane *p, int64_t row, int64_t rows, int64_t column,
+                        int64_t columns) {
+    plane part = *p;
+    part.to += row * p->to_row + column * p->to_column;
+    part.from += row * p->from_row + column * p->from_column;
+    part.rows = gp_min(rows, p->rows - row);
+    part.columns = gp_min(columns, p->columns - column);
+    return part;
+}
+
+GP_INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_step,
+                         int64_t count, int64_t word) {
+    if (from_step == -word && to_step == word) /* constant steps let a reversal vectorise */
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + i * word, from - i * word, (size_t)word);
+    else
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + i * to_step, from + i * from_step, (size_t)word);
+}
+
+/* Word by word, with the longer axis in the inner loop. */
+GP_INLINE void copy_words(plane p, int64_t word) {
+    if (p.columns >= p.rows)
+        for (int64_t row = 0; row < p.rows; row++)
+            copy_line(p.to + row * p.to_row, p.to_column, p.from + row * p.from_row, p.from_column,
+                      p.columns, word);
+    else
+        for (int64_t column = 0; column < p.columns; column++)
+            copy_line(p.to + column * p.to_column, p.to_row, p.from + column * p.from_column,
+                      p.from_row, p.rows, word);
+}
+
+/* Tiles small enough for L1 make the order of the loops within them harmless. */
+GP_INLINE void copy_small_tiles(const plane *p, int64_t word, bool crosswise) {
+    int64_t columns =
+        gp_min(p->columns, crosswise ? SMALL_TILE_ITEMS / gp_min(p->rows, 32) : SMALL_TILE_ITEMS);
+    int64_t rows = SMALL_TILE_ITEMS / columns;
+    for (int64_t row = 0; row < p->rows; row += rows)
+        for (int64_t column = 0; column < p->columns; column += columns)
+            copy_words(part_of(p, row, rows, column, columns), word);
+}
+
+#ifdef __x86_64__
+/* Transposes a square of 16-byte rows by perfect shuffles. */
+GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int64_t from_column,
+                                int64_t word) {
+    const int side = (int)(16 / word);
+    __m128i rows[16], mixed[16];
+#pragma GCC unroll 16
+    for (int i = 0; i < side; i++)
+        rows[i] = _mm_loadu_si128((const void *)(from + i * from_column));
+#pragma GCC unroll 4
+    for (int round = 1; round < side; round *= 2) {
+#pragma GCC unroll 8
+        for (int64_t i = 0; i < side / 2; i++) {
+#define INTERLEAVE(bits)                                                                           \
+    mixed[2 * i] = _mm_unpacklo_epi##bits(rows[i], rows[i + side / 2]);                            \
+    mixed[2 * i + 1] = _mm_unpackhi_epi##bits(rows[i], rows[i + side / 2])
+            GP_DISPATCH_BITS(word, INTERLEAVE)
+#undef INTERLEAVE
+        }
+#pragma GCC unroll 16
+        for (int i = 0; i < side; i++)
+            rows[i] = mixed[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < side; i++)
+        _mm_storeu_si128((void *)(to + i * to_row), rows[i]);
+}
+#else
+GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int64_t from_column,
+                                int64_t word) {
+    copy_words((plane){to, from, 16 / word, 16 / word, to_row, word, word, from_column, false},
+               word);
+}
+#endif
+
+/* `columns_ahead` counts the tile's own and those beyond it, which are worth prefetching. */
+GP_INLINE void transpose_tile(plane tile, int64_t word, int64_t columns_ahead) {
+    const int64_t side = 16 / word, lead = 16;
+    int64_t rows = tile.rows - tile.rows % side, columns = tile.columns - tile.columns % side;
+    for (int64_t column = 0; column < columns; column += side) {
+        for (int64_t ahead = column + lead; ahead < gp_min(column + lead + side, columns_ahead);
+             ahead++)
+            prefetch_run(tile.from + ahead * tile.from_column, tile.rows * word);
+        for (int64_t row = 0; row < rows; row += side)
+            transpose_square(tile.to + row * tile.to_row + column * word, tile.to_row,
+                             tile.from + column * tile.from_column + row * word, tile.from_column,
+                             word);
+    }
+    if (rows < tile.rows)
+        copy_words(part_of(&tile, rows, side, 0, tile.columns), word);
+    if (columns < tile.columns)
+        copy_words(part_of(&tile, 0, rows, columns, side), word);
+}
+
+/* Large tiles pass through a buffer, so that memory sees only long runs on both sides. */
+GP_INLINE void transpose(const plane *p, int64_t word) {
+    _Alignas(GP_CACHE_LINE) char buffer[TILE_BYTES + 256 * GP_CACHE_LINE];
+    const int64_t most_rows = word == 1   ? 256
+                              : word == 8 ? 64
+                                          : 128,
+                  columns = TILE_BYTES / word / most_rows;
+    const int64_t pitch = columns * word + GP_CACHE_LINE;
+    bool buffered = p->columns * word >= STREAMED_RUN_BYTES &&
+                    (p->bypass_cache || p->to_row % CONFLICTING_STRIDE == 0);
+    /* Streaming stores want whole cache lines, so the first tile ends where one does. */
+    int64_t skew = p->bypass_cache ? (int64_t)((uintptr_t)p->to % GP_CACHE_LINE) / word : 0;
+    for (int64_t row = 0; row < p->rows; row += most_rows)
+        for (int64_t start = -skew; start < p->columns; start += columns) {
+            int64_t column = gp_max(start, 0);
+            plane tile = part_of(p, row, most_rows, column, start + columns - column);
+            plane drain = {tile.to, buffer, tile.rows, tile.columns,   tile.to_row,
+                           word,    pitch,  word,      p->bypass_cache};
+            if (buffered) {
+                tile.to = buffer;
+                tile.to_row = pitch;
+            }
+            transpose_tile(tile, word,
+                           p->from_column >= CONFLICTING_STRIDE ? p->columns - column : 0);
+            for (int64_t i = 0; buffered && i < drain.rows; i++)
+                copy_run(drain.to + i * drain.to_row, buffer + i * pitch, drain.columns * word,
+                         drain.bypass_cache);
+        }
+}
+
+GP_INLINE void copy_plane_of(const plane *p, int64_t word, bool crosswise) {
+    if (p->to_column == word && p->from_column == word && p->columns * word >= SHORT_RUN_BYTES)
+        copy_runs(p, p->columns * word);
+    else if (word < 16 && p->to_column == word && p->from_row == word && crosswise &&
+             gp_min(p->rows, p->columns) * word >= 16)
+        transpose(p, word);
+    else
+        copy_small_tiles(p, word, crosswise);
+}
+
+static void copy_plane(const plane *p, int64_t word, bool crosswise) {
+    if (word == 16) {
+        copy_plane_of(p, 16, crosswise);
+        return;
+    }
+#define COPY(bits) copy_plane_of(p, (bits) / 8, crosswise)
+    GP_DISPATCH_BITS(word, COPY)
+#undef COPY
+}
+
+gp_status GP_CPU(copy)(const gp_launch *launch, const gp_copy_args *args) {
+    (void)launch;
+    const gp_view *to = &args->to, *from = &args->from;
+    int last = to->ndim - 1, fastest = gp_view_fastest_axis(from);
+    bool crosswise = fastest != last && from->strides[last] != 0;
+    int row_axis = crosswise ? fastest : last - 1;
+    plane p = {to->data,
+               from->data,
+               1,
+               to->shape[last],
+               0,
+               to->strides[last],
+               0,
+               from->strides[last],
+               args->bypass_cache};
+    if (row_axis >= 0) {
+        p.rows = to->shape[row_axis];
+        p.to_row = to->strides[row_axis];
+        p.from_row = from->strides[row_axis];
+    }
+
+    int64_t index[GP_MAX_AXES];
+    memset(index, 0, (size_t)to->ndim * sizeof *index);
+    for (int axis = 0; axis >= 0;) {
+        copy_plane(&p, to->itemsize, crosswise);
+        for (axis = last - 1; axis >= 0; axis--) { /* an odometer over the other axes */
+            if (axis == row_axis)
+                continue;
+            int64_t steps = ++index[axis] < to->shape[axis] ? 1 : 1 - index[axis];
+            p.to += steps * to->strides[axis];
+            p.from += steps * from->strides[axis];
+            if (index[axis] < to->shape[axis])
+                break;
+            index[axis] = 0;
+        }
+    }
+#ifdef __x86_64__
+    if (args->bypass_cache)
+        _mm_sfence();
+#endif
+    return GP_OK;
+}

@@ -1,0 +1,146 @@
+/* Both passes of a correctly rounded sum. */
+#include "cpu/kernels/isa.h"
+
+#include "core/fp_env.h"
+
+enum {
+    LANES = GP_VECTOR_BYTES / 8,
+    CHAINS = 4, /* independent sums, to cover the latency of an add */
+    STEP = LANES * CHAINS,
+    BLOCK = 2048, /* items between looks at the inexact flag */
+};
+
+typedef double doubles __attribute__((vector_size(GP_VECTOR_BYTES)));
+typedef int64_t integers __attribute__((vector_size(GP_VECTOR_BYTES)));
+
+/* In each lane the exact sum is hi + lo, give or take the rounding errors of `lo`, whose magnitudes
+   add up in `slack`. On ordinary data there are none, which is what decides ties. */
+typedef struct {
+    doubles hi, lo, slack;
+} lane_sums;
+
+GP_INLINE void add_error(lane_sums *sums, doubles error) {
+    doubles lo = sums->lo + error, lost = GP_SUM_ERROR(sums->lo, error, lo);
+    sums->lo = lo;
+    sums->slack += (doubles)((integers)lost & INT64_MAX);
+}
+
+GP_INLINE void add(lane_sums *sums, doubles values) {
+    doubles hi = sums->hi + values, error = GP_SUM_ERROR(sums->hi, values, hi);
+    sums->hi = hi;
+    add_error(sums, error);
+}
+
+GP_INLINE doubles load(const void *x, gp_dtype dtype, int64_t i) {
+    doubles values;
+    if (dtype == GP_F64) {
+        memcpy(&values, (const double *)x + i, sizeof values);
+        return values;
+    }
+#if defined(__AVX512F__)
+    return _mm512_cvtps_pd(dtype == GP_F32 ? _mm256_loadu_ps((const float *)x + i)
+                                           : _mm256_cvtph_ps(_mm_loadu_si128(
+                                                 (const void *)((const uint16_t *)x + i))));
+#elif defined(__AVX2__)
+    return _mm256_cvtps_pd(
+        dtype == GP_F32 ? _mm_loadu_ps((const float *)x + i)
+                        : _mm_cvtph_ps(_mm_loadl_epi64((const void *)((const uint16_t *)x + i))));
+#else
+    return (doubles){gp_load_double(x, dtype, i), gp_load_double(x, dtype, i + 1)};
+#endif
+}
+
+GP_INLINE void add_carefully(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from,
+                             int64_t to) {
+    lane_sums second = {{0}, {0}, {0}};
+    for (int64_t i = from; i < to; i += 2L * LANES) {
+        gp_prefetch_ahead((const char *)x + i * gp_dtype_size(dtype),
+                          2 * LANES * gp_dtype_size(dtype));
+        add(sums, load(x, dtype, i));
+        add(&second, load(x, dtype, i + LANES));
+    }
+    add(sums, second.hi);
+    add_error(sums, second.lo);
+    sums->slack += second.slack;
+}
+
+/* Sums of narrower floats in double are nearly always exact, and the CPU says when they were not.
+ */
+GP_INLINE bool add_if_exact(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from,
+                            int64_t to) {
+    /* The empty statements pin arithmetic to its side of each use of the flag. */
+    __asm__ volatile("" : "+m"(*sums) : : "memory");
+    if (gp_fp_was_inexact())
+        gp_fp_reset();
+    __asm__ volatile("" : : : "memory");
+    doubles chains[CHAINS] = {{0}};
+    for (int64_t i = from; i < to; i += STEP) {
+        gp_prefetch_ahead((const char *)x + i * gp_dtype_size(dtype), STEP * gp_dtype_size(dtype));
+        for (int64_t chain = 0; chain < CHAINS; chain++)
+            chains[chain] += load(x, dtype, i + chain * LANES);
+    }
+    doubles total = (chains[0] + chains[1]) + (chains[2] + chains[3]);
+    __asm__ volatile("" : "+m"(total) : : "memory");
+    if (gp_fp_was_inexact())
+        return false;
+    add(sums, total);
+    return true;
+}
+
+/* The sum of the items that are not finite; only called when the sum as a whole is not. */
+GP_INLINE double sum_specials(const void *x, gp_dtype dtype, int64_t count) {
+    doubles specials = {0};
+    for (int64_t i = 0; i < count; i += LANES) {
+        doubles values = load(x, dtype, i);
+        specials += (doubles)((integers)values & (values * 0 != 0));
+    }
+    double special = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        special += specials[lane];
+    return special;
+}
+
+GP_INLINE gp_enclosure enclose(const void *x, gp_dtype dtype, int64_t count) {
+    lane_sums sums = {{0}, {0}, {0}};
+    int64_t body = count - count % STEP, block = dtype == GP_F64 ? body : BLOCK;
+    for (int64_t from = 0; from < body; from += block) {
+        int64_t to = gp_min(from + block, body);
+        if (dtype == GP_F64 || !add_if_exact(&sums, x, dtype, from, to))
+            add_carefully(&sums, x, dtype, from, to);
+    }
+
+    gp_enclosure sum = {0, 0, 0, 0};
+    for (int lane = 0; lane < LANES; lane++) {
+        gp_enclosure_accumulate(&sum, sums.hi[lane]);
+        gp_enclosure_widen(&sum, sums.lo[lane], sums.lo[lane]);
+        double slack = 2 * sums.slack[lane]; /* the sum of the magnitudes was itself rounded */
+        if (slack != 0)
+            gp_enclosure_widen(&sum, -slack, slack);
+    }
+    if (!gp_is_finite(sum.hi))
+        sum.special = sum_specials(x, dtype, body);
+    for (int64_t i = body; i < count; i++)
+        gp_enclosure_add(&sum, gp_load_double(x, dtype, i));
+    return sum;
+}
+
+gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count) {
+    if (dtype == GP_F64)
+        return enclose(x, GP_F64, count);
+    return dtype == GP_F32 ? enclose(x, GP_F32, count) : enclose(x, GP_F16, count);
+}
+
+gp_status GP_CPU(sum_exactly)(const gp_launch *launch, const gp_reduce_args *args) {
+    (void)launch;
+    if (args->if_undecided && args->state->decided)
+        return GP_OK;
+    gp_exact sum = {{0}};
+    for (int64_t from = 0; from < args->count; from += GP_ADDS_PER_CARRY) {
+        int64_t to = gp_min(from + GP_ADDS_PER_CARRY, args->count);
+        for (int64_t i = from; i < to; i++)
+            gp_exact_add(&sum, gp_load_double(args->x, args->reduction.dtype, i));
+        gp_exact_carry(&sum);
+    }
+    gp_exact_conclude(args, &sum);
+    return GP_OK;
+}

@@ -1,0 +1,57 @@
+/* Every file in this folder is compiled once for each instruction set, named by GP_ISA. */
+#ifndef GP_ISA_H
+#define GP_ISA_H
+
+#include "core/kernels.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#if defined(__AVX512F__)
+#define GP_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define GP_VECTOR_BYTES 32
+#else
+#define GP_VECTOR_BYTES 16
+#endif
+
+enum { GP_CACHE_LINE = 64 };
+
+#define GP_JOIN_(name, isa) gp_cpu_##name##_##isa
+#define GP_JOIN(name, isa) GP_JOIN_(name, isa)
+#define GP_CPU(name) GP_JOIN(name, GP_ISA)
+
+/* Expands `LOOP(bits)` for an item of 1, 2, 4 or 8 bytes. */
+#define GP_DISPATCH_BITS(itemsize, LOOP)                                                           \
+    switch (itemsize) {                                                                            \
+    case 1:                                                                                        \
+        LOOP(8);                                                                                   \
+        break;                                                                                     \
+    case 2:                                                                                        \
+        LOOP(16);                                                                                  \
+        break;                                                                                     \
+    case 4:                                                                                        \
+        LOOP(32);                                                                                  \
+        break;                                                                                     \
+    default:                                                                                       \
+        LOOP(64);                                                                                  \
+    }
+
+/* The hardware's own prefetcher stops at each 4 KiB boundary. */
+GP_INLINE void gp_prefetch_ahead(const void *address, int bytes) {
+    for (int offset = 0; offset < bytes; offset += GP_CACHE_LINE)
+        __builtin_prefetch((const char *)address + 2048 + offset);
+}
+
+gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count);
+
+gp_status GP_CPU(reduce)(const gp_launch *launch, const gp_reduce_args *args);
+gp_status GP_CPU(sum_exactly)(const gp_launch *launch, const gp_reduce_args *args);
+gp_status GP_CPU(saxpy)(const gp_launch *launch, const gp_saxpy_args *args);
+gp_status GP_CPU(promote)(const gp_launch *launch, const gp_promote_args *args);
+gp_status GP_CPU(copy)(const gp_launch *launch, const gp_copy_args *args);
+gp_status GP_CPU(test)(const gp_launch *launch, const gp_test_args *args);
+gp_status GP_CPU(compact)(const gp_launch *launch, const gp_compact_args *args);
+
+#endif

@@ -1,0 +1,197 @@
+/* Reductions other than float sums, as loops that the compiler vectorises. */
+#include "cpu/kernels/isa.h"
+
+enum {
+    SUM_BLOCK = 1 << 15, /* so many 16-bit items add up in 32 bits */
+    SEARCH_BLOCK_BYTES = 4096,
+    PRODUCT_LANES = GP_VECTOR_BYTES / 4,
+};
+
+static __int128 integer_sum(const void *x, gp_dtype dtype, int64_t from, int64_t to) {
+#define SUM(Item, Sum)                                                                             \
+    do {                                                                                           \
+        Sum sum = 0;                                                                               \
+        for (int64_t i = from; i < to; i++)                                                        \
+            sum += ((const Item *)x)[i];                                                           \
+        return sum;                                                                                \
+    } while (0)
+    switch (dtype) {
+    case GP_I8:
+        SUM(int8_t, int32_t);
+    case GP_I16:
+        SUM(int16_t, int32_t);
+    case GP_I32:
+        SUM(int32_t, int64_t);
+    case GP_U8:
+        SUM(uint8_t, uint32_t);
+    case GP_U16:
+        SUM(uint16_t, uint32_t);
+    case GP_U32:
+        SUM(uint32_t, uint64_t);
+    default:
+        break;
+    }
+#undef SUM
+    /* The high halves have room to add up, and with the wrapped sum they give the low halves'. */
+    uint64_t bias = dtype == GP_I64 ? gp_sign_bit(GP_I64) : 0, wrapped = 0, high = 0;
+    for (int64_t i = from; i < to; i++) {
+        uint64_t biased = ((const uint64_t *)x)[i] ^ bias;
+        wrapped += biased;
+        high += biased >> 32;
+    }
+    return ((__int128)high << 32) + (wrapped - (high << 32)) - (__int128)bias * (to - from);
+}
+
+static int64_t nonzero_count(const void *x, gp_dtype dtype, int64_t to) {
+    int64_t total = 0, i = 0;
+    /* Counters as wide as the items keep every lane busy; bytes are emptied before they wrap. */
+#define COUNT(bits)                                                                                \
+    do {                                                                                           \
+        typedef uint##bits##_t Items __attribute__((vector_size(GP_VECTOR_BYTES)));                \
+        const uint##bits##_t *items = x, value_bits = (uint##bits##_t)gp_value_bits(dtype);        \
+        enum { LANES = GP_VECTOR_BYTES * 8 / (bits) };                                             \
+        while (to - i >= LANES) {                                                                  \
+            Items counts = {0}, loaded;                                                            \
+            for (int64_t end = gp_min(to - LANES + 1, i + 255L * LANES); i < end; i += LANES) {    \
+                memcpy(&loaded, items + i, sizeof loaded);                                         \
+                counts -= (Items)((loaded & value_bits) != 0);                                     \
+            }                                                                                      \
+            for (int lane = 0; lane < LANES; lane++)                                               \
+                total += (int64_t)counts[lane];                                                    \
+        }                                                                                          \
+        for (; i < to; i++)                                                                        \
+            total += (items[i] & value_bits) != 0;                                                 \
+    } while (0)
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), COUNT)
+#undef COUNT
+    return total;
+}
+
+static uint64_t integer_product(const void *x, gp_dtype dtype, int64_t count) {
+    uint64_t products[4] = {1, 1, 1, 1};
+    int64_t i = 0;
+#define MULTIPLY(Item)                                                                             \
+    do {                                                                                           \
+        for (; i + 4 <= count; i += 4)                                                             \
+            for (int chain = 0; chain < 4; chain++)                                                \
+                products[chain] *= (uint64_t)((const Item *)x)[i + chain];                         \
+        for (; i < count; i++)                                                                     \
+            products[0] *= (uint64_t)((const Item *)x)[i];                                         \
+    } while (0)
+#define MULTIPLY_BITS(bits)                                                                        \
+    if (gp_is_signed(dtype))                                                                       \
+        MULTIPLY(int##bits##_t);                                                                   \
+    else                                                                                           \
+        MULTIPLY(uint##bits##_t)
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), MULTIPLY_BITS)
+#undef MULTIPLY_BITS
+#undef MULTIPLY
+    return products[0] * products[1] * products[2] * products[3];
+}
+
+/* The product of at most GP_FACTORS_PER_RESCALE items in each lane. */
+GP_INLINE gp_product multiply_block(const void *x, gp_dtype dtype, int64_t from, int64_t to) {
+    double hi[PRODUCT_LANES], lo[PRODUCT_LANES] = {0};
+    int64_t exponent[PRODUCT_LANES] = {0}, saw[PRODUCT_LANES] = {0}, i = from;
+    for (int lane = 0; lane < PRODUCT_LANES; lane++)
+        hi[lane] = 1;
+    for (; i + PRODUCT_LANES <= to; i += PRODUCT_LANES) {
+#pragma GCC unroll 1 /* unrolled, GCC no longer sees a loop to vectorise */
+        for (int lane = 0; lane < PRODUCT_LANES; lane++) {
+            gp_product next =
+                gp_product_times((gp_product){hi[lane], lo[lane], exponent[lane], saw[lane]},
+                                 gp_load_double(x, dtype, i + lane));
+            hi[lane] = next.hi;
+            lo[lane] = next.lo;
+            exponent[lane] = next.exponent;
+            saw[lane] = next.saw;
+        }
+    }
+    gp_product product = gp_product_of_nothing();
+    for (; i < to; i++)
+        product = gp_product_times(product, gp_load_double(x, dtype, i));
+    product = gp_product_rescale(product);
+    for (int lane = 0; lane < PRODUCT_LANES; lane++)
+        product = gp_product_merge(product, gp_product_rescale((gp_product){
+                                                hi[lane], lo[lane], exponent[lane], saw[lane]}));
+    return product;
+}
+
+static gp_product float_product(const void *x, gp_dtype dtype, int64_t count) {
+    gp_product product = gp_product_of_nothing();
+    int64_t block = (int64_t)GP_FACTORS_PER_RESCALE * PRODUCT_LANES;
+    for (int64_t from = 0; from < count; from += block) {
+        int64_t to = gp_min(from + block, count);
+        product =
+            gp_product_merge(product, dtype == GP_F64   ? multiply_block(x, GP_F64, from, to)
+                                      : dtype == GP_F32 ? multiply_block(x, GP_F32, from, to)
+                                                        : multiply_block(x, GP_F16, from, to));
+    }
+    return product;
+}
+
+/* Finds the first block that has the greatest key, and then the key's place in that block alone. */
+#define DEFINE_SEARCH(name, Key)                                                                   \
+    static gp_extreme search_##name(const Key *x, int64_t count, Key flip, bool wants_index) {     \
+        gp_extreme best = {gp_key_##name(x[0], flip), 0};                                          \
+        int64_t block = SEARCH_BLOCK_BYTES / sizeof(Key);                                          \
+        for (int64_t from = 0; from < count; from += block) {                                      \
+            Key greatest = (Key)best.key;                                                          \
+            for (int64_t i = from, to = gp_min(from + block, count); i < to; i++) {                \
+                Key key = gp_key_##name(x[i], flip);                                               \
+                greatest = key > greatest ? key : greatest;                                        \
+            }                                                                                      \
+            if (greatest > best.key)                                                               \
+                best = (gp_extreme){greatest, from};                                               \
+        }                                                                                          \
+        while (wants_index && gp_key_##name(x[best.index], flip) != best.key)                      \
+            best.index++;                                                                          \
+        return best;                                                                               \
+    }
+DEFINE_SEARCH(boolean, int8_t)
+DEFINE_SEARCH(int8, int8_t)
+DEFINE_SEARCH(int16, int16_t)
+DEFINE_SEARCH(int32, int32_t)
+DEFINE_SEARCH(int64, int64_t)
+DEFINE_SEARCH(float16, int16_t)
+DEFINE_SEARCH(float32, int32_t)
+DEFINE_SEARCH(float64, int64_t)
+
+static gp_extreme search(const gp_reduce_args *args) {
+    uint64_t flip = gp_reduction_flip(&args->reduction);
+    bool wants_index = args->reduction.op == GP_ARGMIN || args->reduction.op == GP_ARGMAX;
+#define SEARCH(name, Key) return search_##name(args->x, args->count, (Key)flip, wants_index)
+    GP_DISPATCH_KEY(args->reduction.dtype, SEARCH)
+#undef SEARCH
+}
+
+gp_status GP_CPU(reduce)(const gp_launch *launch, const gp_reduce_args *args) {
+    (void)launch;
+    gp_dtype dtype = args->reduction.dtype;
+    gp_accumulator accumulator = gp_accumulator_of(&args->reduction);
+    gp_partial partial = gp_partial_of_nothing(accumulator);
+    switch (accumulator) {
+    case GP_FLOAT_SUM:
+        partial.enclosure = GP_CPU(enclose)(args->x, dtype, args->count);
+        break;
+    case GP_INTEGER_SUM:
+        for (int64_t from = 0; from < args->count; from += SUM_BLOCK)
+            partial.total +=
+                integer_sum(args->x, dtype, from, gp_min(from + SUM_BLOCK, args->count));
+        break;
+    case GP_NONZERO_COUNT:
+        partial.total = nonzero_count(args->x, dtype, args->count);
+        break;
+    case GP_FLOAT_PRODUCT:
+        partial.product = float_product(args->x, dtype, args->count);
+        break;
+    case GP_INTEGER_PRODUCT:
+        partial.wrapped_product = integer_product(args->x, dtype, args->count);
+        break;
+    case GP_EXTREME:
+        partial.extreme = search(args);
+        partial.extreme.index += args->first;
+    }
+    gp_reduce_conclude(args, partial);
+    return GP_OK;
+}

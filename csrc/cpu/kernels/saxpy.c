@@ -1,0 +1,27 @@
+#include "cpu/kernels/isa.h"
+
+#include "math/axpy.h"
+
+/* An output that is also an input is safe to vectorise, since each item depends on itself alone. */
+#ifdef __clang__
+#define ITEMS_ARE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define ITEMS_ARE_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+gp_status GP_CPU(saxpy)(const gp_launch *launch, const gp_saxpy_args *args) {
+    (void)launch;
+#define LOOP(axpy, Item)                                                                           \
+    do {                                                                                           \
+        Item a, *out = args->out;                                                                  \
+        const Item *x = args->x, *y = args->y;                                                     \
+        int64_t count = args->count;                                                               \
+        memcpy(&a, &args->a, sizeof a);                                                            \
+        ITEMS_ARE_INDEPENDENT                                                                      \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            out[i] = axpy(a, x[i], y[i]);                                                          \
+    } while (0)
+    GP_DISPATCH_AXPY(args->dtype, LOOP)
+#undef LOOP
+    return GP_OK;
+}

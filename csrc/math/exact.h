@@ -1,0 +1,86 @@
+/* The slow pass of a correctly rounded sum: a fixed-point number that spans every finite double.
+   Its limbs are integers, so terms add in any order. */
+#ifndef GP_EXACT_H
+#define GP_EXACT_H
+
+#include "math/dtype.h"
+
+enum {
+    GP_LIMB_BITS = 32,
+    GP_LIMBS = 68, /* 2098 bits of range, and room for 2^63 terms */
+    GP_LOWEST_EXPONENT = -1074,
+    GP_ADDS_PER_CARRY = 1 << 30, /* more could overflow a limb */
+};
+
+/* The sum of limbs[i] * 2^(32 i - 1074). */
+typedef struct {
+    int64_t limbs[GP_LIMBS];
+} gp_exact;
+
+/* A finite double as sign * significand * 2^(position - 1074). */
+typedef struct {
+    uint64_t significand;
+    int position, sign;
+} gp_term;
+
+GP_INLINE gp_term gp_term_of(double value) {
+    uint64_t bits = gp_double_bits(value), implicit = (uint64_t)1 << 52;
+    int exponent = (int)(bits >> 52 & 0x7ff);
+    gp_term term = {(bits & (implicit - 1)) | (exponent ? implicit : 0),
+                    exponent ? exponent - 1 : 0, bits >> 63 ? -1 : 1};
+    return term;
+}
+
+GP_INLINE void gp_exact_add(gp_exact *sum, double value) {
+    gp_term term = gp_term_of(value);
+    int64_t *limbs = sum->limbs + term.position / GP_LIMB_BITS;
+    int shift = term.position % GP_LIMB_BITS;
+    uint64_t upper = term.significand >> (GP_LIMB_BITS - shift);
+    limbs[0] += term.sign * (int64_t)(uint32_t)(term.significand << shift);
+    limbs[1] += term.sign * (int64_t)(uint32_t)upper;
+    limbs[2] += term.sign * (int64_t)(upper >> GP_LIMB_BITS);
+}
+
+/* Leaves every limb but the last, which holds the sign, in [0, 2^32). */
+GP_INLINE void gp_exact_carry(gp_exact *sum) {
+    for (int i = 0; i + 1 < GP_LIMBS; i++) {
+        sum->limbs[i + 1] += sum->limbs[i] >> GP_LIMB_BITS;
+        sum->limbs[i] &= 0xffffffff;
+    }
+}
+
+GP_INLINE void gp_exact_merge(gp_exact *sum, const gp_exact *other) {
+    for (int i = 0; i < GP_LIMBS; i++)
+        sum->limbs[i] += other->limbs[i];
+    gp_exact_carry(sum);
+}
+
+/* The sum as a double that narrows correctly to `dtype`, like gp_add_for. Spoils `sum`. */
+GP_INLINE double gp_exact_round(gp_exact *sum, gp_dtype dtype) {
+    gp_exact_carry(sum);
+    bool negative = sum->limbs[GP_LIMBS - 1] < 0;
+    if (negative) {
+        for (int i = 0; i < GP_LIMBS; i++)
+            sum->limbs[i] = -sum->limbs[i];
+        gp_exact_carry(sum);
+    }
+
+    /* Three limbs hold at least 65 leading bits; all below them only break ties. */
+    int low = GP_LIMBS - 3;
+    while (low > 0 && sum->limbs[low + 2] == 0)
+        low--;
+    unsigned __int128 leading = 0;
+    for (int i = low + 2; i >= low; i--)
+        leading = leading << GP_LIMB_BITS | (uint64_t)sum->limbs[i];
+    for (int i = 0; i < low; i++)
+        leading |= sum->limbs[i] != 0;
+
+    /* Folding dropped bits into the last one kept is rounding to odd. */
+    int exponent = low * GP_LIMB_BITS + GP_LOWEST_EXPONENT, kept = dtype == GP_F64 ? 63 : 53;
+    for (; leading >> kept; exponent++)
+        leading = leading >> 1 | (leading & 1);
+    double magnitude = ldexp((double)(int64_t)leading, exponent);
+    return negative ? -magnitude : magnitude;
+}
+
+#endif

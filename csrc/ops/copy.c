@@ -1,0 +1,32 @@
+#include "ops/ops.h"
+
+#include "core/pipeline.h"
+
+static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
+    (void)job;
+    gp_copy_args args;
+    gp_view_assign(&args.to, &chunk->output);
+    gp_view_assign(&args.from, &chunk->inputs[0]);
+    args.bypass_cache = chunk->output_is_far;
+    gp_views_simplify_copy(&args.to, &args.from);
+    return chunk->kernels->copy(chunk->launch, &args);
+}
+
+gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to) {
+    if (gp_view_bytes(from) == 0)
+        return GP_OK;
+    /* Each side is staged in its own axis order, which leaves the transposing to the kernel. */
+    gp_job job = {.input_count = 1,
+                  .inputs = {{.any_strides = true}},
+                  .output = {.any_strides = true},
+                  .output_kind = GP_TILED_OUTPUT,
+                  .launch = launch};
+    gp_view *source = &job.inputs[0].view, *target = &job.output.view;
+    gp_view_assign(source, from);
+    gp_view_assign(target, to);
+    if (from->swapped == to->swapped) {
+        source->swapped = target->swapped = false;
+        gp_views_simplify_copy(target, source);
+    }
+    return gp_run_job(call, &job);
+}

@@ -1,0 +1,64 @@
+/* What the files of the binding share. Only this folder includes Python's or NumPy's headers. */
+#ifndef GP_BINDING_H
+#define GP_BINDING_H
+
+#define Py_LIMITED_API 0x030B0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_25_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_25_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL gp_numpy_api
+#ifndef GP_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "core/buffer.h"
+
+/* errors.c */
+
+int gp_py_import_errors(void);
+
+/* Raises the exception for a failure, and returns NULL. */
+PyObject *gp_py_raise(gp_status status);
+
+/* None, or the exception. */
+PyObject *gp_py_none_or_raise(gp_status status);
+
+/* Sets `status` to the value of `expression`, evaluated with the card entered. */
+#define GP_ON_CARD(status, card, expression)                                                       \
+    do {                                                                                           \
+        void *previous_ = NULL;                                                                    \
+        const gp_card *card_ = (card);                                                             \
+        (status) = gp_card_enter(card_, &previous_);                                               \
+        if ((status) == GP_OK) {                                                                   \
+            (status) = (expression);                                                               \
+            gp_card_leave(card_, previous_);                                                       \
+        }                                                                                          \
+    } while (0)
+
+#define GP_WITHOUT_GIL(statement)                                                                  \
+    do {                                                                                           \
+        PyThreadState *thread_ = PyEval_SaveThread();                                              \
+        statement;                                                                                 \
+        PyEval_RestoreThread(thread_);                                                             \
+    } while (0)
+
+/* handles.c: capsules that own core objects. These set an exception when they return NULL or 0. */
+
+gp_owner gp_py_owner(PyObject *object); /* takes a new reference */
+PyObject *gp_py_wrap_stream(gp_stream *stream);
+PyObject *gp_py_wrap_buffer(gp_buffer *buffer);
+
+/* Converters for PyArg_ParseTuple's "O&". */
+int gp_py_as_card(PyObject *index, gp_card **card);
+int gp_py_as_stream(PyObject *capsule, gp_stream **stream);
+int gp_py_as_buffer(PyObject *capsule, gp_buffer **buffer);
+int gp_py_as_address(PyObject *integer, void **address);
+
+/* The functions of the module, by file. */
+extern PyMethodDef gp_py_primitives[], gp_py_call_functions[], gp_py_devices[], gp_py_memory[],
+    gp_py_streams[], gp_py_dlpack[];
+
+#endif

@@ -1,0 +1,42 @@
+/* What every primitive's entry point does around its operation: reading the arguments, ordering
+   streams, releasing the GIL, reporting progress and remembering the run. */
+#ifndef GP_CALL_H
+#define GP_CALL_H
+
+#include "python/binding.h"
+
+#include "core/job.h"
+
+typedef struct {
+    gp_call call;
+    PyObject *progress, *reason; /* borrowed; NULL if not wanted */
+    int buffer_count;
+    struct {
+        gp_buffer *buffer;
+        bool writes;
+    } buffers[GP_MAX_INPUTS + 1];
+    int64_t total_bytes, reported_bytes;
+    double started;
+    void *previous_context;
+    PyThreadState *thread;
+} gp_py_call;
+
+/* All of these return false with an exception set. */
+
+/* `placement` is (card, stream, progress, reason); card -1 is the CPU. */
+bool gp_py_call_prepare(gp_py_call *call, PyObject *placement, PyObject *fresh_output);
+
+/* `operand` is a NumPy array, or a device array's (buffer, address, shape, strides, dtype). */
+bool gp_py_call_operand(gp_py_call *call, PyObject *operand, bool writes, gp_view *view);
+
+/* Releases the GIL. Profilers show the call as `name`. */
+bool gp_py_call_begin(gp_py_call *call, const char *name);
+
+/* Takes the GIL back. */
+bool gp_py_call_end(gp_py_call *call, gp_status status);
+
+gp_dtype gp_py_dtype(PyArray_Descr *descr);
+
+void gp_py_choose_instruction_set(void);
+
+#endif

@@ -1,0 +1,55 @@
+/* Which GPUs there are. */
+#include "python/binding.h"
+
+static PyObject *card_count(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    int count = 0;
+    gp_status status;
+    GP_WITHOUT_GIL(status = gp_card_count(&count));
+    return status == GP_OK ? PyLong_FromLong(count) : gp_py_raise(status);
+}
+
+static PyObject *open_card(PyObject *module, PyObject *index) {
+    (void)module;
+    gp_card *card;
+    return gp_py_as_card(index, &card) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *describe_card(PyObject *module, PyObject *args) {
+    (void)module;
+    int index;
+    if (!PyArg_ParseTuple(args, "i", &index))
+        return NULL;
+    gp_card_facts f;
+    gp_status status;
+    GP_WITHOUT_GIL(status = gp_card_describe(index, &f));
+    if (status != GP_OK)
+        return gp_py_raise(status);
+    return Py_BuildValue("s(ii)Liiiiii(iii)", f.name, f.major, f.minor, (long long)f.memory_bytes,
+                         f.multiprocessors, f.copy_engines, f.memory_khz, f.bus_bits,
+                         f.max_threads_per_block, f.shared_bytes_per_block, f.max_grid[0],
+                         f.max_grid[1], f.max_grid[2]);
+}
+
+/* card_of(address): the card whose memory it is, or None for host memory. */
+static PyObject *card_of(PyObject *module, PyObject *integer) {
+    (void)module;
+    void *address;
+    int count, index = 0;
+    if (!gp_py_as_address(integer, &address))
+        return NULL;
+    gp_status status = gp_card_count(&count);
+    if (status != GP_OK)
+        return gp_py_raise(status);
+    gp_space space;
+    gp_gpu.locate(address, &space, &index);
+    return space == GP_DEVICE ? PyLong_FromLong(index) : Py_NewRef(Py_None);
+}
+
+PyMethodDef gp_py_devices[] = {
+    {"card_count", card_count, METH_NOARGS, NULL},
+    {"open_card", open_card, METH_O, NULL},
+    {"describe_card", describe_card, METH_VARARGS, NULL},
+    {"card_of", card_of, METH_O, NULL},
+    {NULL, NULL, 0, NULL},
+};

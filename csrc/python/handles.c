@@ -1,0 +1,82 @@
+/* In a forked child, where no card can be entered, the destructors leave everything as it is. */
+#include "python/binding.h"
+
+static const char STREAM[] = "pygpuprim.stream", BUFFER[] = "pygpuprim.buffer";
+
+static void release_object(void *object) {
+    Py_DECREF((PyObject *)object);
+}
+
+gp_owner gp_py_owner(PyObject *object) {
+    return (gp_owner){Py_NewRef(object), release_object};
+}
+
+static void release_stream(gp_stream *stream) {
+    gp_card *card = stream->card;
+    void *previous;
+    if (gp_card_enter(card, &previous) != GP_OK)
+        return;
+    gp_stream_release(stream);
+    gp_card_leave(card, previous);
+}
+
+static void drop_buffer(gp_buffer *buffer) {
+    gp_card *card = buffer->card;
+    void *previous;
+    if (gp_card_enter(card, &previous) != GP_OK)
+        return;
+    if (gp_buffer_needs_idle_card(buffer))
+        GP_WITHOUT_GIL(gp_gpu.synchronize());
+    gp_buffer_drop(buffer);
+    gp_card_leave(card, previous);
+}
+
+static void destroy_stream_capsule(PyObject *capsule) {
+    release_stream(PyCapsule_GetPointer(capsule, STREAM));
+}
+
+static void destroy_buffer_capsule(PyObject *capsule) {
+    drop_buffer(PyCapsule_GetPointer(capsule, BUFFER));
+}
+
+PyObject *gp_py_wrap_stream(gp_stream *stream) {
+    PyObject *capsule = PyCapsule_New(stream, STREAM, destroy_stream_capsule);
+    if (!capsule)
+        release_stream(stream);
+    return capsule;
+}
+
+PyObject *gp_py_wrap_buffer(gp_buffer *buffer) {
+    PyObject *capsule = PyCapsule_New(buffer, BUFFER, destroy_buffer_capsule);
+    if (!capsule)
+        drop_buffer(buffer);
+    return capsule;
+}
+
+int gp_py_as_card(PyObject *index, gp_card **card) {
+    long number = PyLong_AsLong(index);
+    if (number == -1 && PyErr_Occurred())
+        return 0;
+    *card = gp_card_if_open((int)number);
+    gp_status status = GP_OK;
+    if (!*card)
+        GP_WITHOUT_GIL(status = gp_card_open((int)number, card));
+    if (status != GP_OK)
+        gp_py_raise(status);
+    return status == GP_OK;
+}
+
+int gp_py_as_stream(PyObject *capsule, gp_stream **stream) {
+    *stream = PyCapsule_GetPointer(capsule, STREAM);
+    return *stream != NULL;
+}
+
+int gp_py_as_buffer(PyObject *capsule, gp_buffer **buffer) {
+    *buffer = PyCapsule_GetPointer(capsule, BUFFER);
+    return *buffer != NULL;
+}
+
+int gp_py_as_address(PyObject *integer, void **address) {
+    *address = PyLong_AsVoidPtr(integer);
+    return *address || !PyErr_Occurred();
+}

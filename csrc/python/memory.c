@@ -1,0 +1,202 @@
+/* Device, managed and pinned memory, and sharing it with other libraries. */
+#include "python/binding.h"
+
+#include "core/pages.h"
+#include "core/ring.h"
+
+static const char PINNED[] = "pygpuprim.pinned";
+
+/* allocate(stream, nbytes, managed): (buffer, address) */
+static PyObject *allocate(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_stream *stream;
+    long long bytes;
+    int managed;
+    if (!PyArg_ParseTuple(args, "O&Lp", gp_py_as_stream, &stream, &bytes, &managed))
+        return NULL;
+    gp_buffers_reap();
+    gp_buffer *buffer = NULL;
+    gp_status status;
+    GP_WITHOUT_GIL(
+        GP_ON_CARD(status, stream->card,
+                   gp_buffer_allocate(stream, managed ? GP_MANAGED : GP_POOLED, bytes, &buffer)));
+    if (status != GP_OK)
+        return gp_py_raise(status);
+    unsigned long long address = (uintptr_t)buffer->data;
+    return Py_BuildValue("NK", gp_py_wrap_buffer(buffer), address);
+}
+
+/* borrow(card, owner, partner_stream): a buffer for another library's memory. */
+static PyObject *borrow(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_card *card;
+    PyObject *object;
+    void *partner_stream;
+    if (!PyArg_ParseTuple(args, "O&OO&", gp_py_as_card, &card, &object, gp_py_as_address,
+                          &partner_stream))
+        return NULL;
+    gp_buffer *buffer;
+    gp_status status = gp_buffer_borrow(card, gp_py_owner(object), partner_stream, &buffer);
+    if (status == GP_OK)
+        return gp_py_wrap_buffer(buffer);
+    Py_DECREF(object);
+    return gp_py_raise(status);
+}
+
+/* lend(buffer, consumer_stream, trusted); an untrusted consumer may use other streams too. */
+static PyObject *lend(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_buffer *buffer;
+    void *consumer_stream;
+    int trusted;
+    if (!PyArg_ParseTuple(args, "O&O&p", gp_py_as_buffer, &buffer, gp_py_as_address,
+                          &consumer_stream, &trusted))
+        return NULL;
+    buffer->used_unseen |= !trusted;
+    gp_status status;
+    GP_ON_CARD(status, buffer->card, gp_buffer_lend(buffer, consumer_stream));
+    return gp_py_none_or_raise(status);
+}
+
+static PyObject *settle(PyObject *module, PyObject *capsule) {
+    (void)module;
+    gp_buffer *buffer;
+    if (!gp_py_as_buffer(capsule, &buffer))
+        return NULL;
+    gp_status status;
+    GP_ON_CARD(status, buffer->card, gp_buffer_settle(buffer));
+    return gp_py_none_or_raise(status);
+}
+
+static gp_status order_after(gp_buffer *buffer, gp_stream *stream) {
+    return gp_buffer_begin(buffer, stream, true);
+}
+
+/* follow(buffer, stream): later work on the stream comes after every use of the buffer so far. */
+static PyObject *follow(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_buffer *buffer;
+    gp_stream *stream;
+    if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_buffer, &buffer, gp_py_as_stream, &stream))
+        return NULL;
+    gp_status status;
+    GP_ON_CARD(status, buffer->card, order_after(buffer, stream));
+    return gp_py_none_or_raise(status);
+}
+
+static gp_status migrate(gp_buffer *buffer, gp_stream *stream, void *start, int64_t bytes,
+                         int card) {
+    GP_TRY(order_after(buffer, stream));
+    GP_TRY(gp_gpu.prefetch(stream->launch.stream, start, bytes, card));
+    return gp_buffer_end(buffer, stream, true);
+}
+
+/* prefetch(buffer, stream, address, nbytes, card) */
+static PyObject *prefetch(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_buffer *buffer;
+    gp_stream *stream;
+    void *start;
+    long long bytes;
+    int card;
+    if (!PyArg_ParseTuple(args, "O&O&O&Li", gp_py_as_buffer, &buffer, gp_py_as_stream, &stream,
+                          gp_py_as_address, &start, &bytes, &card))
+        return NULL;
+    gp_status status;
+    GP_ON_CARD(status, buffer->card, migrate(buffer, stream, start, bytes, card));
+    return gp_py_none_or_raise(status);
+}
+
+typedef struct {
+    gp_card *card;
+    void *data;
+    int64_t bytes;
+} pinned_block;
+
+static void release_pinned(pinned_block *block) {
+    void *previous;
+    bool entered = gp_card_enter(block->card, &previous) == GP_OK;
+    GP_WITHOUT_GIL(gp_pinned_release(block->data, block->bytes));
+    if (entered)
+        gp_card_leave(block->card, previous);
+    PyMem_Free(block);
+}
+
+static void destroy_pinned_capsule(PyObject *capsule) {
+    release_pinned(PyCapsule_GetPointer(capsule, PINNED));
+}
+
+/* pinned_bytes(card, nbytes): a uint8 array. */
+static PyObject *pinned_bytes(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_card *card;
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTuple(args, "O&n", gp_py_as_card, &card, &bytes))
+        return NULL;
+    pinned_block *block = PyMem_Malloc(sizeof *block);
+    if (!block)
+        return PyErr_NoMemory();
+    *block = (pinned_block){card, NULL, gp_max(bytes, 1)};
+    gp_status status;
+    GP_WITHOUT_GIL(GP_ON_CARD(status, card, gp_pinned_allocate(block->bytes, &block->data)));
+    if (status != GP_OK) {
+        PyMem_Free(block);
+        return gp_py_raise(status);
+    }
+    PyObject *owner = PyCapsule_New(block, PINNED, destroy_pinned_capsule);
+    if (!owner) {
+        release_pinned(block);
+        return NULL;
+    }
+    npy_intp length = bytes;
+    PyObject *array = PyArray_SimpleNewFromData(1, &length, NPY_UINT8, block->data);
+    if (!array)
+        Py_DECREF(owner);
+    else if (PyArray_SetBaseObject((PyArrayObject *)array, owner) < 0)
+        Py_CLEAR(array);
+    return array;
+}
+
+/* memory_usage(): (pinned, held on the cards, in use on the cards) */
+static PyObject *memory_usage(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    gp_buffers_reap();
+    long long held = 0, in_use = 0;
+    for (int index = 0; index < GP_MAX_CARDS; index++) {
+        gp_card *card = gp_card_if_open(index);
+        void *previous;
+        if (!card || gp_card_enter(card, &previous) != GP_OK)
+            continue;
+        held += gp_gpu.pool_bytes(card->pool) + card->managed_bytes;
+        in_use += card->bytes_in_use;
+        gp_card_leave(card, previous);
+    }
+    return Py_BuildValue("LLL", (long long)gp_pinned_bytes(), held, in_use);
+}
+
+static PyObject *trim(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    for (int index = 0; index < GP_MAX_CARDS; index++) {
+        gp_card *card = gp_card_if_open(index);
+        void *previous;
+        if (!card || gp_card_enter(card, &previous) != GP_OK)
+            continue;
+        GP_WITHOUT_GIL(gp_trim(card));
+        gp_card_leave(card, previous);
+    }
+    gp_buffers_reap();
+    Py_RETURN_NONE;
+}
+
+PyMethodDef gp_py_memory[] = {
+    {"allocate", allocate, METH_VARARGS, NULL},
+    {"borrow", borrow, METH_VARARGS, NULL},
+    {"lend", lend, METH_VARARGS, NULL},
+    {"settle", settle, METH_O, NULL},
+    {"follow", follow, METH_VARARGS, NULL},
+    {"prefetch", prefetch, METH_VARARGS, NULL},
+    {"pinned_bytes", pinned_bytes, METH_VARARGS, NULL},
+    {"memory_usage", memory_usage, METH_NOARGS, NULL},
+    {"trim", trim, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};

@@ -1,0 +1,200 @@
+/* Streams and events, and the two bare steps that the overlap demo queues on them. */
+#include "python/binding.h"
+
+static const char EVENT[] = "pygpuprim.event";
+
+typedef struct {
+    gp_card *card;
+    void *handle;
+} event;
+
+/* stream_open(card, handle, owner): (stream, handle); handle 0 makes a new one. */
+static PyObject *stream_open(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_card *card;
+    void *handle;
+    PyObject *object;
+    if (!PyArg_ParseTuple(args, "O&O&O", gp_py_as_card, &card, gp_py_as_address, &handle, &object))
+        return NULL;
+    gp_owner owner = gp_py_owner(object);
+    gp_stream *stream = NULL;
+    gp_status status;
+    GP_WITHOUT_GIL(GP_ON_CARD(status, card, gp_stream_open(card, handle, owner, &stream)));
+    if (status != GP_OK) {
+        Py_DECREF(object);
+        return gp_py_raise(status);
+    }
+    unsigned long long opened = (uintptr_t)stream->launch.stream;
+    return Py_BuildValue("NK", gp_py_wrap_stream(stream), opened);
+}
+
+/* stream_card(card, handle): the card of another library's stream; `card` if it could be any. */
+static PyObject *stream_card(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_card *card;
+    void *handle;
+    if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_card, &card, gp_py_as_address, &handle))
+        return NULL;
+    int index = card->index;
+    gp_status status;
+    GP_ON_CARD(status, card, gp_gpu.stream_card(handle, &index));
+    return status == GP_OK ? PyLong_FromLong(index) : gp_py_raise(status);
+}
+
+static PyObject *stream_synchronize(PyObject *module, PyObject *capsule) {
+    (void)module;
+    gp_stream *stream;
+    if (!gp_py_as_stream(capsule, &stream))
+        return NULL;
+    gp_status status;
+    GP_WITHOUT_GIL(
+        GP_ON_CARD(status, stream->card, gp_gpu.stream_synchronize(stream->launch.stream)));
+    if (status != GP_OK)
+        return gp_py_raise(status);
+    gp_buffers_reap();
+    Py_RETURN_NONE;
+}
+
+static PyObject *stream_query(PyObject *module, PyObject *capsule) {
+    (void)module;
+    gp_stream *stream;
+    if (!gp_py_as_stream(capsule, &stream))
+        return NULL;
+    bool done = false;
+    gp_status status;
+    GP_ON_CARD(status, stream->card, gp_gpu.stream_query(stream->launch.stream, &done));
+    return status == GP_OK ? PyBool_FromLong(done) : gp_py_raise(status);
+}
+
+static int as_event(PyObject *capsule, event **found) {
+    *found = PyCapsule_GetPointer(capsule, EVENT);
+    return *found != NULL;
+}
+
+static void destroy_event(event *doomed) {
+    void *previous;
+    if (doomed->handle && gp_card_enter(doomed->card, &previous) == GP_OK) {
+        gp_gpu.event_destroy(doomed->handle);
+        gp_card_leave(doomed->card, previous);
+    }
+    PyMem_Free(doomed);
+}
+
+static void destroy_event_capsule(PyObject *capsule) {
+    destroy_event(PyCapsule_GetPointer(capsule, EVENT));
+}
+
+static gp_status create_and_record(event *made, const gp_stream *stream) {
+    GP_TRY(gp_gpu.event_create(true, &made->handle));
+    return gp_gpu.event_record(made->handle, stream->launch.stream);
+}
+
+/* record(stream): a new event. */
+static PyObject *record(PyObject *module, PyObject *capsule) {
+    (void)module;
+    gp_stream *stream;
+    if (!gp_py_as_stream(capsule, &stream))
+        return NULL;
+    event *made = PyMem_Malloc(sizeof *made);
+    if (!made)
+        return PyErr_NoMemory();
+    *made = (event){stream->card, NULL};
+    gp_status status;
+    GP_ON_CARD(status, stream->card, create_and_record(made, stream));
+    PyObject *wrapped =
+        status == GP_OK ? PyCapsule_New(made, EVENT, destroy_event_capsule) : gp_py_raise(status);
+    if (!wrapped)
+        destroy_event(made);
+    return wrapped;
+}
+
+static PyObject *stream_wait(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_stream *stream;
+    event *awaited;
+    if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_stream, &stream, as_event, &awaited))
+        return NULL;
+    gp_status status;
+    GP_ON_CARD(status, stream->card, gp_gpu.stream_wait(stream->launch.stream, awaited->handle));
+    return gp_py_none_or_raise(status);
+}
+
+static PyObject *event_synchronize(PyObject *module, PyObject *capsule) {
+    (void)module;
+    event *awaited;
+    if (!as_event(capsule, &awaited))
+        return NULL;
+    gp_status status;
+    GP_WITHOUT_GIL(GP_ON_CARD(status, awaited->card, gp_gpu.event_synchronize(awaited->handle)));
+    return gp_py_none_or_raise(status);
+}
+
+static PyObject *event_query(PyObject *module, PyObject *capsule) {
+    (void)module;
+    event *asked;
+    if (!as_event(capsule, &asked))
+        return NULL;
+    bool done = false;
+    gp_status status;
+    GP_ON_CARD(status, asked->card, gp_gpu.event_query(asked->handle, &done));
+    return status == GP_OK ? PyBool_FromLong(done) : gp_py_raise(status);
+}
+
+static PyObject *event_elapsed(PyObject *module, PyObject *args) {
+    (void)module;
+    event *earlier, *later;
+    if (!PyArg_ParseTuple(args, "O&O&", as_event, &earlier, as_event, &later))
+        return NULL;
+    float milliseconds = 0;
+    gp_status status;
+    GP_ON_CARD(status, earlier->card,
+               gp_gpu.event_elapsed(earlier->handle, later->handle, &milliseconds));
+    return status == GP_OK ? PyFloat_FromDouble(milliseconds) : gp_py_raise(status);
+}
+
+/* transfer(stream, to, from, nbytes): one plain copy across the link, ordered with nothing else. */
+static PyObject *transfer(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_stream *stream;
+    void *to, *from;
+    long long bytes;
+    if (!PyArg_ParseTuple(args, "O&O&O&L", gp_py_as_stream, &stream, gp_py_as_address, &to,
+                          gp_py_as_address, &from, &bytes))
+        return NULL;
+    gp_transfer whole = {to, from, bytes, 1, bytes, bytes};
+    gp_status status;
+    GP_WITHOUT_GIL(
+        GP_ON_CARD(status, stream->card, gp_gpu.transfer(stream->launch.stream, &whole)));
+    return gp_py_none_or_raise(status);
+}
+
+/* churn(stream, address, count, multiplier, increment, rounds) */
+static PyObject *churn(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_stream *stream;
+    void *items;
+    long long count;
+    unsigned multiplier, increment, rounds;
+    if (!PyArg_ParseTuple(args, "O&O&LIII", gp_py_as_stream, &stream, gp_py_as_address, &items,
+                          &count, &multiplier, &increment, &rounds))
+        return NULL;
+    gp_churn_args load = {items, count, multiplier, increment, rounds};
+    gp_status status;
+    GP_ON_CARD(status, stream->card, gp_gpu.kernels->churn(&stream->launch, &load));
+    return gp_py_none_or_raise(status);
+}
+
+PyMethodDef gp_py_streams[] = {
+    {"stream_open", stream_open, METH_VARARGS, NULL},
+    {"stream_card", stream_card, METH_VARARGS, NULL},
+    {"stream_synchronize", stream_synchronize, METH_O, NULL},
+    {"stream_query", stream_query, METH_O, NULL},
+    {"stream_wait", stream_wait, METH_VARARGS, NULL},
+    {"record", record, METH_O, NULL},
+    {"event_synchronize", event_synchronize, METH_O, NULL},
+    {"event_query", event_query, METH_O, NULL},
+    {"event_elapsed", event_elapsed, METH_VARARGS, NULL},
+    {"transfer", transfer, METH_VARARGS, NULL},
+    {"churn", churn, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};

@@ -1,0 +1,16 @@
+/* Stands in for this folder in a build without CUDA. With no card, nothing else is ever called. */
+#include "core/driver.h"
+#include "core/trace.h"
+
+static gp_status count(int *cards) {
+    *cards = 0;
+    return gp_fail(GP_NO_DEVICE, "pygpuprim was built for the CPU alone (PYGPUPRIM_CUDA=0)");
+}
+
+const gp_driver gp_gpu = {.count = count};
+
+void gp_trace_push(const char *name) {
+    (void)name;
+}
+
+void gp_trace_pop(void) {}

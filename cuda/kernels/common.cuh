@@ -1,0 +1,79 @@
+// Pieces that several kernels share.
+#pragma once
+
+#include "launchers.h"
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffff;
+
+// 16 bytes, the widest load a thread can make.
+template <typename Item>
+struct alignas(16) Vector {
+    static constexpr int SIZE = 16 / sizeof(Item);
+    Item items[SIZE];
+};
+
+// Marks the line as the first to evict, for data that is read once.
+template <typename Item>
+__device__ __forceinline__ Vector<Item> load_once(const Vector<Item> *address) {
+    uint4 bits = __ldcs(reinterpret_cast<const uint4 *>(address));
+    Vector<Item> vector;
+    memcpy(&vector, &bits, sizeof vector);
+    return vector;
+}
+
+__device__ __forceinline__ int64_t thread_in_grid() {
+    return int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+__device__ __forceinline__ int64_t threads_in_grid() {
+    return int64_t(gridDim.x) * blockDim.x;
+}
+
+// True, in all its threads, for the block that gets here last, which then sees what the others
+// wrote. Leaves `arrivals` at zero for the next kernel.
+__device__ __forceinline__ bool is_last_block(unsigned *arrivals) {
+    __syncthreads();
+    bool last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        last = atomicInc(arrivals, gridDim.x - 1) == gridDim.x - 1;
+        __threadfence();
+    }
+    return __syncthreads_or(last);
+}
+
+// What reductions keep in a stream's workspace.
+struct Workspace {
+    static constexpr int MAX_BLOCKS = 1920;
+    unsigned arrivals;
+    unsigned long long limbs[GP_LIMBS];
+    gp_partial partials[MAX_BLOCKS];
+};
+static_assert(sizeof(Workspace) <= GP_WORKSPACE_BYTES);
+
+// Kernels loop over their work, so a grid may be smaller than the work asks.
+template <typename... Parameters, typename... Arguments>
+gp_status start(const gp_launch *launch, const char *name, void (*kernel)(Parameters...),
+                int64_t blocks, int threads, const Arguments &...arguments) {
+    cudaLaunchConfig_t config = {};
+    config.gridDim = unsigned(gp_max(1, gp_min(blocks, INT32_MAX)));
+    config.blockDim = threads;
+    config.stream = static_cast<cudaStream_t>(launch->stream);
+    return gp_cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...), name);
+}
+
+// Calls `use` with a value of the unsigned type of that size.
+template <typename Use>
+gp_status with_word(int64_t bytes, Use use) {
+    switch (bytes) {
+    case 1:
+        return use(uint8_t());
+    case 2:
+        return use(uint16_t());
+    case 4:
+        return use(uint32_t());
+    default:
+        return use(uint64_t());
+    }
+}

@@ -1,0 +1,329 @@
+// Strided copies: the GPU's transpose, and the gather and scatter of every other primitive. Where
+// the two sides run along different axes, tiles turn in padded shared memory so that both stay
+// coalesced.
+#include "kernels/common.cuh"
+
+#include <type_traits>
+
+namespace {
+
+constexpr int MAX_AXES = 40; // each has two items or more, so no card holds an array with more
+
+// Division by a run-time constant, as a multiplication.
+struct Divisor {
+    uint64_t value, magic;
+
+    Divisor() = default;
+    explicit Divisor(int64_t divisor) : value(divisor), magic(UINT64_MAX / divisor) {}
+
+    // Returns the remainder, and leaves the quotient.
+    __device__ int64_t divide(int64_t &number) const {
+        uint64_t quotient = __umul64hi(number, magic), remainder = number - quotient * value;
+        bool one_short = remainder >= value;
+        number = int64_t(quotient + one_short);
+        return int64_t(one_short ? remainder - value : remainder);
+    }
+};
+
+// Axes that a flat index runs over, fastest first. Steps count words.
+struct Axes {
+    int count = 0;
+    int64_t size = 1;
+    struct {
+        Divisor length;
+        int64_t to, from;
+    } axes[MAX_AXES];
+
+    void append(int64_t length, int64_t to, int64_t from) {
+        axes[count++] = {Divisor(length), to, from};
+        size *= length;
+    }
+
+    __device__ void locate(int64_t index, int64_t &to, int64_t &from) const {
+        for (int axis = 0; axis < count; axis++) {
+            int64_t position = axis + 1 < count ? axes[axis].length.divide(index) : index;
+            to += position * axes[axis].to;
+            from += position * axes[axis].from;
+        }
+    }
+};
+
+constexpr int WORD_THREADS = 256, WORDS_PER_THREAD = 4;
+
+template <typename Word>
+__global__ void __launch_bounds__(WORD_THREADS)
+    copy_words(Word *__restrict__ to, const Word *__restrict__ from,
+               const __grid_constant__ Axes axes) {
+    for (int64_t first = int64_t(blockIdx.x) * (WORD_THREADS * WORDS_PER_THREAD) + threadIdx.x;
+         first < axes.size; first += threads_in_grid() * WORDS_PER_THREAD) {
+        Word words[WORDS_PER_THREAD];
+        int64_t targets[WORDS_PER_THREAD] = {};
+#pragma unroll
+        for (int i = 0; i < WORDS_PER_THREAD; i++) {
+            int64_t source = 0;
+            axes.locate(gp_min(first + i * WORD_THREADS, axes.size - 1), targets[i], source);
+            words[i] = from[source];
+        }
+#pragma unroll
+        for (int i = 0; i < WORDS_PER_THREAD; i++)
+            if (first + i * WORD_THREADS < axes.size)
+                to[targets[i]] = words[i];
+    }
+}
+
+// The two axes that a tile turns: `from` runs along rows, and `to` along columns. Steps count
+// words.
+struct Plane {
+    int64_t rows, columns;
+    int64_t to_row, to_column, from_row, from_column;
+    Divisor row_tiles, column_tiles;
+    int64_t tiles; // over all planes
+    Axes batch;
+
+    void cut(int64_t tile_rows, int64_t tile_columns) {
+        row_tiles = Divisor(gp_ceil_div(rows, tile_rows));
+        column_tiles = Divisor(gp_ceil_div(columns, tile_columns));
+        tiles = int64_t(row_tiles.value * column_tiles.value) * batch.size;
+    }
+};
+
+struct Tile {
+    int64_t to, from;
+    int rows, columns;
+};
+
+#ifndef T_ORDER   // TUNE
+#define T_ORDER 0 // TUNE
+#endif            // TUNE
+__device__ __forceinline__ Tile tile_of(const Plane &plane, int64_t index, int rows, int columns) {
+#if T_ORDER // TUNE
+    int64_t row = plane.row_tiles.divide(index) * rows,
+            column = plane.column_tiles.divide(index) * columns; // TUNE
+#else                                                            // TUNE
+    int64_t column = plane.column_tiles.divide(index) * columns,
+            row = plane.row_tiles.divide(index) * rows;
+#endif                                                           // TUNE
+    Tile tile = {row * plane.to_row + column * plane.to_column,
+                 row * plane.from_row + column * plane.from_column,
+                 int(gp_min(rows, plane.rows - row)), int(gp_min(columns, plane.columns - column))};
+    plane.batch.locate(index, tile.to, tile.from);
+    return tile;
+}
+
+// Transposes a square of PACK x PACK small items, held a row to a word.
+template <int PACK, typename Word>
+__device__ __forceinline__ void turn_cell(Word (&cell)[PACK]) {
+    if constexpr (PACK == 2) {
+        uint32_t low = __byte_perm(cell[0], cell[1], 0x5410);
+        cell[1] = __byte_perm(cell[0], cell[1], 0x7632);
+        cell[0] = low;
+    } else if constexpr (PACK == 4) {
+        uint32_t low01 = __byte_perm(cell[0], cell[1], 0x5140),
+                 high01 = __byte_perm(cell[0], cell[1], 0x7362);
+        uint32_t low23 = __byte_perm(cell[2], cell[3], 0x5140),
+                 high23 = __byte_perm(cell[2], cell[3], 0x7362);
+        cell[0] = __byte_perm(low01, low23, 0x5410);
+        cell[1] = __byte_perm(low01, low23, 0x7632);
+        cell[2] = __byte_perm(high01, high23, 0x5410);
+        cell[3] = __byte_perm(high01, high23, 0x7632);
+    }
+}
+
+#ifndef T_TTHREADS     // TUNE
+#define T_TTHREADS 512 // TUNE
+#endif                 // TUNE
+#ifndef T_PROWS        // TUNE
+#define T_PROWS 32     // TUNE
+#endif                 // TUNE
+#ifndef T_PCOLS        // TUNE
+#define T_PCOLS 64     // TUNE
+#endif                 // TUNE
+constexpr int TILE_THREADS = T_TTHREADS;
+
+// A tile of ROWS x COLUMNS cells. A cell is one word, or for 1- and 2-byte items a square of PACK
+// words, so that they too move four bytes at a time.
+template <typename Word, int PACK, int ROWS, int COLUMNS>
+__global__ void __launch_bounds__(TILE_THREADS)
+    transpose_tiles(Word *__restrict__ to, const Word *__restrict__ from,
+                    const __grid_constant__ Plane plane) {
+    constexpr int CELLS = ROWS * COLUMNS / TILE_THREADS;
+    __shared__ Word cells[PACK][ROWS][COLUMNS + (sizeof(Word) < 4 ? 4 / sizeof(Word) : 1)];
+    for (int64_t index = blockIdx.x; index < plane.tiles; index += gridDim.x) {
+        Tile tile = tile_of(plane, index, ROWS, COLUMNS);
+
+        int row = threadIdx.x % ROWS, column = threadIdx.x / ROWS;
+        const Word *source = from + tile.from + row * plane.from_row + column * plane.from_column;
+        Word held[CELLS][PACK];
+#pragma unroll
+        for (int i = 0; i < CELLS; i++, source += TILE_THREADS / ROWS * plane.from_column)
+#pragma unroll
+            for (int line = 0; line < PACK; line++)
+                held[i][line] = row < tile.rows && column + i * (TILE_THREADS / ROWS) < tile.columns
+                                    ? source[line * (plane.from_column / PACK)]
+                                    : Word();
+#pragma unroll
+        for (int i = 0; i < CELLS; i++) {
+            turn_cell(held[i]);
+#pragma unroll
+            for (int line = 0; line < PACK; line++)
+                cells[line][row][column + i * (TILE_THREADS / ROWS)] = held[i][line];
+        }
+        __syncthreads();
+
+        column = threadIdx.x % COLUMNS;
+        row = threadIdx.x / COLUMNS;
+        Word *target = to + tile.to + row * plane.to_row + column * plane.to_column;
+#pragma unroll
+        for (int i = 0; i < CELLS;
+             i++, row += TILE_THREADS / COLUMNS, target += TILE_THREADS / COLUMNS * plane.to_row)
+#pragma unroll
+            for (int line = 0; line < PACK; line++)
+                if (row < tile.rows && column < tile.columns)
+                    target[line * (plane.to_row / PACK)] = cells[line][row][column];
+        __syncthreads();
+    }
+}
+
+#ifndef T_NWORDS    // TUNE
+#define T_NWORDS 16 // TUNE
+#endif              // TUNE
+constexpr int NARROW_THREADS = 256, WIDEST_NARROW = 32;
+template <typename Word>
+constexpr int NARROW_WORDS = sizeof(Word) <= 4 ? T_NWORDS : 64 / sizeof(Word); // for each thread
+
+// A tile of the whole width of a narrow plane, and 2^length_bits long. One side has the short axis
+// innermost (is interleaved), and the other the long one.
+template <typename Word, bool FEW_ROWS>
+__global__ void __launch_bounds__(NARROW_THREADS)
+    transpose_narrow(Word *__restrict__ to, const Word *__restrict__ from,
+                     const __grid_constant__ Plane plane, int length_bits) {
+    constexpr int WORDS = NARROW_WORDS<Word>;
+    __shared__ Word words[NARROW_THREADS * WORDS + 2 * WARP];
+    int width = int(FEW_ROWS ? plane.rows : plane.columns), length = 1 << length_bits;
+    int pitch = length + (WARP + width - 1) / width; // spreads an interleaved warp over the banks
+
+    // Calls visit(i, offset in the array, place in `words`) for each word that this thread moves.
+    auto interleaved = [&](int filled, int64_t across_step, int64_t along_step, auto visit) {
+        int across = threadIdx.x % width, along = threadIdx.x / width,
+            stride = NARROW_THREADS / width;
+        int64_t offset = across * across_step + along * along_step;
+        filled = along < stride ? filled : 0;
+#pragma unroll
+        for (int i = 0; i < WORDS; i++, along += stride, offset += stride * along_step)
+            if (along < filled)
+                visit(i, offset, across * pitch + along);
+    };
+    auto planar = [&](int filled, int64_t across_step, auto visit) {
+#pragma unroll
+        for (int i = 0; i < WORDS; i++) {
+            int place = threadIdx.x + i * NARROW_THREADS, across = place >> length_bits,
+                along = place & (length - 1);
+            if (across < width && along < filled)
+                visit(i, across * across_step + along, across * pitch + along);
+        }
+    };
+
+    for (int64_t index = blockIdx.x; index < plane.tiles; index += gridDim.x) {
+        Tile tile = tile_of(plane, index, FEW_ROWS ? width : length, FEW_ROWS ? length : width);
+        Word held[WORDS];
+        auto load = [&](int i, int64_t offset, int) { held[i] = from[tile.from + offset]; };
+        auto share = [&](int i, int64_t, int place) { words[place] = held[i]; };
+        auto store = [&](int, int64_t offset, int place) { to[tile.to + offset] = words[place]; };
+        if (FEW_ROWS) {
+            interleaved(tile.columns, plane.from_row, plane.from_column, load);
+            interleaved(tile.columns, 0, 0, share);
+            __syncthreads();
+            planar(tile.columns, plane.to_row, store);
+        } else {
+            planar(tile.rows, plane.from_column, load);
+            planar(tile.rows, 0, share);
+            __syncthreads();
+            interleaved(tile.rows, plane.to_column, plane.to_row, store);
+        }
+        __syncthreads();
+    }
+}
+
+template <typename Word, int PACK, int ROWS, int COLUMNS>
+gp_status run_tiles(const gp_launch *launch, const gp_copy_args *args, Plane &plane) {
+    plane.cut(ROWS, COLUMNS);
+    return start(launch, "transpose kernel", transpose_tiles<Word, PACK, ROWS, COLUMNS>,
+                 plane.tiles, TILE_THREADS, reinterpret_cast<Word *>(args->to.data),
+                 reinterpret_cast<const Word *>(args->from.data), plane);
+}
+
+template <typename Word>
+gp_status run_narrow(const gp_launch *launch, const gp_copy_args *args, Plane &plane) {
+    bool few_rows = plane.rows <= plane.columns;
+    int64_t width = few_rows ? plane.rows : plane.columns;
+    int length_bits = 63 - __builtin_clzll(NARROW_THREADS / width * NARROW_WORDS<Word>);
+    plane.cut(few_rows ? width : 1 << length_bits, few_rows ? 1 << length_bits : width);
+    return start(launch, "narrow transpose kernel",
+                 few_rows ? transpose_narrow<Word, true> : transpose_narrow<Word, false>,
+                 plane.tiles, NARROW_THREADS, reinterpret_cast<Word *>(args->to.data),
+                 reinterpret_cast<const Word *>(args->from.data), plane, length_bits);
+}
+
+// Restates the plane in cells of `pack` x `pack` items, if all of them are whole and aligned.
+bool pack_cells(Plane &plane, const gp_copy_args *args, int pack) {
+    int64_t lengths = plane.rows | plane.columns | plane.to_row | plane.from_column;
+    for (int axis = 0; axis < plane.batch.count; axis++)
+        lengths |= plane.batch.axes[axis].to | plane.batch.axes[axis].from;
+    if (plane.from_row != 1 || plane.to_column != 1 || lengths % pack != 0 ||
+        (uintptr_t(args->to.data) | uintptr_t(args->from.data)) % 4 != 0)
+        return false;
+    // A cell is `pack` lines, each 1 / pack as many words apart as it was items: the steps stay.
+    plane.rows /= pack;
+    plane.columns /= pack;
+    for (int axis = 0; axis < plane.batch.count; axis++) {
+        plane.batch.axes[axis].to /= pack;
+        plane.batch.axes[axis].from /= pack;
+    }
+    return true;
+}
+
+template <typename Word>
+gp_status run(const gp_launch *launch, const gp_copy_args *args) {
+    constexpr int64_t WORD = sizeof(Word), SMALLEST_PLANE = 512; // smaller ones turn in the cache
+    const gp_view &to = args->to, &from = args->from;
+    int columns = to.ndim - 1, rows = gp_view_fastest_axis(&from);
+    bool turns = rows != columns && from.strides[columns] != 0 &&
+                 to.shape[rows] * to.shape[columns] >= SMALLEST_PLANE;
+
+    Plane plane = {to.shape[rows],
+                   to.shape[columns],
+                   to.strides[rows] / WORD,
+                   to.strides[columns] / WORD,
+                   from.strides[rows] / WORD,
+                   from.strides[columns] / WORD};
+    for (int axis = columns; axis >= 0; axis--)
+        if (!turns || (axis != rows && axis != columns))
+            plane.batch.append(to.shape[axis], to.strides[axis] / WORD, from.strides[axis] / WORD);
+    if (!turns)
+        return start(launch, "copy kernel", copy_words<Word>,
+                     gp_ceil_div(plane.batch.size, WORD_THREADS * WORDS_PER_THREAD), WORD_THREADS,
+                     reinterpret_cast<Word *>(to.data), reinterpret_cast<const Word *>(from.data),
+                     plane.batch);
+
+    bool long_side_is_gapless =
+        (plane.rows <= plane.columns ? plane.to_column : plane.from_row) == 1;
+    if (gp_min(plane.rows, plane.columns) <= WIDEST_NARROW && long_side_is_gapless)
+        return run_narrow<Word>(launch, args, plane);
+    if constexpr (WORD < 4)
+        if (pack_cells(plane, args, 4 / WORD))
+            return run_tiles < uint32_t, 4 / WORD, WORD == 1 ? T_PROWS : 64,
+                   WORD == 1 ? T_PCOLS : 64 > (launch, args, plane);
+    return run_tiles < Word, 1, WORD == 16 ? 32 : 64, WORD == 16 ? 32 : 64 > (launch, args, plane);
+}
+
+} // namespace
+
+gp_status gp_cuda_copy(const gp_launch *launch, const gp_copy_args *args) {
+    if (args->to.ndim > MAX_AXES)
+        return gp_fail(GP_BAD_VALUE, "a GPU copy takes at most %d axes that cannot be merged",
+                       MAX_AXES);
+    if (args->to.itemsize == 16)
+        return run<uint4>(launch, args);
+    return with_word(args->to.itemsize,
+                     [&](auto word) { return run<decltype(word)>(launch, args); });
+}

@@ -1,0 +1,18 @@
+// One kernel for every pair of dtypes: all threads take the same way through the switches.
+#include "kernels/common.cuh"
+
+namespace {
+
+constexpr int THREADS = 256;
+
+__global__ void __launch_bounds__(THREADS) promote(gp_promote_args args) {
+    for (int64_t i = thread_in_grid(); i < args.count; i += threads_in_grid())
+        gp_promote(args.to, args.to_dtype, args.from, args.from_dtype, i);
+}
+
+} // namespace
+
+gp_status gp_cuda_promote(const gp_launch *launch, const gp_promote_args *args) {
+    return start(launch, "promote kernel", promote, gp_ceil_div(args->count, 4 * THREADS), THREADS,
+                 *args);
+}

@@ -1,0 +1,153 @@
+// Every whole-array reduction in one launch: threads, then blocks, then the last block to finish.
+#include "kernels/accumulators.cuh"
+
+namespace {
+
+#ifndef T_RBLOCKS   // TUNE
+#define T_RBLOCKS 2 // TUNE
+#endif              // TUNE
+#ifndef T_RBATCH    // TUNE
+#define T_RBATCH 4  // TUNE
+#endif              // TUNE
+#ifndef T_RWAVES    // TUNE
+#define T_RWAVES 1  // TUNE
+#endif              // TUNE
+constexpr int THREADS = 512;
+constexpr int BLOCKS_PER_SM = T_RBLOCKS;
+constexpr int BATCH = T_RBATCH;          // loads in flight for each thread
+constexpr int SMALLEST_SHARE = 64 << 10; // bytes; a lone block skips the merge between blocks
+
+__device__ __forceinline__ gp_partial shuffle_down(gp_partial partial, int distance) {
+    gp_enclosure &words = partial.enclosure;
+    words = {__shfl_down_sync(ALL_LANES, words.hi, distance),
+             __shfl_down_sync(ALL_LANES, words.down, distance),
+             __shfl_down_sync(ALL_LANES, words.up, distance),
+             __shfl_down_sync(ALL_LANES, words.special, distance)};
+    return partial;
+}
+
+template <gp_accumulator KIND>
+__device__ __forceinline__ gp_partial merge_lanes(gp_partial partial, int lanes) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
+        gp_partial other = shuffle_down(partial, distance);
+        gp_partial_merge(KIND, &partial, &other);
+    }
+    return partial;
+}
+
+// The result is in thread 0.
+template <gp_accumulator KIND>
+__device__ gp_partial merge_block(gp_partial partial) {
+    constexpr int WARPS = THREADS / WARP;
+    __shared__ gp_partial warps[WARPS];
+    partial = merge_lanes<KIND>(partial, WARP);
+    if (threadIdx.x % WARP == 0)
+        warps[threadIdx.x / WARP] = partial;
+    __syncthreads();
+    return threadIdx.x < WARP ? merge_lanes<KIND>(warps[threadIdx.x % WARPS], WARPS) : partial;
+}
+
+// One copy for all the kernels, and out of their register budgets.
+__device__ __noinline__ void conclude(const gp_reduce_args *args, gp_partial partial) {
+    gp_reduce_conclude(args, partial);
+}
+
+template <typename Accumulator>
+__device__ gp_partial accumulate(const gp_reduce_args &args) {
+    using Item = typename Accumulator::Item;
+    constexpr int SIZE = Vector<Item>::SIZE;
+    const Item *x = static_cast<const Item *>(args.x);
+    int64_t head = gp_min(args.count, int64_t(-uintptr_t(x) % 16 / sizeof(Item)));
+    int64_t vectors = (args.count - head) / SIZE;
+    Body<Item> body = {reinterpret_cast<const Vector<Item> *>(x + head), args.first + head};
+
+    Accumulator accumulator(args.reduction);
+    int64_t vector = int64_t(blockIdx.x) * (THREADS * BATCH) + threadIdx.x;
+    for (; vector + (BATCH - 1) * THREADS < vectors;
+         vector += int64_t(gridDim.x) * (THREADS * BATCH)) {
+        Vector<Item> batch[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            batch[i] = load_once(body.vectors + vector + i * THREADS);
+        accumulator.add(batch, vector, THREADS);
+    }
+#pragma unroll 1
+    for (; vector < vectors; vector += THREADS) {
+        Vector<Item> single[1] = {load_once(body.vectors + vector)};
+        accumulator.add(single, vector, 0);
+    }
+
+    int64_t stray = thread_in_grid() < head ? thread_in_grid() : thread_in_grid() + vectors * SIZE;
+    if (stray < args.count)
+        accumulator.add_item(x[stray], args.first + stray);
+    return accumulator.finish(body);
+}
+
+template <typename Accumulator>
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    reduce(const __grid_constant__ gp_reduce_args args, Workspace *workspace) {
+    constexpr gp_accumulator KIND = Accumulator::KIND;
+    gp_partial partial = merge_block<KIND>(accumulate<Accumulator>(args));
+    if (gridDim.x > 1) {
+        if (threadIdx.x == 0)
+            workspace->partials[blockIdx.x] = partial;
+        if (!is_last_block(&workspace->arrivals))
+            return;
+        partial = gp_partial_of_nothing(KIND);
+        for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS)
+            gp_partial_merge(KIND, &partial, &workspace->partials[block]);
+        partial = merge_block<KIND>(partial);
+    }
+    if (threadIdx.x == 0)
+        conclude(&args, partial);
+}
+
+template <typename Accumulator>
+gp_status run(const gp_launch *launch, const gp_reduce_args *args) {
+    int64_t shares = gp_ceil_div(args->count * sizeof(typename Accumulator::Item), SMALLEST_SHARE);
+    int64_t blocks = gp_min(
+        shares, gp_min(launch->multiprocessors * BLOCKS_PER_SM * T_RWAVES, Workspace::MAX_BLOCKS));
+    return start(launch, "reduce kernel", reduce<Accumulator>, blocks, THREADS, *args,
+                 static_cast<Workspace *>(launch->workspace));
+}
+
+template <template <typename> class Accumulator>
+gp_status run_on_floats(const gp_launch *launch, const gp_reduce_args *args) {
+    if (args->reduction.dtype == GP_F16)
+        return run<Accumulator<uint16_t>>(launch, args);
+    return args->reduction.dtype == GP_F32 ? run<Accumulator<float>>(launch, args)
+                                           : run<Accumulator<double>>(launch, args);
+}
+
+template <template <typename> class Accumulator>
+gp_status run_on_integers(const gp_launch *launch, const gp_reduce_args *args) {
+    return with_word(gp_dtype_size(args->reduction.dtype), [&](auto word) {
+        using Unsigned = decltype(word);
+        return gp_is_signed(args->reduction.dtype)
+                   ? run<Accumulator<std::make_signed_t<Unsigned>>>(launch, args)
+                   : run<Accumulator<Unsigned>>(launch, args);
+    });
+}
+
+} // namespace
+
+gp_status gp_cuda_reduce(const gp_launch *launch, const gp_reduce_args *args) {
+    switch (gp_accumulator_of(&args->reduction)) {
+    case GP_FLOAT_SUM:
+        return run_on_floats<FloatSum>(launch, args);
+    case GP_FLOAT_PRODUCT:
+        return run_on_floats<FloatProduct>(launch, args);
+    case GP_INTEGER_SUM:
+        return run_on_integers<IntegerSum>(launch, args);
+    case GP_INTEGER_PRODUCT:
+        return run_on_integers<IntegerProduct>(launch, args);
+    case GP_NONZERO_COUNT:
+        return with_word(gp_dtype_size(args->reduction.dtype), [&](auto word) {
+            return run<NonzeroCount<decltype(word)>>(launch, args);
+        });
+    default:
+#define SEARCH(name, Key) return run<Extreme<Key, gp_key_##name>>(launch, args)
+        GP_DISPATCH_KEY(args->reduction.dtype, SEARCH)
+#undef SEARCH
+    }
+}

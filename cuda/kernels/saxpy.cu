@@ -1,0 +1,61 @@
+#include "kernels/common.cuh"
+
+#include "math/axpy.h"
+
+namespace {
+
+#ifndef T_STHREADS     // TUNE
+#define T_STHREADS 256 // TUNE
+#endif                 // TUNE
+constexpr int THREADS = T_STHREADS;
+
+// Each thread takes 16 bytes of each operand: as one vector if all are aligned, and otherwise as
+// items a block apart, which is as well coalesced.
+template <typename Item, Item (*axpy)(Item, Item, Item)>
+__global__ void __launch_bounds__(THREADS)
+    saxpy(Item a, const Item *x, const Item *y, Item *out, int64_t count, bool aligned) {
+    constexpr int SIZE = Vector<Item>::SIZE, TILE = THREADS * SIZE;
+    for (int64_t first = int64_t(blockIdx.x) * TILE; first < count;
+         first += int64_t(gridDim.x) * TILE) {
+        Vector<Item> xs, ys;
+        if (aligned && first + TILE <= count) {
+            xs = reinterpret_cast<const Vector<Item> *>(x + first)[threadIdx.x];
+            ys = reinterpret_cast<const Vector<Item> *>(y + first)[threadIdx.x];
+#pragma unroll
+            for (int i = 0; i < SIZE; i++)
+                ys.items[i] = axpy(a, xs.items[i], ys.items[i]);
+            reinterpret_cast<Vector<Item> *>(out + first)[threadIdx.x] = ys;
+            continue;
+        }
+        int64_t own = first + threadIdx.x;
+#pragma unroll
+        for (int i = 0; i < SIZE; i++) {
+            bool inside = own + i * THREADS < count;
+            xs.items[i] = inside ? x[own + i * THREADS] : Item();
+            ys.items[i] = inside ? y[own + i * THREADS] : Item();
+        }
+#pragma unroll
+        for (int i = 0; i < SIZE; i++)
+            if (own + i * THREADS < count)
+                out[own + i * THREADS] = axpy(a, xs.items[i], ys.items[i]);
+    }
+}
+
+template <typename Item, Item (*axpy)(Item, Item, Item)>
+gp_status run(const gp_launch *launch, const gp_saxpy_args *args) {
+    Item a;
+    memcpy(&a, &args->a, sizeof a);
+    bool aligned = (uintptr_t(args->x) | uintptr_t(args->y) | uintptr_t(args->out)) % 16 == 0;
+    return start(launch, "saxpy kernel", saxpy<Item, axpy>,
+                 gp_ceil_div(args->count, THREADS * Vector<Item>::SIZE), THREADS, a,
+                 static_cast<const Item *>(args->x), static_cast<const Item *>(args->y),
+                 static_cast<Item *>(args->out), args->count, aligned);
+}
+
+} // namespace
+
+gp_status gp_cuda_saxpy(const gp_launch *launch, const gp_saxpy_args *args) {
+#define RUN(axpy, Item) return run<Item, axpy>(launch, args)
+    GP_DISPATCH_AXPY(args->dtype, RUN)
+#undef RUN
+}

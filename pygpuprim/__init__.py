@@ -1,0 +1,59 @@
+"""GPU primitives for NumPy users, with correctly rounded sums and a threaded CPU back end."""
+
+from ._config import config
+from ._copy_if import copy_if
+from ._device_array import DeviceArray
+from ._devices import devices, is_available
+from ._errors import CudaError, NoDeviceError
+from ._memory import empty, memory_usage, to_device, trim
+from ._overlap import overlap_demo
+from ._placement import last_run
+from ._predicates import Predicate, between, eq, ge, gt, isfinite, isnan, le, lt, ne, notnan
+from ._reduce import all, any, argmax, argmin, count_nonzero, max, mean, min, prod, reduce, sum
+from ._saxpy import saxpy
+from ._streams import Event, Stream
+from ._transpose import transpose
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CudaError",
+    "DeviceArray",
+    "Event",
+    "NoDeviceError",
+    "Predicate",
+    "Stream",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "between",
+    "config",
+    "copy_if",
+    "count_nonzero",
+    "devices",
+    "empty",
+    "eq",
+    "ge",
+    "gt",
+    "is_available",
+    "isfinite",
+    "isnan",
+    "last_run",
+    "le",
+    "lt",
+    "max",
+    "mean",
+    "memory_usage",
+    "min",
+    "ne",
+    "notnan",
+    "overlap_demo",
+    "prod",
+    "reduce",
+    "saxpy",
+    "sum",
+    "to_device",
+    "transpose",
+    "trim",
+]

@@ -1,0 +1,97 @@
+"""python -m pygpuprim info | demo | overlap"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from typing import Any
+
+import numpy as np
+
+import pygpuprim as gp
+
+from . import _config, _core, _demo
+from ._devices import why_unusable
+
+
+def _show(options: argparse.Namespace, facts: dict[str, Any], text: str) -> None:
+    print(json.dumps(facts, indent=2) if options.json else text)
+
+
+def _info(options: argparse.Namespace) -> int:
+    gpus, obstacle = gp.devices(), why_unusable()
+    cpu = {"threads": _config.thread_count(), "instruction_set": _core.instruction_sets()[-1]}
+    lines = [
+        f"pygpuprim {gp.__version__}, NumPy {np.__version__}",
+        f"cpu: {cpu['threads']} threads, {cpu['instruction_set']}",
+    ]
+    for gpu in gpus:
+        lines.append(
+            f"{gpu.device}: {gpu.name}, compute capability {'.'.join(map(str, gpu.compute_capability))}, "
+            f"{gpu.memory / 2**30:.1f} GiB at up to {gpu.peak_gb_per_s:.0f} GB/s, "
+            f"{gpu.multiprocessors} SMs, {gpu.copy_engines} copy engines"
+        )
+    if obstacle:
+        lines.append(f"no GPU in use: {obstacle}")
+    facts = {"version": gp.__version__, "numpy": np.__version__, "cpu": cpu}
+    _show(
+        options,
+        facts | {"gpus": [gpu._asdict() for gpu in gpus], "gpu_error": obstacle},
+        "\n".join(lines),
+    )
+    return 0
+
+
+def _run_demo(options: argparse.Namespace) -> int:
+    source, data = _demo.file_data(options.file) if options.file else _demo.built_in_data()
+    rows = _demo.run(data, options.device)
+    facts = {"data": source, "shape": data.shape, "dtype": str(data.dtype)}
+    _show(
+        options, facts | {"jobs": [row._asdict() for row in rows]}, _demo.table(source, data, rows)
+    )
+    return 0 if all(row.correct for row in rows) else 1
+
+
+def _overlap(options: argparse.Namespace) -> int:
+    try:
+        result = gp.overlap_demo(options.nbytes, options.streams, device=options.device)
+    except gp.NoDeviceError as error:
+        raise gp.NoDeviceError(f"the overlap demo needs a GPU: {error}") from None
+    _show(options, result.to_dict(), repr(result))
+    if options.plot:
+        result.plot(options.plot)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m pygpuprim", description=gp.__doc__)
+    commands = parser.add_subparsers(required=True, dest="command")
+    info = commands.add_parser("info", help="list the devices")
+    demo = commands.add_parser("demo", help="check and time the main primitives beside NumPy")
+    demo.add_argument("file", nargs="?", help="a .npy file of your own")
+    overlap = commands.add_parser("overlap", help="show copies overlapping kernels on a GPU")
+    overlap.add_argument(
+        "--nbytes", type=int, default=2**28, help="size of the job (default 256 MiB)"
+    )
+    overlap.add_argument("--streams", type=int, default=4, help="number of streams (default 4)")
+    overlap.add_argument("--plot", metavar="FILE", help="save a Gantt chart (needs matplotlib)")
+    for command, run in (info, _info), (demo, _run_demo), (overlap, _overlap):
+        command.add_argument("--json", action="store_true", help="print JSON")
+        command.set_defaults(run=run)
+    for command in demo, overlap:
+        command.add_argument("--device", help="cpu, cuda or cuda:N")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        return int(options.run(options))
+    except (gp.CudaError, OSError, ValueError, TypeError, MemoryError, ImportError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,129 @@
+"""The four main primitives on real data, checked against NumPy and timed beside it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pygpuprim as gp
+
+_BUILT_IN_BYTES = 128 << 20
+_LARGEST_SAMPLE_BYTES = 1 << 30  # NumPy's side of the check needs several copies in memory
+_REPEATS = 3
+
+
+class Row(NamedTuple):
+    job: str
+    correct: bool
+    milliseconds: float
+    numpy_milliseconds: float
+    device: str
+    reason: str
+
+
+def built_in_data() -> tuple[str, NDArray[Any]]:
+    try:
+        from sklearn.datasets import load_digits
+    except ImportError:
+        values = np.random.default_rng(0).standard_normal(_BUILT_IN_BYTES // 4, np.float32)
+        return "random numbers (install scikit-learn for real data)", values.reshape(-1, 64)
+    pixels = (load_digits().data / 16).astype(np.float32)
+    copies = -(-_BUILT_IN_BYTES // pixels.nbytes)
+    return f"the UCI handwritten digits, from scikit-learn, {copies} times over", np.tile(
+        pixels, (copies, 1)
+    )
+
+
+def file_data(path: str) -> tuple[str, NDArray[Any]]:
+    with open(path, "rb") as file:
+        if file.read(6) != np.lib.format.MAGIC_PREFIX:
+            raise ValueError(f"{path} is not a .npy file; write one with numpy.save")
+    data = np.atleast_1d(np.asarray(np.load(path, mmap_mode="r")))
+    if data.size == 0:
+        raise ValueError(f"{path} holds an empty array")
+    rows = max(1, _LARGEST_SAMPLE_BYTES // data[:1].nbytes)
+    return (path, data) if rows >= len(data) else (f"the first {rows} rows of {path}", data[:rows])
+
+
+def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
+    best = math.inf
+    for _ in range(_REPEATS):
+        start = time.perf_counter()
+        result = function()
+        best = min(best, time.perf_counter() - start)
+    return result, best * 1e3
+
+
+def _sum_is_right(total: Any, numpy_total: Any, data: NDArray[Any]) -> bool:
+    """NumPy's float sums are inexact, so floats are held to math.fsum instead."""
+    if data.dtype.kind != "f":
+        return bool(total == numpy_total)
+    finite = np.isfinite(data)
+    if not finite.all():
+        return np.array_equal(total, data[~finite].sum(), equal_nan=True)
+    scale = 2.0**-64 if float(np.abs(data).max()) > 1e280 else 1.0  # fsum refuses to overflow
+    pieces = np.array_split(data.ravel("K"), data.size // 2**16 + 1)
+    exact = math.fsum(itertools.chain.from_iterable((p * scale).tolist() for p in pieces)) / scale
+    # Narrowing fsum's answer rounds twice, so the other neighbour may be the right one.
+    half_step = abs(float(np.spacing(total))) / 2
+    return bool(total == data.dtype.type(exact)) or abs(float(total) - exact) == half_step
+
+
+def run(data: NDArray[Any], device: str | None) -> list[Row]:
+    sample = data[:: len(data) // 1000 + 1]
+    gp.max(sample[:1], device="cpu")  # refuses an unsupported dtype in our own words
+    cut = float(np.mean(sample[np.isfinite(sample)].astype(np.float64)[:1000].tolist() or [0]))
+    other = data[::-1].copy()
+    jobs: list[tuple[str, Callable[[], Any], Callable[[], Any]]] = [
+        ("sum(x)", lambda: gp.sum(data, device=device), data.sum),
+        (
+            "saxpy(2.5, x, y)",
+            lambda: gp.saxpy(2.5, data, other, device=device),
+            lambda: 2.5 * data + other,
+        ),
+        ("transpose(x)", lambda: gp.transpose(data, device=device), lambda: data.T.copy()),
+        (
+            f"copy_if(x, gt({cut:.3g}))",
+            lambda: gp.copy_if(data, gp.gt(cut), device=device),
+            lambda: data[data > cut],
+        ),
+    ]
+    rows = []
+    for job, ours, numpys in jobs:
+        result, milliseconds = _timed(ours)
+        where = gp.last_run()
+        assert where is not None
+        with np.errstate(all="ignore"):
+            expected, numpy_milliseconds = _timed(numpys)
+            if job == "sum(x)":
+                correct = _sum_is_right(result, expected, data)
+            else:
+                correct = np.array_equal(result, expected, equal_nan=data.dtype.kind == "f")
+        rows.append(Row(job, correct, milliseconds, numpy_milliseconds, where.device, where.reason))
+    return rows
+
+
+def table(source: str, data: NDArray[Any], rows: list[Row]) -> str:
+    lines = [
+        f"Data: {source}",
+        f"      {data.dtype}, shape {data.shape}, {data.nbytes / 2**20:.1f} MiB",
+        "",
+    ]
+    lines.append(f"{'':<26}{'check':<7}{'device':<8}{'ms':>9}{'NumPy ms':>10}{'speed-up':>10}")
+    for row in rows:
+        lines.append(
+            f"{row.job:<26}{'ok' if row.correct else 'WRONG':<7}{row.device:<8}{row.milliseconds:>9.2f}"
+            f"{row.numpy_milliseconds:>10.2f}{row.numpy_milliseconds / row.milliseconds:>9.1f}x"
+        )
+    lines += [
+        "",
+        f"Ran on {rows[0].device}: {rows[0].reason}.",
+        f"Times are the best of {_REPEATS}, NumPy in to NumPy out.",
+    ]
+    return "\n".join(lines)

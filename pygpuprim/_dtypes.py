@@ -1,0 +1,67 @@
+"""Which dtypes the primitives take, and NumPy 2's rules for what they give."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = "np.dtype[Any]"
+
+BOOL, INT64, UINT64, FLOAT64 = map(np.dtype, ("?", "i8", "u8", "f8"))
+
+# Each dtype that kernels compute with, in either byte order, to its native form.
+_NATIVE: dict[DType, DType] = {
+    np.dtype(order + code): np.dtype(code)
+    for code in ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
+    for order in "<>"
+}
+
+
+def numeric(dtype: DType, user: str) -> DType:
+    """The native form of a dtype that `user` is to compute with."""
+    try:
+        return _NATIVE[dtype]
+    except (KeyError, TypeError):
+        raise TypeError(
+            f"{user} does not support dtype {dtype}; it takes bool, integers and float16/32/64"
+        ) from None
+
+
+def check_movable(dtype: DType, user: str) -> None:
+    if dtype.hasobject or dtype.kind == "T":
+        raise TypeError(f"{user} does not support dtype {dtype}, whose items refer to other memory")
+
+
+def canonical(dtype: DType) -> DType:
+    """The native form of a numeric dtype; any other as it is."""
+    return _NATIVE.get(dtype, dtype) if dtype.kind in "biuf" else dtype
+
+
+def accumulated(dtype: DType, op: str, requested: Any) -> DType:
+    """The result dtype of sum, prod or mean, given `dtype=`."""
+    if requested is None:
+        if dtype.kind == "f":
+            return dtype
+        return FLOAT64 if op == "mean" else UINT64 if dtype.kind == "u" else INT64
+    result = numeric(np.dtype(requested), f"{op}'s dtype=")
+    if dtype.kind == "f":
+        allowed = result.kind == "f" and result.itemsize >= dtype.itemsize
+        choices = f"a float at least as wide as {dtype}"
+    elif op == "mean":
+        allowed, choices = result == FLOAT64, "float64"
+    else:
+        allowed = result == FLOAT64 or result.kind in "iu" or result == dtype
+        choices = "an integer type or float64"
+    if not allowed:
+        raise TypeError(f"the {op} of {dtype} cannot have dtype={result}; it must be {choices}")
+    return result
+
+
+def scaled(a: type, x: DType, y: DType) -> DType:
+    """The dtype of a * x + y, where `a` is a Python scalar of that type."""
+    if a is float and x.kind != "f":
+        x = FLOAT64
+    elif a is int and x.kind == "b":
+        x = INT64
+    return x if x is y else np.promote_types(x, y)

@@ -1,0 +1,123 @@
+"""Where a call runs, and where its result goes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _config, _core
+from ._device_array import ON_THE_CARD, Array, DeviceArray, allocate, common_card, operand
+from ._devices import CPU, device_name, parse_device, why_unusable
+from ._dtypes import DType
+from ._layout import Shape
+from ._progress import Progress, as_callback
+from ._streams import Stream, choose_stream
+
+# Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
+# once it has started, and starting it takes a third of a second.
+GPU_THRESHOLD_BYTES = 32 << 20
+
+
+class Placement(NamedTuple):
+    """The first four members are what the core reads."""
+
+    card: int
+    stream_capsule: object
+    progress: Callable[[int, int], object] | None
+    reason: str | None  # None keeps a step out of last_run()
+    stream: Stream | None = None
+    on_card: bool = False  # whether new results are device arrays
+
+
+_TOO_SMALL = Placement(CPU, None, None, f"the array is under {GPU_THRESHOLD_BYTES >> 20} MiB")
+_CPU_NAMED = Placement(CPU, None, None, "device='cpu' was asked for")
+
+
+def _for_device_arrays(card: int, device: str | None, stream: Any) -> Placement:
+    if device is not None and device != "cuda" and parse_device(device) != card:
+        raise ValueError(
+            f"device={device!r} was asked for, but an operand is on {device_name(card)}; "
+            "move it with to_numpy() or pygpuprim.to_device"
+        )
+    chosen = choose_stream(stream, card)
+    return Placement(card, chosen._capsule, None, ON_THE_CARD, chosen, True)
+
+
+def _for_host_arrays(nbytes: int, device: str | None, stream: Any) -> Placement:
+    card = None if device is None else parse_device(device)
+    if stream is not None:
+        if card == CPU:
+            raise ValueError("a stream belongs to a GPU, but device is 'cpu'")
+        chosen = choose_stream(stream, card)
+        return Placement(chosen._card, chosen._capsule, None, "a stream was given", chosen)
+    if card == CPU:
+        return _CPU_NAMED
+    if card is not None:
+        _core.open_card(card)
+        return Placement(card, None, None, f"device={device!r} was asked for")
+    card = _config.default_device
+    if card is not None:
+        return Placement(card, None, None, f"{device_name(card)} is the configured device")
+    if nbytes < GPU_THRESHOLD_BYTES:
+        return _TOO_SMALL
+    obstacle = why_unusable()
+    if obstacle is not None:
+        return Placement(CPU, None, None, obstacle)
+    return Placement(0, None, None, "the array is large enough for the GPU to beat NumPy")
+
+
+def place(
+    name: str, device: str | None, stream: Any, progress: Progress, x: Array, *others: Array | None
+) -> Placement:
+    """Decide where the primitive `name` runs on `x` and its other operands."""
+    card = common_card(x, *others)
+    if card is None:
+        placement = _for_host_arrays(x.nbytes, device, stream)
+    else:
+        placement = _for_device_arrays(card, device, stream)
+    if progress is None or progress is False:
+        return placement
+    return placement._replace(progress=as_callback(progress, name))
+
+
+def new_result(placement: Placement, shape: Shape, dtype: DType) -> Array:
+    if placement.on_card and placement.stream is not None:
+        return allocate(shape, dtype, placement.stream)
+    return np.empty(shape, dtype)
+
+
+def deliver(placement: Placement, result: Array, out: Array) -> None:
+    """Copy a temporary result into `out`, as a step that the user did not ask about."""
+    if isinstance(result, DeviceArray) or isinstance(out, DeviceArray):
+        _core.copy(
+            (placement.card, placement.stream_capsule, None, None),
+            operand(result),
+            operand(out),
+            False,
+        )
+    else:
+        _core.copy((CPU, None, None, None), result, out, False)
+
+
+class Run(NamedTuple):
+    """A finished call. For work left queued on a stream, `seconds` is the time to queue it."""
+
+    device: str
+    reason: str
+    bytes_in: int
+    bytes_out: int
+    chunks: int
+    seconds: float
+
+
+def last_run() -> Run | None:
+    """Where this thread's last successful call ran, and why; None before the first.
+
+    >>> total = gp.sum(np.ones(1000), device="cpu")
+    >>> gp.last_run().device, gp.last_run().bytes_in
+    ('cpu', 8000)
+    """
+    run = _core.last_run()
+    return None if run is None else Run(device_name(run[0]), *run[1:])

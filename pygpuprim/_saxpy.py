@@ -1,0 +1,71 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._device_array import Array, as_array, as_output, operand, overlaps, same_items
+from ._dtypes import DType, numeric, scaled
+from ._placement import Placement, deliver, new_result, place
+from ._progress import Progress
+
+
+def _python_scalar(a: Any) -> bool | int | float:
+    if isinstance(a, (np.generic, np.ndarray)) and a.ndim == 0 and a.dtype.kind in "biuf":
+        return float(a) if a.dtype.kind == "f" else a.item()
+    if isinstance(a, (int, float)):
+        return float(a) if isinstance(a, float) else int(a)
+    raise TypeError(f"a must be a real number, not {type(a).__name__}")
+
+
+def _as_item(a: bool | int | float, dtype: DType) -> np.generic:
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= a <= np.iinfo(dtype).max:
+        raise OverflowError(f"a={a} is out of bounds for {dtype}")
+    item: np.generic = dtype.type(a)
+    return item
+
+
+def _new_result_like(placement: Placement, x: Array, y: Array, dtype: DType) -> Array:
+    """In Fortran order if both inputs are, as from NumPy; it also spares transposing them."""
+    if x.ndim > 1 and all(0 < abs(a.strides[0]) < abs(a.strides[-1]) for a in (x, y)):
+        return new_result(placement, x.shape[::-1], dtype).T
+    return new_result(placement, x.shape, dtype)
+
+
+def saxpy(
+    a: Any,
+    x: Any,
+    y: Any,
+    *,
+    out: Any = None,
+    device: str | None = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """`a * x + y`, with NumPy's bits. `x` and `y` have one shape; `out=y` updates in place.
+
+    `a` promotes as a Python scalar does, so float32 stays float32.
+
+    >>> gp.saxpy(2, [1.0, 2.0], [10.0, 20.0])
+    array([12., 24.])
+    """
+    if type(a) not in (float, int, bool):
+        a = _python_scalar(a)
+    x, y = as_array(x, "x"), as_array(y, "y")
+    dtype = scaled(type(a), numeric(x.dtype, "saxpy"), numeric(y.dtype, "saxpy"))
+    if x.shape != y.shape:
+        raise ValueError(f"x and y must have one shape, not {x.shape} and {y.shape}")
+    factor = _as_item(a, dtype)
+    target = None if out is None else as_output(out, x.shape, dtype)
+    placement = place("saxpy", device, stream, progress, x, y, target)
+
+    if target is not None and all(same_items(v, target) or not overlaps(v, target) for v in (x, y)):
+        _core.saxpy(placement, factor, operand(x), operand(y), operand(target), False)
+        return out
+    result = _new_result_like(placement, x, y, dtype)
+    _core.saxpy(placement, factor, operand(x), operand(y), operand(result), True)
+    if target is None:
+        return result
+    deliver(placement, result, target)
+    return out
