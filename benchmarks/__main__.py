@@ -1,0 +1,41 @@
+"""Checks each result, then times it beside the peers that are installed.
+
+A ratio is the other's time over ours: above 1, we are faster. Needs about 12 GiB of host memory.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+
+from benchmarks import harness, host, resident
+from pygpuprim import is_available
+from pygpuprim.__main__ import main as command_line
+
+# Each section, and whether it needs a GPU.
+SECTIONS = {
+    "small": (host.small, False),
+    "streamed": (host.through_the_gpu, True),
+    "resident": (resident.on_the_gpu, True),
+    "cpu": (host.on_the_cpu, False),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures")
+    options = parser.parse_args()
+    command_line(["info"])
+    for name in options.only:
+        run, needs_gpu = SECTIONS[name]
+        if needs_gpu and not is_available():
+            print(f"\n{name}: not measured, since it needs a GPU")
+        else:
+            run()
+    if options.json:
+        options.json.write_text(json.dumps(harness.ROWS, indent=1))
+
+
+main()

@@ -1,0 +1,96 @@
+"""Timing, checking and printing."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import pygpuprim as gp
+
+Call = Callable[[], Any]
+
+SIDE = 16384  # a float32 square of this side is 1 GiB
+ROWS: list[dict[str, Any]] = []
+
+_SECONDS_PER_MEASUREMENT = 0.4
+_CALLS_BETWEEN_EVENTS = 10
+
+
+@functools.cache
+def peer(name: str, on_gpu: bool = True) -> Any:
+    """CuPy or PyTorch, if it is installed and can run there."""
+    try:
+        module = importlib.import_module(name)
+    except ImportError:
+        return None
+    return module if not on_gpu or module.cuda.is_available() else None
+
+
+@functools.cache
+def normals(seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal(SIDE * SIDE, np.float32)
+
+
+def address(array: gp.DeviceArray) -> int:
+    return array._operand[1]
+
+
+def check(job: str, result: Any, expected: Any) -> None:
+    if isinstance(result, gp.DeviceArray):
+        result = result.to_numpy()
+    if not np.array_equal(result, expected):
+        raise SystemExit(f"{job}: wrong result")
+
+
+def reference_sum(x: np.ndarray) -> np.generic:
+    """Summed with 11 or more spare bits, which on these data is enough to round correctly."""
+    return x.dtype.type(x.sum(dtype=np.longdouble if x.itemsize == 8 else np.float64))
+
+
+def timed(call: Call) -> tuple[Any, float]:
+    start = time.perf_counter()
+    result = call()
+    return result, (time.perf_counter() - start) * 1e3
+
+
+def wall_ms(call: Call) -> float:
+    """The median after a warm-up; a call that takes over a second is timed once."""
+    first = timed(call)[1]
+    if first > 1000:
+        first = timed(call)[1] if first < 2500 else first
+        if first > 1000:
+            return first
+    times, deadline = [], time.perf_counter() + _SECONDS_PER_MEASUREMENT
+    while len(times) < 3 or (time.perf_counter() < deadline and len(times) < 2000):
+        times.append(timed(call)[1])
+    return statistics.median(times)
+
+
+def event_ms(call: Call, stream: gp.Stream) -> float:
+    """The median over batches of calls queued back to back."""
+    times = []
+    for _ in range(7):
+        call()
+        start = stream.record()
+        for _ in range(_CALLS_BETWEEN_EVENTS):
+            call()
+        times.append(start.elapsed_ms(stream.record()) / _CALLS_BETWEEN_EVENTS)
+    return statistics.median(times)
+
+
+def heading(text: str) -> None:
+    print(f"\n{text}", flush=True)
+    ROWS.append({"section": text})
+
+
+def row(job: str, ours: float, others: dict[str, float]) -> None:
+    """Each ratio is the other's time over ours, so above 1 we are faster."""
+    ROWS.append({"job": job, "ms": ours, "others_ms": others})
+    beside = "".join(f"  {name} {ms:.4g} ({ms / ours:.2f}x)" for name, ms in others.items())
+    print(f"  {job:<34}{ours:>9.4g} ms{beside}", flush=True)

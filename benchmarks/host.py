@@ -1,0 +1,139 @@
+"""NumPy in, NumPy out: through the GPU, and on the CPU back end."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pygpuprim as gp
+from benchmarks.harness import SIDE, address, check, heading, normals, peer, reference_sum, row, timed, wall_ms
+from pygpuprim import _config, _core
+
+
+class Job(NamedTuple):
+    """Each spelling takes the job's arrays, in its own library's type."""
+
+    name: str
+    inputs: int
+    ours: Callable[..., Any]
+    numpy: Callable[..., Any]  # CuPy's too
+    torch: Callable[..., Any]
+
+
+JOBS = [
+    Job("sum", 1, gp.sum, lambda x: x.sum(), lambda x: x.sum()),
+    Job("saxpy", 2, functools.partial(gp.saxpy, 2.5), lambda x, y: 2.5 * x + y, lambda x, y: y.add(x, alpha=2.5)),
+    Job("transpose", 1, gp.transpose, lambda x: x.T.copy(order="C"), lambda x: x.T.contiguous()),
+    Job("copy_if, half kept", 1, functools.partial(gp.copy_if, cond=gp.gt(0)), lambda x: x[x > 0], lambda x: x[x > 0]),
+]
+
+
+def inputs(job: Job, side: int) -> list[np.ndarray]:
+    return [normals(seed)[: side * side].reshape(side, side) for seed in range(job.inputs)]
+
+
+@functools.cache
+def numpy_ms(job: Job, side: int) -> float:
+    """Also checks our result on each device against NumPy's."""
+    arrays = inputs(job, side)
+    expected, first_ms = timed(lambda: job.numpy(*arrays))
+    for device in ["cpu", "cuda"] if gp.is_available() else ["cpu"]:
+        check(job.name, job.ours(*arrays, device=device), reference_sum(*arrays) if job.name == "sum" else expected)
+    return first_ms if first_ms > 1000 else wall_ms(lambda: job.numpy(*arrays))
+
+
+def link_ms(up: int, down: int) -> float:
+    """Bare copies of that many GiB from and to pinned memory, both ways at once."""
+    streams = gp.Stream(), gp.Stream()
+    host, card = (gp.empty((2, 1 << 30), "u1", memory=memory) for memory in ("pinned", "device"))
+    gp.Event().record().synchronize()
+
+    def copy() -> None:
+        for _ in range(up):
+            _core.transfer(streams[0]._capsule, address(card), host.ctypes.data, 1 << 30)
+        for _ in range(down):
+            _core.transfer(streams[1]._capsule, host[1].ctypes.data, address(card[1]), 1 << 30)
+        for stream in streams:
+            stream.synchronize()
+
+    return wall_ms(copy)
+
+
+def _streamed_row(job: Job, side: int, limits: dict[str, float]) -> None:
+    arrays, cupy, torch = inputs(job, side), peer("cupy"), peer("torch")
+    others = {"NumPy": numpy_ms(job, side)}
+    if cupy:
+        others["CuPy"] = wall_ms(lambda: job.numpy(*map(cupy.asarray, arrays)).get())
+    if torch:
+        others["PyTorch"] = wall_ms(lambda: job.torch(*(torch.from_numpy(a).cuda() for a in arrays)).cpu().numpy())
+    ours = wall_ms(lambda: job.ours(*arrays, device="cuda"))
+    row(f"{job.name}, {arrays[0].nbytes >> 20} MiB", ours, others | limits)
+
+
+def through_the_gpu() -> None:
+    heading("Pageable NumPy in, fresh NumPy out, through the GPU (wall clock)")
+    upload, download, both, twice_up = link_ms(1, 0), link_ms(0, 1), link_ms(1, 1), link_ms(2, 1)
+    for job, link in zip(JOBS, [upload, twice_up, both, upload], strict=True):
+        _streamed_row(job, SIDE, {"link": link})
+    for job in JOBS:
+        _streamed_row(job, SIDE // 4, {})
+
+    heading("Transfers and pinned operands, 1 GiB (wall clock)")
+    x, out = normals(), np.empty_like(normals())
+    on_card = gp.to_device(x)
+    check("to_numpy", on_card.to_numpy(out), x)
+    row("to_device", wall_ms(lambda: gp.to_device(x)), {"link": upload})
+    row("to_numpy, fresh", wall_ms(on_card.to_numpy), {"link": download})
+    row("to_numpy, reused out", wall_ms(lambda: on_card.to_numpy(out)), {"link": download})
+    px, py, pout = (gp.empty(x.shape, x.dtype, memory="pinned") for _ in range(3))
+    px[:], py[:] = x, normals(1)
+    check("pinned sum", gp.sum(px, device="cuda"), reference_sum(x))
+    check("pinned saxpy", gp.saxpy(2.5, px, py, out=pout, device="cuda"), 2.5 * px + py)
+    row("sum, pinned", wall_ms(lambda: gp.sum(px, device="cuda")), {"link": upload})
+    row("saxpy, all pinned", wall_ms(lambda: gp.saxpy(2.5, px, py, out=pout, device="cuda")), {"link": twice_up})
+
+
+def _cpu_row(job: Job) -> None:
+    arrays, torch = inputs(job, SIDE), peer("torch", on_gpu=False)
+    others = {"NumPy": numpy_ms(job, SIDE)}
+    if torch:
+        others["PyTorch"] = wall_ms(lambda: job.torch(*map(torch.from_numpy, arrays)))
+    row(job.name, wall_ms(lambda: job.ours(*arrays, device="cpu")), others)
+
+
+def _beside_numpy(op: str, x: np.ndarray, device: str | None) -> None:
+    ours, numpys = getattr(gp, op), getattr(np, op)
+    if op not in ("sum", "mean", "prod"):
+        check(op, ours(x, device=device), numpys(x))
+    elif not np.isclose(ours(x, device=device), numpys(x, dtype=np.float64), rtol=1e-6):
+        raise SystemExit(f"{op}: wrong result")
+    row(f"{op}, {x.dtype}", wall_ms(lambda: ours(x, device=device)), {"NumPy": wall_ms(lambda: numpys(x))})
+
+
+def _every_primitive(side: int, device: str | None) -> None:
+    for job in JOBS:
+        call = functools.partial(job.ours, *inputs(job, side), device=device)
+        row(job.name, wall_ms(call), {"NumPy": numpy_ms(job, side)})
+    x = normals()[: side * side]
+    for op in "mean", "min", "max", "argmin", "argmax", "all", "count_nonzero":
+        _beside_numpy(op, x, device)
+    _beside_numpy("any", x > 9, device)
+    _beside_numpy("prod", 1 + x / 65536, device)
+    _beside_numpy("sum", x[: x.size // 2].astype("f8"), device)
+
+
+def on_the_cpu() -> None:
+    heading(f"The CPU back end, {_config.thread_count()} threads, 1 GiB")
+    for job in JOBS:
+        _cpu_row(job)
+    heading("The CPU back end, one thread, 1 GiB")
+    with gp.config(threads=1):
+        _every_primitive(SIDE, "cpu")
+
+
+def small() -> None:
+    heading("The default device, 10,000 elements")
+    _every_primitive(100, None)

@@ -1,0 +1,44 @@
+"""Runs a primitive on NumPy arrays through one back end, and gives NumPy arrays back."""
+
+import numpy as np
+
+import pygpuprim as gp
+from pygpuprim import _layout
+from pygpuprim._device_array import _wrap
+
+
+def to_device_as_it_lies(array):
+    """A device array with the same strides and misalignment, which to_device would tidy away."""
+    if not array.dtype.isnative or array.size == 0:
+        return gp.to_device(array)
+    address = array.__array_interface__["data"][0]
+    start, end = _layout.bounds(address, array.shape, array.strides, array.itemsize)
+    lead = start % 16
+    memory = np.zeros(lead + end - start, np.uint8)
+    offset = lead + address - start
+    np.ndarray(array.shape, array.dtype, memory, offset, array.strides)[...] = array
+    buffer, base, *_ = gp.to_device(memory)._operand
+    return _wrap((buffer, base + offset, array.shape, array.strides, array.dtype), 0, False, False)
+
+
+class Backend:
+    """An instruction set of the CPU; or the GPU, "streamed" from the host or "resident" on it."""
+
+    def __init__(self, name):
+        self.name = name
+        self.device = "cuda:0" if name in ("streamed", "resident") else "cpu"
+
+    def put(self, value):
+        if self.name == "resident" and isinstance(value, np.ndarray):
+            with gp.config(chunk_bytes=None):
+                return to_device_as_it_lies(value)
+        return value
+
+    def get(self, value):
+        with gp.config(chunk_bytes=None):
+            return value.to_numpy() if isinstance(value, gp.DeviceArray) else value
+
+    def __call__(self, primitive, *args, **options):
+        result = primitive(*map(self.put, args), device=self.device, **options)
+        assert gp.last_run().device == self.device
+        return self.get(result)

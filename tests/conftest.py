@@ -1,0 +1,108 @@
+"""Every behaviour test runs on each back end that the machine has."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=120,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, without a GPU")
+    parser.addoption("--fake-gpu", action="store_true", help="run the GPU tests on the fake device")
+
+
+def pytest_configure(config):
+    if config.option.fake_gpu and config.option.require_gpu:
+        raise pytest.UsageError("--require-gpu means a real one, so not with --fake-gpu")
+    if config.option.fake_gpu:
+        import fake_device
+
+        fake_device.install()
+    if config.option.require_gpu:
+        from pygpuprim._devices import why_unusable
+
+        if why_unusable():
+            raise pytest.UsageError(f"--require-gpu: {why_unusable()}")
+
+
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        from pygpuprim import _core
+
+        on_gpu = [pytest.param(name, marks=pytest.mark.gpu) for name in ("streamed", "resident")]
+        metafunc.parametrize("backend", [*_core.instruction_sets(), *on_gpu], indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    import pygpuprim as gp
+
+    def has(item, *markers):
+        return any(item.get_closest_marker(marker) for marker in markers)
+
+    if config.option.fake_gpu:
+        unwanted = [i for i in items if has(i, "real_gpu") or not has(i, "gpu", "fake_gpu")]
+    else:
+        unwanted = [item for item in items if has(item, "fake_gpu")]
+    config.hook.pytest_deselected(items=unwanted)
+    dropped = set(unwanted)
+    items[:] = [item for item in items if item not in dropped]
+    for item in items:
+        if has(item, "gpu", "real_gpu") and not gp.is_available():
+            item.add_marker(pytest.mark.skip(reason="no GPU"))
+
+
+@pytest.fixture
+def backend(request):
+    from backends import Backend
+
+    from pygpuprim import _core
+
+    if request.param in _core.instruction_sets():
+        _core.use_instruction_set(request.param)
+    yield Backend(request.param)
+    _core.use_instruction_set(_core.instruction_sets()[-1])
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def _fake_device_saw_no_fault(request):
+    if not request.config.option.fake_gpu:
+        yield
+        return
+    import fake_device
+
+    import pygpuprim as gp
+
+    before = fake_device.controls().fake_faults()
+    yield
+    gp.trim()
+    assert fake_device.controls().fake_faults() == before
+    assert not fake_device.controls().fake_has_context()
+
+
+@pytest.fixture
+def delay():
+    """Keeps a stream busy for about a tenth of a second, on one multiprocessor."""
+    import pygpuprim as gp
+    from pygpuprim import _core
+
+    if gp.devices()[0].name == "fake device":
+        yield lambda stream: None
+        return
+    cell, warm = gp.empty(1, "u4"), gp.to_device([1.0])
+    gp.sum(gp.saxpy(1, warm, warm), keepdims=True).item()  # loading a kernel may wait for the card
+
+    def hold_up(stream):
+        own = gp._streams.choose_stream(stream, 0)
+        _core.churn(own._capsule, cell._operand[1], 1, 3, 1, 50_000_000)
+
+    yield hold_up
+    gp.trim()

@@ -1,0 +1,72 @@
+#include "queues.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct step {
+    struct step *next;
+    void (*run)(void *arguments);
+    _Alignas(16) char arguments[];
+} step;
+
+/* Never freed, since a mark may outlive its stream. */
+struct queue {
+    step *first, *last;
+    int64_t added, done;
+    queue *next;
+};
+
+static queue *queues;
+
+static void *must_allocate(size_t size) {
+    void *memory = calloc(1, size);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+queue *queue_create(void) {
+    queue *made = must_allocate(sizeof *made);
+    made->next = queues;
+    return queues = made;
+}
+
+void queue_add(queue *queue, void (*run)(void *arguments), const void *arguments, size_t size) {
+    step *made = must_allocate(sizeof *made + size);
+    made->run = run;
+    memcpy(made->arguments, arguments, size);
+    *(queue->first ? &queue->last->next : &queue->first) = made;
+    queue->last = made;
+    queue->added++;
+}
+
+static void run_wait(void *awaited) {
+    run_until(*(mark *)awaited);
+}
+
+void queue_add_wait(queue *queue, mark awaited) {
+    queue_add(queue, run_wait, &awaited, sizeof awaited);
+}
+
+mark queue_end(queue *queue) {
+    return (mark){queue, queue->added};
+}
+
+bool mark_reached(mark point) {
+    return !point.queue || point.queue->done >= point.steps;
+}
+
+void run_until(mark point) {
+    while (!mark_reached(point)) {
+        step *next = point.queue->first;
+        next->run(next->arguments);
+        point.queue->first = next->next;
+        point.queue->done++;
+        free(next);
+    }
+}
+
+void run_everything(void) {
+    for (queue *each = queues; each; each = each->next)
+        run_until(queue_end(each));
+}

@@ -1,0 +1,87 @@
+import pytest
+from subprocesses import NO_GPU, run_script
+
+import pygpuprim as gp
+from pygpuprim._cpu_quota import cpu_quota
+
+
+def test_with_restores_only_what_it_changed():
+    with gp.config(threads=3, chunk_bytes=100):
+        with gp.config(threads=5) as inner:
+            assert (inner.threads, inner.chunk_bytes) == (5, 100)
+        assert gp.config().threads == 3
+    assert gp.config().chunk_bytes is None
+
+
+@pytest.mark.parametrize(
+    ("setting", "kind"),
+    [({"threads": 0}, ValueError), ({"threads": 1.5}, TypeError), ({"device": "tpu"}, ValueError), ({"device_memory_limit": -1}, ValueError)],
+)
+def test_bad_setting_changes_nothing(setting, kind):
+    with pytest.raises(kind, match=next(iter(setting))):
+        gp.config(chunk_bytes=64, **setting)
+    assert gp.config().chunk_bytes is None
+
+
+def test_environment():
+    script = "gp.sum(np.ones(2**23)); print(gp.config().threads, gp.last_run().reason)"
+    done = run_script(script, PYGPUPRIM_DEVICE="cpu", PYGPUPRIM_THREADS="3")
+    assert done.stdout == "3 cpu is the configured device\n"
+    assert "PYGPUPRIM_THREADS='many'" in run_script("", status=1, PYGPUPRIM_THREADS="many").stderr
+
+
+def test_without_a_gpu():
+    script = """
+        import pytest
+        assert (gp.is_available(), gp.is_available(), gp.devices()) == (False, False, [])
+        x = np.ones(2**23)
+        assert gp.sum(x) == x.size and gp.last_run().device == "cpu"
+        assert type(gp.empty(3, memory="pinned")) is np.ndarray
+        assert gp.memory_usage() == (0, 0, 0)
+        gp.trim()
+        for call in (
+            lambda: gp.sum(x, device="cuda"), lambda: gp.sum([], device="cuda"), gp.Stream, gp.Event,
+            lambda: gp.to_device(x), lambda: gp.empty(3), lambda: gp.empty(3, memory="managed"),
+            gp.overlap_demo,
+        ):
+            with pytest.raises(gp.NoDeviceError, match="driver|GPU|CPU alone"):
+                call()
+        with gp.config(device="cuda"), pytest.raises(gp.NoDeviceError):
+            gp.sum([1])
+    """
+    assert run_script(script, **NO_GPU).stderr == ""
+
+
+def test_threads_start_on_first_need_and_follow_affinity():
+    script = """
+        import os, pathlib
+        def workers():
+            return sum(p.read_text() == "pygpuprim\\n" for p in pathlib.Path("/proc/self/task").glob("*/comm"))
+        assert "libcuda" not in open("/proc/self/maps").read()
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        x = np.ones(2**22)
+        gp.sum(x, device="cpu")
+        print(workers())
+        gp.config(threads=4)
+        while workers() < 3:
+            gp.sum(x, device="cpu")
+        print(workers())
+    """
+    assert run_script(script).stdout.split() == ["0", "3"]
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("0::/a", {"a/cpu.max": "max 100000"}, None),
+        ("0::/elsewhere", {"cpu.max": "50000 100000"}, 1),
+        ("3:cpu,cpuacct:/a", {"cpu,cpuacct/a/cpu.cfs_quota_us": "400000", "cpu,cpuacct/a/cpu.cfs_period_us": "100000"}, 4),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+    ],
+)
+def test_cgroup_quota(tmp_path, membership, files, expected):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cpu_quota(str(tmp_path / "membership"), str(tmp_path)) == expected

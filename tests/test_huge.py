@@ -1,0 +1,79 @@
+"""Device arrays past 32-bit indices and 16-bit grids, checked beyond those limits."""
+
+import numpy as np
+import pytest
+
+import pygpuprim as gp
+
+pytestmark = [pytest.mark.real_gpu, pytest.mark.huge]
+SIZE = 2**32 + 2**20 + 7
+PLACES = [2, 2**31 + 5, 2**32 + 9, SIZE - 1]
+
+
+@pytest.fixture(autouse=True)
+def _room():
+    if gp.devices()[0].memory < 24 << 30:
+        pytest.skip("needs 24 GiB on the GPU")
+    yield
+    gp.trim()
+
+
+def marked(dtype, marks):
+    x = gp.empty(SIZE, dtype)
+    x.copy_from(gp.to_device(np.zeros(1, dtype))._view(0, (SIZE,), (0,)))
+    for place, mark in zip(PLACES, marks, strict=True):
+        x[place].copy_from(np.array(mark, dtype))
+    return x
+
+
+def test_reductions():
+    x = marked("u1", [4, 5, 9, 9])
+    assert (gp.sum(x), gp.argmax(x), gp.count_nonzero(x)) == (27, 2**32 + 9, 4)
+    assert gp.argmax(x[::-1]) == 0
+    assert gp.count_nonzero(gp.eq(0)(x)) == SIZE - 4
+
+
+def test_both_passes_of_a_sum():
+    x = marked("f4", [2.0**100, 1, 2.0**-100, 3])
+    assert gp.sum(x[3:]) == 4
+    x[3].copy_from(np.float32(-(2.0**100)))
+    x[PLACES[1]].copy_from(np.float32(-3))
+    x[4].copy_from(np.float32(2.0**30))
+    x[-2].copy_from(np.float32(-(2.0**30)))
+    assert gp.sum(x) == 2.0**-100
+    assert gp.last_run().bytes_in == 2 * x.nbytes
+
+
+def test_exact_pass_empties_its_digits_in_time():
+    count = 2**30
+    x = gp.empty(count + 2, "f8")
+    value = 1e300 * (2 - 2.0**-52)
+    x[: count // 2].copy_from(gp.to_device([value])._view(0, (count // 2,), (0,)))
+    x[count // 2 :].copy_from(gp.to_device([-value])._view(0, (count // 2 + 2,), (0,)))
+    x[count:].copy_from([0.5, 0.25])
+    assert gp.sum(x) == 0.75
+
+
+def test_saxpy_and_copy_if():
+    x = marked("u1", [4, 5, 9, 7])
+    gp.saxpy(2, x, x, out=x)
+    assert gp.copy_if(x, gp.gt(0)).to_numpy().tolist() == [12, 15, 27, 21]
+    assert gp.copy_if(x, gp.gt(20)(x)).to_numpy().tolist() == [27, 21]
+    most = gp.copy_if(x, gp.ne(12))
+    assert (most.size, most[2**32 + 8].item(), most[-1].item()) == (SIZE - 1, 27, 21)
+    assert gp.sum(gp.copy_if(x, gp.ne(12), ordered=False)) == 63
+
+
+@pytest.mark.parametrize("shape", [(65540, 65536), (65537, 65537), (2**30 + 9, 4), (3, 2**32 // 3 + 9)])
+def test_transpose(shape):
+    rows, columns = shape
+    turned = gp.transpose(marked("u1", [4, 5, 9, 7])[: rows * columns].reshape(shape))
+    assert gp.sum(turned) == 18
+    assert [turned[place % columns, place // columns].item() for place in PLACES[:3]] == [4, 5, 9]
+
+
+def test_more_tiles_than_a_grid_axis_holds():
+    x = np.arange(27_000_003, dtype="i4").reshape(-1, 3)
+    assert np.array_equal(gp.transpose(gp.to_device(x)).to_numpy(), x.T)
+    x = np.arange(70_000 * 33 * 33, dtype="i4").reshape(-1, 33, 33)
+    assert np.array_equal(gp.transpose(gp.to_device(x), (0, 2, 1)).to_numpy(), x.transpose(0, 2, 1))

@@ -1,0 +1,111 @@
+"""DLPack and the CUDA Array Interface, with our own arrays on both ends."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from awkward import NUMERIC, assert_same, values
+
+import pygpuprim as gp
+
+pytestmark = pytest.mark.gpu
+
+
+class Versioned:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __dlpack_device__(self):
+        return self.inner.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        return self.inner.__dlpack__(**options)
+
+
+class Legacy(Versioned):
+    def __dlpack__(self, stream=None):
+        return self.inner.__dlpack__(stream=stream)
+
+
+class Interface:
+    def __init__(self, inner, **changes):
+        self.inner = inner
+        self.__cuda_array_interface__ = inner.__cuda_array_interface__ | changes
+
+
+PROTOCOLS = [Versioned, Legacy, Interface]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_memory_is_shared(protocol):
+    for dtype in [*NUMERIC, "c8"]:
+        x = values((7, 9), dtype)
+        for key in np.s_[...], np.s_[1::2, 3:], np.s_[2, 3, ...], np.s_[:0], np.s_[::-1]:
+            assert_same(gp.to_device(protocol(gp.to_device(x)[key].T)).to_numpy(), x[key].T)
+    own = gp.to_device(np.ones(5))
+    out = protocol(own)
+    assert gp.saxpy(2, out, own, out=out) is out
+    assert gp.sum(own) == 15
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_consumer_waits_for_the_producer(protocol, delay):
+    x, writer = gp.to_device(np.ones(1000)), gp.Stream()
+    delay(writer)
+    gp.saxpy(1, x, x, out=x, stream=writer)
+    assert gp.sum(protocol(x)) == 2000
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_nothing_leaks_or_goes_early(protocol, delay):
+    gp.to_device([1])
+    gc.collect()
+    gp.trim()
+    before, stream = gp.memory_usage().device_in_use, gp.Stream()
+    foreign = protocol(gp.to_device(np.ones(1000)))
+    foreign.inner.__dlpack__()  # a capsule that nobody consumes
+    delay(stream)
+    total = gp.sum(foreign, keepdims=True, stream=stream)
+    del foreign
+    assert gp.sum(gp.to_device(np.zeros(1000))) == 0
+    assert total.item() == 1000
+    del total
+    gp.trim()
+    assert gp.memory_usage().device_in_use == before
+
+
+def test_interface_owner_outlives_the_work(delay):
+    foreign, stream = Interface(gp.to_device(np.ones(1000))), gp.Stream()
+    alive = weakref.ref(foreign)
+    delay(stream)
+    gp.sum(foreign, keepdims=True, stream=stream)
+    del foreign
+    assert alive()
+    stream.synchronize()
+    assert not alive()
+
+
+def test_read_only_is_honoured():
+    x = gp.to_device(np.ones(3))
+    frozen = gp.to_device(Interface(x, data=(x.__cuda_array_interface__["data"][0], True)))
+    for out in frozen, frozen[:], Versioned(frozen):
+        with pytest.raises(ValueError, match="read-only"):
+            gp.saxpy(1, x, x, out=out)
+    with pytest.raises(BufferError, match="read-only"):
+        frozen.__dlpack__()
+
+
+def test_refusals():
+    x = gp.to_device(np.ones(3))
+    for call, kind, cause in [
+        (lambda: gp.sum(Interface(x, mask=x)), TypeError, "mask"),
+        (lambda: gp.sum(Interface(x, typestr="<c8")), TypeError, "complex64"),
+        (lambda: gp.sum(Interface(x, stream=0)), ValueError, "stream"),
+        (lambda: gp.sum(Interface(x, data=(np.ones(3).ctypes.data, False))), ValueError, "GPU"),
+        (lambda: x.__dlpack__(stream=0), ValueError, "stream=0"),
+        (lambda: x.__dlpack__(dl_device=(1, 0), copy=False), BufferError, "shared"),
+        (lambda: gp.empty(3, "M8[s]").__dlpack__(), BufferError, "datetime"),
+    ]:
+        with pytest.raises(kind, match=cause):
+            call()
