@@ -29,12 +29,21 @@ def library() -> ctypes.CDLL | None:
     return ctypes.CDLL(str(LIBRARY)) if LIBRARY.exists() else None
 
 
-def bind(name: str, stream: gp.Stream, *arguments: gp.DeviceArray | int | float) -> Callable[[], None]:
+def bind(
+    name: str, stream: gp.Stream, *arguments: gp.DeviceArray | int | float
+) -> Callable[[], None]:
     """A call with its scratch memory allocated beforehand, as CUB is meant to be used."""
     function = getattr(library(), name)
     function.restype = ctypes.c_int64
-    as_c = {gp.DeviceArray: lambda array: ctypes.c_void_p(address(array)), int: ctypes.c_int, float: ctypes.c_float}
-    rest = [*(as_c[type(value)](value) for value in arguments), ctypes.c_void_p(stream.__cuda_stream__()[1])]
+    as_c = {
+        gp.DeviceArray: lambda array: ctypes.c_void_p(address(array)),
+        int: ctypes.c_int,
+        float: ctypes.c_float,
+    }
+    rest = [
+        *(as_c[type(value)](value) for value in arguments),
+        ctypes.c_void_p(stream.__cuda_stream__()[1]),
+    ]
     scratch = gp.empty(function(None, ctypes.c_size_t(0), *rest), "u1")
 
     def call() -> None:

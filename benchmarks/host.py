@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pygpuprim as gp
-from benchmarks.harness import SIDE, address, check, heading, normals, peer, reference_sum, row, timed, wall_ms
+from benchmarks.harness import (
+    SIDE,
+    address,
+    check,
+    heading,
+    normals,
+    peer,
+    reference_sum,
+    row,
+    timed,
+    wall_ms,
+)
 from pygpuprim import _config, _core
 
 
@@ -25,9 +36,21 @@ class Job(NamedTuple):
 
 JOBS = [
     Job("sum", 1, gp.sum, lambda x: x.sum(), lambda x: x.sum()),
-    Job("saxpy", 2, functools.partial(gp.saxpy, 2.5), lambda x, y: 2.5 * x + y, lambda x, y: y.add(x, alpha=2.5)),
+    Job(
+        "saxpy",
+        2,
+        functools.partial(gp.saxpy, 2.5),
+        lambda x, y: 2.5 * x + y,
+        lambda x, y: y.add(x, alpha=2.5),
+    ),
     Job("transpose", 1, gp.transpose, lambda x: x.T.copy(order="C"), lambda x: x.T.contiguous()),
-    Job("copy_if, half kept", 1, functools.partial(gp.copy_if, cond=gp.gt(0)), lambda x: x[x > 0], lambda x: x[x > 0]),
+    Job(
+        "copy_if, half kept",
+        1,
+        functools.partial(gp.copy_if, cond=gp.gt(0)),
+        lambda x: x[x > 0],
+        lambda x: x[x > 0],
+    ),
 ]
 
 
@@ -41,7 +64,11 @@ def numpy_ms(job: Job, side: int) -> float:
     arrays = inputs(job, side)
     expected, first_ms = timed(lambda: job.numpy(*arrays))
     for device in ["cpu", "cuda"] if gp.is_available() else ["cpu"]:
-        check(job.name, job.ours(*arrays, device=device), reference_sum(*arrays) if job.name == "sum" else expected)
+        check(
+            job.name,
+            job.ours(*arrays, device=device),
+            reference_sum(*arrays) if job.name == "sum" else expected,
+        )
     return first_ms if first_ms > 1000 else wall_ms(lambda: job.numpy(*arrays))
 
 
@@ -68,7 +95,9 @@ def _streamed_row(job: Job, side: int, limits: dict[str, float]) -> None:
     if cupy:
         others["CuPy"] = wall_ms(lambda: job.numpy(*map(cupy.asarray, arrays)).get())
     if torch:
-        others["PyTorch"] = wall_ms(lambda: job.torch(*(torch.from_numpy(a).cuda() for a in arrays)).cpu().numpy())
+        others["PyTorch"] = wall_ms(
+            lambda: job.torch(*(torch.from_numpy(a).cuda() for a in arrays)).cpu().numpy()
+        )
     ours = wall_ms(lambda: job.ours(*arrays, device="cuda"))
     row(f"{job.name}, {arrays[0].nbytes >> 20} MiB", ours, others | limits)
 
@@ -93,7 +122,11 @@ def through_the_gpu() -> None:
     check("pinned sum", gp.sum(px, device="cuda"), reference_sum(x))
     check("pinned saxpy", gp.saxpy(2.5, px, py, out=pout, device="cuda"), 2.5 * px + py)
     row("sum, pinned", wall_ms(lambda: gp.sum(px, device="cuda")), {"link": upload})
-    row("saxpy, all pinned", wall_ms(lambda: gp.saxpy(2.5, px, py, out=pout, device="cuda")), {"link": twice_up})
+    row(
+        "saxpy, all pinned",
+        wall_ms(lambda: gp.saxpy(2.5, px, py, out=pout, device="cuda")),
+        {"link": twice_up},
+    )
 
 
 def _cpu_row(job: Job) -> None:
@@ -110,7 +143,11 @@ def _beside_numpy(op: str, x: np.ndarray, device: str | None) -> None:
         check(op, ours(x, device=device), numpys(x))
     elif not np.isclose(ours(x, device=device), numpys(x, dtype=np.float64), rtol=1e-6):
         raise SystemExit(f"{op}: wrong result")
-    row(f"{op}, {x.dtype}", wall_ms(lambda: ours(x, device=device)), {"NumPy": wall_ms(lambda: numpys(x))})
+    row(
+        f"{op}, {x.dtype}",
+        wall_ms(lambda: ours(x, device=device)),
+        {"NumPy": wall_ms(lambda: numpys(x))},
+    )
 
 
 def _every_primitive(side: int, device: str | None) -> None:

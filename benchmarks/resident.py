@@ -11,7 +11,19 @@ import numpy as np
 
 import pygpuprim as gp
 from benchmarks import cub
-from benchmarks.harness import SIDE, Call, address, check, event_ms, heading, normals, peer, reference_sum, row, wall_ms
+from benchmarks.harness import (
+    SIDE,
+    Call,
+    address,
+    check,
+    event_ms,
+    heading,
+    normals,
+    peer,
+    reference_sum,
+    row,
+    wall_ms,
+)
 from pygpuprim import _core
 
 TRANSPOSES = [
@@ -40,7 +52,9 @@ class Bench:
         """The time that CUDA's own device copy takes to read and write that many bytes in all."""
         ends = address(self.out), address(self.x)
         half = min(traffic // 2, self.x.nbytes)
-        return self.ms(lambda: _core.transfer(self.stream._capsule, *ends, half)) * traffic / 2 / half
+        return (
+            self.ms(lambda: _core.transfer(self.stream._capsule, *ends, half)) * traffic / 2 / half
+        )
 
     def sums(self) -> None:
         for host in normals(), normals()[: SIDE * SIDE // 2].astype("f8") * math.pi:
@@ -48,7 +62,9 @@ class Bench:
             check("sum", gp.sum(x, out=total), reference_sum(host))
             others = {}
             if cub.library():
-                others["CUB"] = self.ms(cub.bind(f"sum_{host.dtype}", self.stream, x, x.size, total))
+                others["CUB"] = self.ms(
+                    cub.bind(f"sum_{host.dtype}", self.stream, x, x.size, total)
+                )
             usual = self.ms(lambda x=x, total=total: gp.sum(x, out=total))
             row(f"sum, {host.dtype}", usual, others)
 
@@ -58,35 +74,60 @@ class Bench:
             x[half : half + 2].copy_from(np.array([-1e30, 0], host.dtype))
             check("cancelling sum", gp.sum(x), host.dtype.type(1e-30))
             check("second pass", gp.last_run().bytes_in, 2 * x.nbytes)
-            row("  with the exact second pass", self.ms(lambda x=x, total=total: gp.sum(x, out=total)), {"usual": usual})
+            row(
+                "  with the exact second pass",
+                self.ms(lambda x=x, total=total: gp.sum(x, out=total)),
+                {"usual": usual},
+            )
 
     def saxpy(self) -> None:
         y = gp.to_device(normals(1))
         check("saxpy", gp.saxpy(2.5, self.x, y), 2.5 * normals() + normals(1))
-        row("saxpy", self.ms(lambda: gp.saxpy(2.5, self.x, y)), {"copy": self.copy_ms(3 * y.nbytes)})
+        row(
+            "saxpy", self.ms(lambda: gp.saxpy(2.5, self.x, y)), {"copy": self.copy_ms(3 * y.nbytes)}
+        )
 
     def transpose(self, name: str, shape: tuple[int, int], dtype: str) -> None:
         host = normals().view(dtype)[: math.prod(shape)].reshape(shape)
         x = gp.to_device(host)
         check(name, gp.transpose(x), gp.transpose(host, device="cpu"))
         check(name, gp.transpose(x)[-3:, :999], host.T[-3:, :999])
-        row(f"transpose {name}", self.ms(lambda: gp.transpose(x)), {"copy": self.copy_ms(2 * x.nbytes)})
+        row(
+            f"transpose {name}",
+            self.ms(lambda: gp.transpose(x)),
+            {"copy": self.copy_ms(2 * x.nbytes)},
+        )
 
     def copy_if(self, fraction: float) -> None:
         cut = float(np.float32(NormalDist().inv_cdf(1 - fraction)))
         above, expected = gp.gt(cut), normals()[normals() > cut]
         check("copy_if", gp.copy_if(self.x, above), expected)
         unordered = gp.copy_if(self.x, above, ordered=False)
-        check("unordered copy_if", [unordered.size, gp.sum(unordered)], [expected.size, gp.sum(expected)])
+        check(
+            "unordered copy_if",
+            [unordered.size, gp.sum(unordered)],
+            [expected.size, gp.sum(expected)],
+        )
         others = {"copy": self.copy_ms(self.x.nbytes + expected.nbytes)}
         if cub.library():
-            select = cub.bind("select_above", self.stream, self.x, self.x.size, cut, self.out, gp.empty(1, "i4"))
+            select = cub.bind(
+                "select_above", self.stream, self.x, self.x.size, cut, self.out, gp.empty(1, "i4")
+            )
             others["CUB"] = self.ms(select)
         for name, ordered in ("ordered", True), ("unordered", False):
-            ours = self.ms(lambda ordered=ordered: gp.copy_if(self.x, above, ordered=ordered, out=self.out))
+            ours = self.ms(
+                lambda ordered=ordered: gp.copy_if(self.x, above, ordered=ordered, out=self.out)
+            )
             row(f"copy_if {name}, {fraction:.0%} kept", ours, others)
 
-    def beside_peers(self, name: str, ours: Call, arrays: list[np.ndarray], cupys: Callable[..., Any], torchs: Callable[..., Any]) -> None:
+    def beside_peers(
+        self,
+        name: str,
+        ours: Call,
+        arrays: list[np.ndarray],
+        cupys: Callable[..., Any],
+        torchs: Callable[..., Any],
+    ) -> None:
         cupy, torch, others = peer("cupy"), peer("torch"), {}
         if cupy:
             theirs = [cupy.asarray(array) for array in arrays]
@@ -111,20 +152,41 @@ class Bench:
         self.to_scalar("argmax", "argmax", host, host.argmax())
         self.to_scalar("sum of uint8, 256 MiB", "sum", octets, octets.sum())
         self.to_scalar("sum of 10,000", "sum", small, reference_sum(small))
-        y, wait, square = gp.to_device(normals(1)), self.stream.synchronize, self.x.reshape(SIDE, SIDE)
-        self.beside_peers("saxpy", lambda: (gp.saxpy(2.5, self.x, y), wait()), [host, normals(1)],
-            lambda x, y, wait: (2.5 * x + y, wait()), lambda x, y, wait: (y.add(x, alpha=2.5), wait()))
-        self.beside_peers("transpose 16384 x 16384", lambda: (gp.transpose(square), wait()), [host.reshape(SIDE, SIDE)],
-            lambda x, wait: (x.T.copy(order="C"), wait()), lambda x, wait: (x.T.contiguous(), wait()))
-        self.beside_peers("copy_if, half kept", lambda: gp.copy_if(self.x, gp.gt(0)), [host],
-            lambda x, wait: (x[x > 0], wait()), lambda x, wait: (x[x > 0], wait()))
+        y, wait, square = (
+            gp.to_device(normals(1)),
+            self.stream.synchronize,
+            self.x.reshape(SIDE, SIDE),
+        )
+        self.beside_peers(
+            "saxpy",
+            lambda: (gp.saxpy(2.5, self.x, y), wait()),
+            [host, normals(1)],
+            lambda x, y, wait: (2.5 * x + y, wait()),
+            lambda x, y, wait: (y.add(x, alpha=2.5), wait()),
+        )
+        self.beside_peers(
+            "transpose 16384 x 16384",
+            lambda: (gp.transpose(square), wait()),
+            [host.reshape(SIDE, SIDE)],
+            lambda x, wait: (x.T.copy(order="C"), wait()),
+            lambda x, wait: (x.T.contiguous(), wait()),
+        )
+        self.beside_peers(
+            "copy_if, half kept",
+            lambda: gp.copy_if(self.x, gp.gt(0)),
+            [host],
+            lambda x, wait: (x[x > 0], wait()),
+            lambda x, wait: (x[x > 0], wait()),
+        )
 
 
 def on_the_gpu() -> None:
     with gp.Stream() as stream:
         bench = Bench(stream)
         rate = 2 * bench.x.nbytes / bench.copy_ms(2 * bench.x.nbytes) / 1e6
-        heading(f"Data on the GPU, 1 GiB of float32 unless named, by events (copy: {rate:.0f} GB/s)")
+        heading(
+            f"Data on the GPU, 1 GiB of float32 unless named, by events (copy: {rate:.0f} GB/s)"
+        )
         bench.sums()
         bench.saxpy()
         for case in TRANSPOSES:

@@ -25,7 +25,9 @@ def create(path: Path, gib: float) -> None:
 
 def report(what: str) -> None:
     run = gp.last_run()
-    print(f"{what}  [{run.device}, {run.seconds:.2f} s, {run.bytes_in / run.seconds / 1e9:.1f} GB/s]")
+    print(
+        f"{what}  [{run.device}, {run.seconds:.2f} s, {run.bytes_in / run.seconds / 1e9:.1f} GB/s]"
+    )
 
 
 def main() -> None:

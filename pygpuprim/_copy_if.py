@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
-from ._device_array import Array, DeviceArray, as_array, as_output, operand, overlaps, same_items
+from ._device_array import Array, DeviceArray, as_array, as_output, overlaps, same_items
 from ._dtypes import BOOL, INT64, DType, check_movable
 from ._layout import Shape
 from ._placement import Placement, deliver, new_result, place
@@ -110,7 +110,7 @@ def copy_if(
     else:
         check_movable(dtype, "copy_if")
         mask = _as_mask(cond, array.shape)
-        condition, leading = operand(mask), mask.ndim
+        condition, leading = mask, mask.ndim
     row_shape = array.shape[leading:]
     row_bytes = math.prod(row_shape) * dtype.itemsize
     room = math.prod(array.shape[:leading]), *row_shape
@@ -130,9 +130,7 @@ def copy_if(
     def fill(result: Array, fresh: bool) -> int:
         if row_bytes == 0 and mask is not None:
             return int(_core.reduce(placement, OPS.index("count_nonzero"), condition, INT64, None))
-        kept_bytes = _core.copy_if(
-            placement, operand(array), condition, in_order, operand(result), fresh
-        )
+        kept_bytes = _core.copy_if(placement, array, condition, in_order, result, fresh)
         return kept_bytes // row_bytes
 
     if target is None:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 _Shape: TypeAlias = tuple[int, ...]
 _Placement: TypeAlias = tuple[Any, ...]  # card, stream, progress, reason
-_Operand: TypeAlias = NDArray[Any] | tuple[object, int, _Shape, _Shape, np.dtype[Any]]
+_Operand: TypeAlias = object  # a NumPy array or a DeviceArray
 
 MAX_THREADS: int
 

@@ -277,10 +277,6 @@ def allocate(shape: Shape, dtype: DType, stream: Stream, managed: bool = False) 
     return _wrap(operand, stream._card, managed, False)
 
 
-def operand(array: Array) -> Any:
-    return array._operand if isinstance(array, DeviceArray) else array
-
-
 def as_array(data: Any, name: str) -> Array:
     """`data` as a NumPy array or a DeviceArray, sharing its memory wherever it has any."""
     if type(data) is np.ndarray or type(data) is DeviceArray:
@@ -309,18 +305,15 @@ def as_output(out: Any, shape: Shape | None, dtype: DType, name: str = "out") ->
     return array
 
 
-def common_card(*arrays: object) -> int | None:
-    """The card that the device arrays among these are on."""
-    card = None
-    for array in arrays:
-        if type(array) is DeviceArray:
-            if card is not None and array._card != card:
-                raise ValueError(
-                    f"the operands are on different GPUs, {device_name(card)} and {array.device}; "
-                    "move one with pygpuprim.to_device"
-                )
-            card = array._card
-    return card
+def common_card(*arrays: object) -> int:
+    """The card that the device arrays among these, of which there must be one, are on."""
+    cards = {array._card for array in arrays if type(array) is DeviceArray}
+    if len(cards) > 1:
+        raise ValueError(
+            f"the operands are on different GPUs, {' and '.join(map(device_name, sorted(cards)))}; "
+            "move one with pygpuprim.to_device"
+        )
+    return cards.pop()
 
 
 def _address(array: Array) -> int:
@@ -355,6 +348,6 @@ def transfer(source: Array, target: Array, stream: Stream, fresh: bool = False) 
     placement = stream._card, stream._capsule, None, ON_THE_CARD
     if not fresh and overlaps(source, target):
         staged = allocate(source.shape, source.dtype, stream)
-        _core.copy(placement, operand(source), staged._operand, False)
+        _core.copy(placement, source, staged, False)
         source = staged
-    _core.copy(placement, operand(source), operand(target), fresh)
+    _core.copy(placement, source, target, fresh)

@@ -38,6 +38,11 @@ def canonical(dtype: DType) -> DType:
     return _NATIVE.get(dtype, dtype) if dtype.kind in "biuf" else dtype
 
 
+def integer_range(dtype: DType) -> range:
+    count = 1 << 8 * dtype.itemsize
+    return range(-count // 2, count // 2) if dtype.kind == "i" else range(count)
+
+
 def accumulated(dtype: DType, op: str, requested: Any) -> DType:
     """The result dtype of sum, prod or mean, given `dtype=`."""
     if requested is None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _config, _core
-from ._device_array import ON_THE_CARD, Array, DeviceArray, allocate, common_card, operand
+from ._device_array import ON_THE_CARD, Array, DeviceArray, allocate, common_card
 from ._devices import CPU, device_name, parse_device, why_unusable
 from ._dtypes import DType
 from ._layout import Shape
@@ -45,7 +45,7 @@ def _for_device_arrays(card: int, device: str | None, stream: Any) -> Placement:
     return Placement(card, chosen._capsule, None, ON_THE_CARD, chosen, True)
 
 
-def _for_host_arrays(nbytes: int, device: str | None, stream: Any) -> Placement:
+def _for_host_arrays(device: str | None, stream: Any) -> Placement:
     card = None if device is None else parse_device(device)
     if stream is not None:
         if card == CPU:
@@ -60,8 +60,6 @@ def _for_host_arrays(nbytes: int, device: str | None, stream: Any) -> Placement:
     card = _config.default_device
     if card is not None:
         return Placement(card, None, None, f"{device_name(card)} is the configured device")
-    if nbytes < GPU_THRESHOLD_BYTES:
-        return _TOO_SMALL
     obstacle = why_unusable()
     if obstacle is not None:
         return Placement(CPU, None, None, obstacle)
@@ -69,14 +67,21 @@ def _for_host_arrays(nbytes: int, device: str | None, stream: Any) -> Placement:
 
 
 def place(
-    name: str, device: str | None, stream: Any, progress: Progress, x: Array, *others: Array | None
+    name: str,
+    device: str | None,
+    stream: Any,
+    progress: Progress,
+    x: Array,
+    y: Array | None = None,
+    out: Array | None = None,
 ) -> Placement:
-    """Decide where the primitive `name` runs on `x` and its other operands."""
-    card = common_card(x, *others)
-    if card is None:
-        placement = _for_host_arrays(x.nbytes, device, stream)
+    """Decide where the primitive `name` runs on these operands."""
+    if type(x) is DeviceArray or type(y) is DeviceArray or type(out) is DeviceArray:
+        placement = _for_device_arrays(common_card(x, y, out), device, stream)
+    elif device is stream is _config.default_device is None and x.nbytes < GPU_THRESHOLD_BYTES:
+        placement = _TOO_SMALL
     else:
-        placement = _for_device_arrays(card, device, stream)
+        placement = _for_host_arrays(device, stream)
     if progress is None or progress is False:
         return placement
     return placement._replace(progress=as_callback(progress, name))
@@ -93,8 +98,8 @@ def deliver(placement: Placement, result: Array, out: Array) -> None:
     if isinstance(result, DeviceArray) or isinstance(out, DeviceArray):
         _core.copy(
             (placement.card, placement.stream_capsule, None, None),
-            operand(result),
-            operand(out),
+            result,
+            out,
             False,
         )
     else:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core, _ranges
-from ._device_array import as_array, operand
+from ._device_array import as_array
 from ._dtypes import BOOL, DType, numeric
 from ._placement import new_result, place
 from ._progress import Progress
@@ -95,7 +95,7 @@ class Predicate:
         ranges = self._encoded(array.dtype)
         placement = place("mask", device, stream, progress, array)
         mask = new_result(placement, array.shape, BOOL)
-        _core.mask(placement, operand(array), ranges, operand(mask))
+        _core.mask(placement, array, ranges, mask)
         return mask
 
     def __repr__(self) -> str:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._dtypes import FLOAT64, DType
+from ._dtypes import FLOAT64, DType, integer_range
 
 Ranges: TypeAlias = list[tuple[int, int]]
 
@@ -48,9 +48,8 @@ def _rank_limits(dtype: DType) -> tuple[int, int]:
     """Ranks number the dtype's values, NaN aside, in order; an integer is its own rank."""
     if dtype.kind == "f":
         return -_INFINITY_BITS[dtype.itemsize], _INFINITY_BITS[dtype.itemsize]
-    if dtype.kind == "i":
-        return -_patterns(dtype) // 2, _patterns(dtype) // 2 - 1
-    return 0, _patterns(dtype) - 1
+    ranks = integer_range(dtype)
+    return ranks[0], ranks[-1]
 
 
 def _of_ranks(low: int, high: int, dtype: DType) -> Ranges:

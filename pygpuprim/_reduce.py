@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _core
 from ._axes import normalize_axes
-from ._device_array import Array, DeviceArray, as_array, as_output, operand, overlaps
+from ._device_array import Array, DeviceArray, as_array, as_output, overlaps
 from ._dtypes import BOOL, INT64, DType, accumulated, numeric
 from ._placement import Placement, deliver, new_result, place
 from ._progress import Progress
@@ -39,14 +39,14 @@ def _check_empty(op: str) -> None:
 
 def _reduce_into(placement: Placement, code: int, x: Array, dtype: DType, out: Array) -> None:
     if not (isinstance(x, DeviceArray) and isinstance(out, DeviceArray) and x.size):
-        value = _core.reduce(placement, code, operand(x), dtype, None)
+        value = _core.reduce(placement, code, x, dtype, None)
         deliver(placement, np.full(out.shape, value), out)
     elif out._operand[1] % dtype.itemsize or overlaps(x, out):
         temporary = new_result(placement, out.shape, dtype)
-        _core.reduce(placement, code, x._operand, dtype, operand(temporary))
+        _core.reduce(placement, code, x, dtype, temporary)
         deliver(placement, temporary, out)
     else:
-        _core.reduce(placement, code, x._operand, dtype, out._operand)
+        _core.reduce(placement, code, x, dtype, out)
 
 
 def _reduce(
@@ -77,7 +77,7 @@ def _reduce(
 
     if out is None and not keepdims:
         placement = place(op, device, stream, progress, array)
-        return _core.reduce(placement, code, operand(array), result_dtype, None)
+        return _core.reduce(placement, code, array, result_dtype, None)
     shape = (1,) * array.ndim if keepdims else ()
     target = None if out is None else as_output(out, shape, result_dtype)
     placement = place(op, device, stream, progress, array, target)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._device_array import Array, as_array, as_output, operand, overlaps, same_items
-from ._dtypes import DType, numeric, scaled
+from ._device_array import Array, as_array, as_output, overlaps, same_items
+from ._dtypes import DType, integer_range, numeric, scaled
 from ._placement import Placement, deliver, new_result, place
 from ._progress import Progress
 
@@ -20,15 +20,20 @@ def _python_scalar(a: Any) -> bool | int | float:
 
 
 def _as_item(a: bool | int | float, dtype: DType) -> np.generic:
-    if dtype.kind in "iu" and not np.iinfo(dtype).min <= a <= np.iinfo(dtype).max:
+    if dtype.kind in "iu" and int(a) not in integer_range(dtype):
         raise OverflowError(f"a={a} is out of bounds for {dtype}")
     item: np.generic = dtype.type(a)
     return item
 
 
+def _runs_down_columns(array: Array) -> bool:
+    strides = array.strides
+    return 0 < abs(strides[0]) < abs(strides[-1])
+
+
 def _new_result_like(placement: Placement, x: Array, y: Array, dtype: DType) -> Array:
     """In Fortran order if both inputs are, as from NumPy; it also spares transposing them."""
-    if x.ndim > 1 and all(0 < abs(a.strides[0]) < abs(a.strides[-1]) for a in (x, y)):
+    if x.ndim > 1 and _runs_down_columns(x) and _runs_down_columns(y):
         return new_result(placement, x.shape[::-1], dtype).T
     return new_result(placement, x.shape, dtype)
 
@@ -61,10 +66,10 @@ def saxpy(
     placement = place("saxpy", device, stream, progress, x, y, target)
 
     if target is not None and all(same_items(v, target) or not overlaps(v, target) for v in (x, y)):
-        _core.saxpy(placement, factor, operand(x), operand(y), operand(target), False)
+        _core.saxpy(placement, factor, x, y, target, False)
         return out
     result = _new_result_like(placement, x, y, dtype)
-    _core.saxpy(placement, factor, operand(x), operand(y), operand(result), True)
+    _core.saxpy(placement, factor, x, y, result, True)
     if target is None:
         return result
     deliver(placement, result, target)

@@ -4,7 +4,7 @@ from typing import Any
 
 from . import _core
 from ._axes import normalize_axes
-from ._device_array import Array, DeviceArray, as_array, as_output, operand, overlaps
+from ._device_array import Array, DeviceArray, as_array, as_output, overlaps
 from ._dtypes import check_movable
 from ._placement import deliver, new_result, place
 from ._progress import Progress
@@ -39,10 +39,10 @@ def transpose(
     placement = place("transpose", device, stream, progress, array, target)
 
     if target is not None and not overlaps(array, target):
-        _core.copy(placement, operand(turned), operand(target), False)
+        _core.copy(placement, turned, target, False)
         return out
     result = new_result(placement, turned.shape, dtype)
-    _core.copy(placement, operand(turned), operand(result), True)
+    _core.copy(placement, turned, result, True)
     if target is None:
         return result
     deliver(placement, result, target)

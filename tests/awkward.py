@@ -94,7 +94,9 @@ def arrays(draw, dtypes=NUMERIC, shape=None):
 def assert_same(actual, expected):
     """Equal in shape, dtype and every bit, byte order and NaN payloads aside."""
     assert isinstance(actual, np.ndarray) == isinstance(expected, np.ndarray)
-    actual, expected = (np.asarray(a, np.asarray(a).dtype.newbyteorder("=")) for a in (actual, expected))
+    actual, expected = (
+        np.asarray(a, np.asarray(a).dtype.newbyteorder("=")) for a in (actual, expected)
+    )
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     if actual.dtype.names:  # NumPy finds a record with a NaN unequal to itself
         assert actual.tobytes() == expected.tobytes()

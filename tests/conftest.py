@@ -4,14 +4,20 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=120,
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=120,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, without a GPU")
+    parser.addoption(
+        "--require-gpu", action="store_true", help="fail, rather than skip, without a GPU"
+    )
     parser.addoption("--fake-gpu", action="store_true", help="run the GPU tests on the fake device")
 
 

@@ -14,11 +14,16 @@ def run_python(*arguments, status=0, **environment):
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": path} | environment,
-        capture_output=True, text=True, timeout=300, check=False,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
 
 def run_script(script, **options):
-    return run_python("-c", "import numpy as np, pygpuprim as gp\n" + textwrap.dedent(script), **options)
+    return run_python(
+        "-c", "import numpy as np, pygpuprim as gp\n" + textwrap.dedent(script), **options
+    )

@@ -40,7 +40,11 @@ def test_demo_notices_a_wrong_sum(monkeypatch):
 def test_demo_explains_a_bad_file(tmp_path, capsys):
     (tmp_path / "text.npy").write_text("1,2,3")
     np.save(tmp_path / "words.npy", ["a"])
-    for name, cause in ("none.npy", "No such file"), ("text.npy", "not a .npy"), ("words.npy", "U1"):
+    for name, cause in (
+        ("none.npy", "No such file"),
+        ("text.npy", "not a .npy"),
+        ("words.npy", "U1"),
+    ):
         assert main(["demo", str(tmp_path / name)]) == 1
         assert cause in capsys.readouterr().err
 
@@ -56,7 +60,9 @@ def test_overlap_demo():
     result = gp.overlap_demo(3_000_004, 3)
     assert list(result.milliseconds) == ["sequential", "depth-first", "breadth-first", "pageable"]
     assert [len(spans) for spans in result.timeline.values()] == [3, 9, 9, 9]
-    assert [span.step for span in result.timeline["breadth-first"][:4]] == ["upload"] * 3 + ["kernel"]
+    assert [span.step for span in result.timeline["breadth-first"][:4]] == ["upload"] * 3 + [
+        "kernel"
+    ]
     assert all(0 <= span.start_ms < span.end_ms for span in result.timeline["depth-first"])
     assert json.loads(json.dumps(result.to_dict()))["streams"] == 3
 
@@ -64,13 +70,17 @@ def test_overlap_demo():
 def test_overlap_chart_has_a_bar_for_each_span():
     pytest.importorskip("matplotlib").use("agg")
     spans = [Span(0, step, index, index + 1) for index, step in enumerate(STEPS)]
-    result = OverlapResult("made-up spans", 2, 1 << 20, 1, {"sequential": spans, "other": spans[:2]})
+    result = OverlapResult(
+        "made-up spans", 2, 1 << 20, 1, {"sequential": spans, "other": spans[:2]}
+    )
     assert [len(panel.patches) for panel in result.plot().axes] == [3, 2]
     assert "1.50x" in repr(result)
 
 
 def test_memmap_example(tmp_path):
-    done = run_python(ROOT / "examples" / "sum_and_filter_memmap.py", tmp_path / "x.npy", "--create-gib", 0.04)
+    done = run_python(
+        ROOT / "examples" / "sum_and_filter_memmap.py", tmp_path / "x.npy", "--create-gib", 0.04
+    )
     x = np.load(tmp_path / "x.npy")
     assert np.array_equal(np.load(tmp_path / "x.kept.npy"), x[x > 3])
     assert f"sum = {gp.sum(x)}" in done.stdout
@@ -80,5 +90,7 @@ def test_memmap_example(tmp_path):
 def test_docstring_examples(name):
     public = getattr(gp, name)
     assert public.__doc__
-    example = doctest.DocTestParser().get_doctest(public.__doc__, {"gp": gp, "np": np}, name, None, 0)
+    example = doctest.DocTestParser().get_doctest(
+        public.__doc__, {"gp": gp, "np": np}, name, None, 0
+    )
     assert doctest.DocTestRunner().run(example).failed == 0

@@ -15,7 +15,12 @@ def test_with_restores_only_what_it_changed():
 
 @pytest.mark.parametrize(
     ("setting", "kind"),
-    [({"threads": 0}, ValueError), ({"threads": 1.5}, TypeError), ({"device": "tpu"}, ValueError), ({"device_memory_limit": -1}, ValueError)],
+    [
+        ({"threads": 0}, ValueError),
+        ({"threads": 1.5}, TypeError),
+        ({"device": "tpu"}, ValueError),
+        ({"device_memory_limit": -1}, ValueError),
+    ],
 )
 def test_bad_setting_changes_nothing(setting, kind):
     with pytest.raises(kind, match=next(iter(setting))):
@@ -76,7 +81,14 @@ def test_threads_start_on_first_need_and_follow_affinity():
         ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
         ("0::/a", {"a/cpu.max": "max 100000"}, None),
         ("0::/elsewhere", {"cpu.max": "50000 100000"}, 1),
-        ("3:cpu,cpuacct:/a", {"cpu,cpuacct/a/cpu.cfs_quota_us": "400000", "cpu,cpuacct/a/cpu.cfs_period_us": "100000"}, 4),
+        (
+            "3:cpu,cpuacct:/a",
+            {
+                "cpu,cpuacct/a/cpu.cfs_quota_us": "400000",
+                "cpu,cpuacct/a/cpu.cfs_period_us": "100000",
+            },
+            4,
+        ),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
     ],
 )

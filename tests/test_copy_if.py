@@ -1,6 +1,16 @@
 import numpy as np
 import pytest
-from awkward import EDGE_SIZES, LAYOUTS, MOVABLE, NUMERIC, arrays, assert_same, chunk_sizes, layouts, values
+from awkward import (
+    EDGE_SIZES,
+    LAYOUTS,
+    MOVABLE,
+    NUMERIC,
+    arrays,
+    assert_same,
+    chunk_sizes,
+    layouts,
+    values,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -13,7 +13,11 @@ import pygpuprim as gp
 pytestmark = pytest.mark.gpu
 
 
-@given(x=arrays([*NUMERIC, *MOVABLE]), layout=layouts.filter(lambda name: name != "swapped"), chunk=chunk_sizes)
+@given(
+    x=arrays([*NUMERIC, *MOVABLE]),
+    layout=layouts.filter(lambda name: name != "swapped"),
+    chunk=chunk_sizes,
+)
 def test_round_trip(x, layout, chunk):
     out = LAYOUTS[layout](np.zeros(x.shape, x.dtype))
     with gp.config(chunk_bytes=chunk):
@@ -21,7 +25,12 @@ def test_round_trip(x, layout, chunk):
         assert_same(on_card.to_numpy(), x)
         assert on_card.to_numpy(out) is out
     assert_same(out, x)
-    assert (on_card.shape, on_card.ndim, on_card.size, on_card.nbytes) == (x.shape, x.ndim, x.size, x.nbytes)
+    assert (on_card.shape, on_card.ndim, on_card.size, on_card.nbytes) == (
+        x.shape,
+        x.ndim,
+        x.size,
+        x.nbytes,
+    )
 
 
 @given(data=st.data())
@@ -33,7 +42,11 @@ def test_views_match_numpys(data):
         key = key if isinstance(key, tuple) else (key,)
         x, view = x[key if ... in key else (*key, ...)].T, view[key].T
         assert_same(view.to_numpy(), x)
-    for shape in [(-1,), (1, x.size), *[(n, 1, -1) for n in (2, 3, 4, 6) if x.size and x.size % n == 0]]:
+    for shape in [
+        (-1,),
+        (1, x.size),
+        *[(n, 1, -1) for n in (2, 3, 4, 6) if x.size and x.size % n == 0],
+    ]:
         if x.size == 0 or np.shares_memory(x, x.reshape(shape)):
             assert_same(view.reshape(shape).to_numpy(), x.reshape(shape))
         else:

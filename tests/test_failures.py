@@ -15,7 +15,10 @@ X = values((40, 50), "f8")
 JOBS = {
     "sum": (lambda x: gp.sum(x, device="cuda"), gp.sum(X, device="cpu")),
     "queued sum": (lambda x: gp.sum(x, keepdims=True, device="cuda"), [[gp.sum(X, device="cpu")]]),
-    "saxpy": (lambda x: gp.saxpy(2, x, X[:, ::2].repeat(2, 1).astype("f4") * 0, device="cuda"), 2 * X),
+    "saxpy": (
+        lambda x: gp.saxpy(2, x, X[:, ::2].repeat(2, 1).astype("f4") * 0, device="cuda"),
+        2 * X,
+    ),
     "transpose": (lambda x: gp.transpose(x, device="cuda"), X.T),
     "copy_if": (lambda x: gp.copy_if(x, gp.gt(4), device="cuda"), X[X > 4]),
 }

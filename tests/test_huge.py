@@ -64,7 +64,9 @@ def test_saxpy_and_copy_if():
     assert gp.sum(gp.copy_if(x, gp.ne(12), ordered=False)) == 63
 
 
-@pytest.mark.parametrize("shape", [(65540, 65536), (65537, 65537), (2**30 + 9, 4), (3, 2**32 // 3 + 9)])
+@pytest.mark.parametrize(
+    "shape", [(65540, 65536), (65537, 65537), (2**30 + 9, 4), (3, 2**32 // 3 + 9)]
+)
 def test_transpose(shape):
     rows, columns = shape
     turned = gp.transpose(marked("u1", [4, 5, 9, 7])[: rows * columns].reshape(shape))

@@ -20,12 +20,25 @@ class OnlyDLPack:
 @pytest.mark.parametrize(
     "data",
     [
-        [1, 2, 3], ((1,), (5,)), 6, np.int8(6), range(4), b"\1\5", bytearray(b"\6"),
-        memoryview(array.array("d", [2, 4])), OnlyDLPack(np.arange(4)),
-        pd.Series([1, 5]), pd.Series([1, 5], dtype="Int16"), pd.Index([2, 4]), pd.array([2.5, 3.5]),
-        pd.Series([1, 5], dtype="int32[pyarrow]"), pd.DataFrame({"a": [1, 2], "b": [0.5, 2.5]}),
+        [1, 2, 3],
+        ((1,), (5,)),
+        6,
+        np.int8(6),
+        range(4),
+        b"\1\5",
+        bytearray(b"\6"),
+        memoryview(array.array("d", [2, 4])),
+        OnlyDLPack(np.arange(4)),
+        pd.Series([1, 5]),
+        pd.Series([1, 5], dtype="Int16"),
+        pd.Index([2, 4]),
+        pd.array([2.5, 3.5]),
+        pd.Series([1, 5], dtype="int32[pyarrow]"),
+        pd.DataFrame({"a": [1, 2], "b": [0.5, 2.5]}),
         pd.DataFrame({"a": pd.array([1, 2]), "b": [0.5, 2.5]}),
-        pa.array([9, 1, 5])[1:], pa.array([True] * 6), pa.chunked_array([[1], [2, 3]]),
+        pa.array([9, 1, 5])[1:],
+        pa.array([True] * 6),
+        pa.chunked_array([[1], [2, 3]]),
     ],
     ids=lambda data: type(data).__name__,
 )
@@ -36,10 +49,15 @@ def test_containers(device, data):
 @pytest.mark.parametrize(
     "data",
     [
-        np.ma.array([5, 900, 6], mask=[0, 1, 0]), [np.ma.array([5, 900], mask=[0, 1])],
-        pd.Series([1, None], dtype="Int64"), pd.array([True, None]), pd.Series([1, None], dtype="float64[pyarrow]"),
+        np.ma.array([5, 900, 6], mask=[0, 1, 0]),
+        [np.ma.array([5, 900], mask=[0, 1])],
+        pd.Series([1, None], dtype="Int64"),
+        pd.array([True, None]),
+        pd.Series([1, None], dtype="float64[pyarrow]"),
         pd.DataFrame({"a": pd.array([1, None]), "b": [1, 2]}),
-        pa.array([1, None]), pa.chunked_array([[1.0], [None]]), pa.table({"a": [1, None]}),
+        pa.array([1, None]),
+        pa.chunked_array([[1.0], [None]]),
+        pa.table({"a": [1, None]}),
     ],
     ids=lambda data: type(data).__name__,
 )
@@ -109,7 +127,9 @@ def test_bad_op_and_shapes():
     with pytest.raises(ValueError, match=r"\(2,\) and \(1,\)"):
         gp.saxpy(1, [1, 2], [1])
     with pytest.raises(ValueError, match="share memory"):
-        gp.saxpy(1, [1.0, 2], [1.0, 2], out=np.lib.stride_tricks.as_strided(np.zeros(1), (2,), (0,)))
+        gp.saxpy(
+            1, [1.0, 2], [1.0, 2], out=np.lib.stride_tricks.as_strided(np.zeros(1), (2,), (0,))
+        )
 
 
 def test_most_axes_that_numpy_allows(backend):

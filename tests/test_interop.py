@@ -19,13 +19,20 @@ def peer(request):
     module = pytest.importorskip(request.param)
     if request.param == "cupy":
         library = SimpleNamespace(
-            put=module.asarray, get=module.asnumpy, address=lambda x: x.data.ptr, enter=lambda s: s,
-            imports=[module.from_dlpack, module.asarray], stream=lambda: module.cuda.Stream(non_blocking=True),
+            put=module.asarray,
+            get=module.asnumpy,
+            address=lambda x: x.data.ptr,
+            enter=lambda s: s,
+            imports=[module.from_dlpack, module.asarray],
+            stream=lambda: module.cuda.Stream(non_blocking=True),
         )
     else:
         library = SimpleNamespace(
-            put=lambda x: module.from_numpy(x).cuda(), get=lambda x: x.cpu().numpy(), address=module.Tensor.data_ptr,
-            enter=module.cuda.stream, imports=[module.from_dlpack, lambda x: module.as_tensor(x, device="cuda")],
+            put=lambda x: module.from_numpy(x).cuda(),
+            get=lambda x: x.cpu().numpy(),
+            address=module.Tensor.data_ptr,
+            enter=module.cuda.stream,
+            imports=[module.from_dlpack, lambda x: module.as_tensor(x, device="cuda")],
             stream=module.cuda.Stream,
         )
     warm = library.put(np.ones(SIZE))  # compiling or loading a kernel would hide a missing wait

@@ -19,7 +19,11 @@ def before():
 
 
 def test_trim_gives_back_what_is_cached(before):
-    held = gp.to_device(np.ones(10 * MIB)), gp.empty(10 * MIB, memory="pinned"), gp.empty(MIB, memory="managed")
+    held = (
+        gp.to_device(np.ones(10 * MIB)),
+        gp.empty(10 * MIB, memory="pinned"),
+        gp.empty(MIB, memory="managed"),
+    )
     usage = gp.memory_usage()
     assert usage.pinned >= before.pinned + 80 * MIB
     assert usage.device >= usage.device_in_use >= before.device_in_use + 88 * MIB

@@ -11,7 +11,22 @@ import pygpuprim as gp
 COMPARISONS = ["gt", "ge", "lt", "le", "eq", "ne"]
 THRESHOLDS = [
     *(0, 1, -1, 2, 255, 256, -129, 2**24 + 1, 2**53 + 1, 2**63, 2**64, -(2**63), True),
-    *(0.0, -0.0, 0.1, -0.1, 0.5, 1e-320, 1e-8, 65520.0, 2.0**53, 2.0**63, 1e300, np.inf, -np.inf, np.nan),
+    *(
+        0.0,
+        -0.0,
+        0.1,
+        -0.1,
+        0.5,
+        1e-320,
+        1e-8,
+        65520.0,
+        2.0**53,
+        2.0**63,
+        1e300,
+        np.inf,
+        -np.inf,
+        np.nan,
+    ),
     *(np.float64(0.1), np.float32(0.1), np.float16(0.1), np.float32(2**24), np.longdouble("0.1")),
     *(np.int8(-1), np.int64(2**53 + 1), np.int32(2**24 + 1), np.uint64(2**63), np.True_),
 ]
@@ -26,7 +41,10 @@ def near_the_thresholds(dtype):
         x = np.concatenate([x, np.nextafter(x, np.inf), np.nextafter(x, -np.inf)])
         return np.concatenate([x, -x])
     info = np.iinfo(dtype)
-    centres = [int(value) for value in THRESHOLDS if np.isfinite(float(value))] + [info.min, info.max]
+    centres = [int(value) for value in THRESHOLDS if np.isfinite(float(value))] + [
+        info.min,
+        info.max,
+    ]
     items = [centre + step for centre in centres for step in (-600, -2, -1, 0, 1, 2, 600)]
     return np.array([item for item in items if info.min <= item <= info.max], dtype)
 
@@ -41,7 +59,9 @@ def test_comparisons_promote_as_in_numpy(dtype):
                 continue  # NumPy overflows
             for name in COMPARISONS:
                 expected = getattr(operator, name)(x, value)
-                np.testing.assert_array_equal(getattr(gp, name)(value)(x), expected, f"{name} {value!r}")
+                np.testing.assert_array_equal(
+                    getattr(gp, name)(value)(x), expected, f"{name} {value!r}"
+                )
 
 
 @pytest.mark.parametrize("dtype", NUMERIC)
@@ -56,7 +76,10 @@ def test_combinations(backend, dtype):
         (gp.between(1, 100), (x >= 1) & (x <= 100)),
         (gp.between(3, 1), np.zeros(x.shape, bool)),
         (~gp.gt(1), ~(x > 1)),
-        (gp.lt(0) | gp.isnan() | (gp.gt(2) & ~gp.ge(90)), (x < 0) | np.isnan(x) | ((x > 2) & ~(x >= 90))),
+        (
+            gp.lt(0) | gp.isnan() | (gp.gt(2) & ~gp.ge(90)),
+            (x < 0) | np.isnan(x) | ((x > 2) & ~(x >= 90)),
+        ),
     ]:
         assert_same(backend(predicate, x), expected)
         assert_same(backend(gp.copy_if, x, predicate), x[expected])

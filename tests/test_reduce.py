@@ -5,7 +5,17 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from awkward import EDGE_SIZES, FLOATS, INTEGERS, NUMERIC, arrays, assert_same, chunk_sizes, rounded, values
+from awkward import (
+    EDGE_SIZES,
+    FLOATS,
+    INTEGERS,
+    NUMERIC,
+    arrays,
+    assert_same,
+    chunk_sizes,
+    rounded,
+    values,
+)
 from hypothesis import given
 
 import pygpuprim as gp
@@ -23,7 +33,9 @@ def check(backend, x, ops):
         expected = np.asarray(getattr(np, op)(x))[()]
         for result in (
             getattr(gp, op)(on_backend, device=backend.device),
-            backend.get(gp.reduce(on_backend, op, keepdims=True, device=backend.device)).reshape(())[()],
+            backend.get(gp.reduce(on_backend, op, keepdims=True, device=backend.device)).reshape(
+                ()
+            )[()],
         ):
             assert result.dtype == expected.dtype, op
             np.testing.assert_equal(result + 0, expected + 0, op)  # the sign of a zero may differ
@@ -78,7 +90,12 @@ def test_nan_ties_and_zeros(backend, dtype):
 
 def test_any_nonzero_byte_is_true(backend):
     x = np.tile(np.array([2, 0, 255, 1, 128], np.uint8), 100).view(bool)
-    assert [backend(gp.reduce, x, op) for op in ("sum", "count_nonzero", "argmax", "argmin")] == [400, 400, 0, 1]
+    assert [backend(gp.reduce, x, op) for op in ("sum", "count_nonzero", "argmax", "argmin")] == [
+        400,
+        400,
+        0,
+        1,
+    ]
     assert backend(gp.mean, x) == 0.8
     assert backend(gp.max, x).tobytes() == b"\1"
 
@@ -120,7 +137,14 @@ def test_dtype_argument(backend):
 
 @pytest.mark.parametrize(
     ("op", "dtype", "requested"),
-    [("sum", "f8", "f4"), ("sum", "f4", "i8"), ("prod", "i4", "f4"), ("mean", "i4", "i8"), ("sum", "i4", "?"), ("sum", "f4", "c8")],
+    [
+        ("sum", "f8", "f4"),
+        ("sum", "f4", "i8"),
+        ("prod", "i4", "f4"),
+        ("mean", "i4", "i8"),
+        ("sum", "i4", "?"),
+        ("sum", "f4", "c8"),
+    ],
 )
 def test_refused_dtype_argument(op, dtype, requested):
     with pytest.raises(TypeError, match=np.dtype(requested).name):

@@ -1,6 +1,17 @@
 import numpy as np
 import pytest
-from awkward import EDGE_SIZES, FLOATS, LAYOUTS, NUMERIC, arrays, assert_same, chunk_sizes, layouts, shapes, values
+from awkward import (
+    EDGE_SIZES,
+    FLOATS,
+    LAYOUTS,
+    NUMERIC,
+    arrays,
+    assert_same,
+    chunk_sizes,
+    layouts,
+    shapes,
+    values,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -39,12 +39,20 @@ def test_sizes_around_edges(backend, dtype):
         check(backend, values(size, dtype, size))
 
 
-@given(dtype=st.sampled_from(FLOATS), size=st.integers(1, 3000), seed=st.integers(0, 999), chunk=chunk_sizes)
+@given(
+    dtype=st.sampled_from(FLOATS),
+    size=st.integers(1, 3000),
+    seed=st.integers(0, 999),
+    chunk=chunk_sizes,
+)
 def test_whole_exponent_range_with_cancellation(backend, dtype, size, seed, chunk):
     large, rng = any_finite(size, dtype, seed), np.random.default_rng(seed)
     with gp.config(chunk_bytes=chunk):
         check(backend, large)
-        check(backend, rng.permutation(np.concatenate([large, -large, any_finite(seed % 4, dtype, size)])))
+        check(
+            backend,
+            rng.permutation(np.concatenate([large, -large, any_finite(seed % 4, dtype, size)])),
+        )
 
 
 @given(data=st.data(), dtype=st.sampled_from(FLOATS))
@@ -83,7 +91,9 @@ def test_hard_cases_wherever_they_lie(backend, items, dtype, expected):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("specials", [[np.inf], [-np.inf, -np.inf], [np.inf, -np.inf], [np.nan], [np.inf, np.nan]])
+@pytest.mark.parametrize(
+    "specials", [[np.inf], [-np.inf, -np.inf], [np.inf, -np.inf], [np.nan], [np.inf, np.nan]]
+)
 def test_nan_and_infinity_take_one_pass(backend, dtype, specials):
     for places in [0, 1], [5000, 77_777], [100_002, 100_001]:
         x = np.full(100_003, -np.finfo(dtype).max, dtype)  # overflow must not look like infinity

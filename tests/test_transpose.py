@@ -47,7 +47,10 @@ def test_batches_of_planes(backend, dtype):
         assert_same(backend(gp.transpose, x, axes), x.transpose(axes))
 
 
-@pytest.mark.parametrize(("shape", "dtype"), [((2500, 2051), "f4"), ((4100, 4224), "u1"), ((2_000_001, 3), "i4"), ((1024, 2048), "f8")])
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((2500, 2051), "f4"), ((4100, 4224), "u1"), ((2_000_001, 3), "i4"), ((1024, 2048), "f8")],
+)
 def test_larger_than_the_caches(backend, shape, dtype):
     x = values(shape, dtype)
     assert np.array_equal(backend(gp.transpose, x), x.T)

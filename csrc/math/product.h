@@ -29,13 +29,14 @@ GP_INLINE int64_t gp_exponent_of(double value) {
 }
 
 GP_INLINE gp_product gp_product_times(gp_product product, double factor) {
-    int64_t magnitude = (int64_t)(gp_double_bits(factor) & 0x7fffffffffffffff);
-    int64_t infinity = 0x7ff0000000000000;
-    product.saw |= (magnitude == 0 ? GP_SAW_ZERO : 0) |
-                   (magnitude == infinity ? GP_SAW_INFINITY : 0) |
-                   (magnitude > infinity ? GP_SAW_NAN : 0);
+    /* Borrows stand in for comparisons, so that loops over this vectorise. */
+    uint64_t magnitude = gp_double_bits(factor) & 0x7fffffffffffffff, infinity = 0x7ff0000000000000;
+    uint64_t is_zero = (magnitude - 1) >> 63, is_nan = (infinity - magnitude) >> 63;
+    uint64_t is_infinity = ((magnitude ^ infinity) - 1) >> 63;
+    product.saw |=
+        (int64_t)(is_zero * GP_SAW_ZERO | is_infinity * GP_SAW_INFINITY | is_nan * GP_SAW_NAN);
 
-    int64_t lift = magnitude < (int64_t)1 << 52 ? 64 : 0; /* makes a subnormal normal */
+    int64_t lift = (int64_t)((magnitude - ((uint64_t)1 << 52)) >> 63) * 64; /* for a subnormal */
     double lifted = factor * gp_bits_double((uint64_t)(1023 + lift) << 52);
     double scaled =
         gp_bits_double((gp_double_bits(lifted) & 0x800fffffffffffff) | gp_double_bits(1));

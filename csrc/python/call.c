@@ -54,7 +54,7 @@ static void view_host_array(PyArrayObject *array, gp_view *view) {
     describe_items(view, PyArray_DESCR(array));
 }
 
-static bool view_device_array(PyObject *operand, gp_view *view, gp_buffer **buffer) {
+static bool view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
     PyObject *shape, *strides, *descr;
     if (!PyArg_ParseTuple(operand, "O&O&O!O!O!", gp_py_as_buffer, buffer, gp_py_as_address,
                           &view->data, &PyTuple_Type, &shape, &PyTuple_Type, &strides,
@@ -74,6 +74,15 @@ static bool view_device_array(PyObject *operand, gp_view *view, gp_buffer **buff
     }
     describe_items(view, (PyArray_Descr *)descr);
     return !PyErr_Occurred();
+}
+
+static bool view_device_array(PyObject *array, gp_view *view, gp_buffer **buffer) {
+    static PyObject *name;
+    name = name ? name : PyUnicode_InternFromString("_operand");
+    PyObject *fields = name ? PyObject_GetAttr(array, name) : NULL;
+    bool viewed = fields && view_fields(fields, view, buffer);
+    Py_XDECREF(fields); /* the array keeps them alive */
+    return viewed;
 }
 
 bool gp_py_call_operand(gp_py_call *call, PyObject *operand, bool writes, gp_view *view) {

@@ -26,7 +26,7 @@ typedef struct {
 /* `placement` is (card, stream, progress, reason); card -1 is the CPU. */
 bool gp_py_call_prepare(gp_py_call *call, PyObject *placement, PyObject *fresh_output);
 
-/* `operand` is a NumPy array, or a device array's (buffer, address, shape, strides, dtype). */
+/* `operand` is a NumPy array or a DeviceArray. */
 bool gp_py_call_operand(gp_py_call *call, PyObject *operand, bool writes, gp_view *view);
 
 /* Releases the GIL. Profilers show the call as `name`. */

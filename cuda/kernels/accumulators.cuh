@@ -50,8 +50,11 @@ struct FloatSum {
 #pragma unroll
         for (int i = 0; i < N * SIZE; i++) {
             Item item = batch[i / SIZE].items[i % SIZE];
-            if constexpr (sizeof(Item) == 4) // convert again, rather than keep 16 doubles for this
+            // Convert again, rather than keep a batch of doubles in registers for this rare case.
+            if constexpr (sizeof(Item) == 4)
                 asm volatile("" : "+f"(item));
+            else if constexpr (sizeof(Item) == 2)
+                asm volatile("" : "+h"(item));
             gp_enclosure_add(&sum, widen(item));
         }
     }
@@ -143,7 +146,9 @@ struct FloatProduct {
 
     template <int N>
     __device__ void add(const Vector<Item> (&batch)[N], int64_t, int64_t) {
+#pragma unroll
         for (const Vector<Item> &vector : batch)
+#pragma unroll
             for (Item item : vector.items)
                 product = gp_product_times(product, widen(item));
         product = gp_product_rescale(product);

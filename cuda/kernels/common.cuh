@@ -52,12 +52,13 @@ struct Workspace {
 };
 static_assert(sizeof(Workspace) <= GP_WORKSPACE_BYTES);
 
-// Kernels loop over their work, so a grid may be smaller than the work asks.
 template <typename... Parameters, typename... Arguments>
 gp_status start(const gp_launch *launch, const char *name, void (*kernel)(Parameters...),
                 int64_t blocks, int threads, const Arguments &...arguments) {
     cudaLaunchConfig_t config = {};
-    config.gridDim = unsigned(gp_max(1, gp_min(blocks, INT32_MAX)));
+    if (blocks > INT32_MAX)
+        return gp_fail(GP_BAD_VALUE, "the array is too large for one %s", name);
+    config.gridDim = unsigned(blocks);
     config.blockDim = threads;
     config.stream = static_cast<cudaStream_t>(launch->stream);
     return gp_cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...), name);

@@ -13,7 +13,7 @@ namespace {
 #define T_CTHREADS 256 // TUNE
 #endif                 // TUNE
 #ifndef T_CBLOCKS      // TUNE
-#define T_CBLOCKS 3    // TUNE
+#define T_CBLOCKS 4    // TUNE
 #endif                 // TUNE
 #ifndef T_CLOOK        // TUNE
 #define T_CLOOK 4      // TUNE

@@ -54,21 +54,19 @@ template <typename Word>
 __global__ void __launch_bounds__(WORD_THREADS)
     copy_words(Word *__restrict__ to, const Word *__restrict__ from,
                const __grid_constant__ Axes axes) {
-    for (int64_t first = int64_t(blockIdx.x) * (WORD_THREADS * WORDS_PER_THREAD) + threadIdx.x;
-         first < axes.size; first += threads_in_grid() * WORDS_PER_THREAD) {
-        Word words[WORDS_PER_THREAD];
-        int64_t targets[WORDS_PER_THREAD] = {};
+    int64_t first = int64_t(blockIdx.x) * (WORD_THREADS * WORDS_PER_THREAD) + threadIdx.x;
+    Word words[WORDS_PER_THREAD];
+    int64_t targets[WORDS_PER_THREAD] = {};
 #pragma unroll
-        for (int i = 0; i < WORDS_PER_THREAD; i++) {
-            int64_t source = 0;
-            axes.locate(gp_min(first + i * WORD_THREADS, axes.size - 1), targets[i], source);
-            words[i] = from[source];
-        }
-#pragma unroll
-        for (int i = 0; i < WORDS_PER_THREAD; i++)
-            if (first + i * WORD_THREADS < axes.size)
-                to[targets[i]] = words[i];
+    for (int i = 0; i < WORDS_PER_THREAD; i++) {
+        int64_t source = 0;
+        axes.locate(gp_min(first + i * WORD_THREADS, axes.size - 1), targets[i], source);
+        words[i] = from[source];
     }
+#pragma unroll
+    for (int i = 0; i < WORDS_PER_THREAD; i++)
+        if (first + i * WORD_THREADS < axes.size)
+            to[targets[i]] = words[i];
 }
 
 // The two axes that a tile turns: `from` runs along rows, and `to` along columns. Steps count
@@ -148,40 +146,37 @@ __global__ void __launch_bounds__(TILE_THREADS)
                     const __grid_constant__ Plane plane) {
     constexpr int CELLS = ROWS * COLUMNS / TILE_THREADS;
     __shared__ Word cells[PACK][ROWS][COLUMNS + (sizeof(Word) < 4 ? 4 / sizeof(Word) : 1)];
-    for (int64_t index = blockIdx.x; index < plane.tiles; index += gridDim.x) {
-        Tile tile = tile_of(plane, index, ROWS, COLUMNS);
+    Tile tile = tile_of(plane, blockIdx.x, ROWS, COLUMNS);
 
-        int row = threadIdx.x % ROWS, column = threadIdx.x / ROWS;
-        const Word *source = from + tile.from + row * plane.from_row + column * plane.from_column;
-        Word held[CELLS][PACK];
+    int row = threadIdx.x % ROWS, column = threadIdx.x / ROWS;
+    const Word *source = from + tile.from + row * plane.from_row + column * plane.from_column;
+    Word held[CELLS][PACK];
 #pragma unroll
-        for (int i = 0; i < CELLS; i++, source += TILE_THREADS / ROWS * plane.from_column)
+    for (int i = 0; i < CELLS; i++, source += TILE_THREADS / ROWS * plane.from_column)
 #pragma unroll
-            for (int line = 0; line < PACK; line++)
-                held[i][line] = row < tile.rows && column + i * (TILE_THREADS / ROWS) < tile.columns
-                                    ? source[line * (plane.from_column / PACK)]
-                                    : Word();
+        for (int line = 0; line < PACK; line++)
+            held[i][line] = row < tile.rows && column + i * (TILE_THREADS / ROWS) < tile.columns
+                                ? source[line * (plane.from_column / PACK)]
+                                : Word();
 #pragma unroll
-        for (int i = 0; i < CELLS; i++) {
-            turn_cell(held[i]);
+    for (int i = 0; i < CELLS; i++) {
+        turn_cell(held[i]);
 #pragma unroll
-            for (int line = 0; line < PACK; line++)
-                cells[line][row][column + i * (TILE_THREADS / ROWS)] = held[i][line];
-        }
-        __syncthreads();
-
-        column = threadIdx.x % COLUMNS;
-        row = threadIdx.x / COLUMNS;
-        Word *target = to + tile.to + row * plane.to_row + column * plane.to_column;
-#pragma unroll
-        for (int i = 0; i < CELLS;
-             i++, row += TILE_THREADS / COLUMNS, target += TILE_THREADS / COLUMNS * plane.to_row)
-#pragma unroll
-            for (int line = 0; line < PACK; line++)
-                if (row < tile.rows && column < tile.columns)
-                    target[line * (plane.to_row / PACK)] = cells[line][row][column];
-        __syncthreads();
+        for (int line = 0; line < PACK; line++)
+            cells[line][row][column + i * (TILE_THREADS / ROWS)] = held[i][line];
     }
+    __syncthreads();
+
+    column = threadIdx.x % COLUMNS;
+    row = threadIdx.x / COLUMNS;
+    Word *target = to + tile.to + row * plane.to_row + column * plane.to_column;
+#pragma unroll
+    for (int i = 0; i < CELLS;
+         i++, row += TILE_THREADS / COLUMNS, target += TILE_THREADS / COLUMNS * plane.to_row)
+#pragma unroll
+        for (int line = 0; line < PACK; line++)
+            if (row < tile.rows && column < tile.columns)
+                target[line * (plane.to_row / PACK)] = cells[line][row][column];
 }
 
 #ifndef T_NWORDS    // TUNE
@@ -223,24 +218,21 @@ __global__ void __launch_bounds__(NARROW_THREADS)
         }
     };
 
-    for (int64_t index = blockIdx.x; index < plane.tiles; index += gridDim.x) {
-        Tile tile = tile_of(plane, index, FEW_ROWS ? width : length, FEW_ROWS ? length : width);
-        Word held[WORDS];
-        auto load = [&](int i, int64_t offset, int) { held[i] = from[tile.from + offset]; };
-        auto share = [&](int i, int64_t, int place) { words[place] = held[i]; };
-        auto store = [&](int, int64_t offset, int place) { to[tile.to + offset] = words[place]; };
-        if (FEW_ROWS) {
-            interleaved(tile.columns, plane.from_row, plane.from_column, load);
-            interleaved(tile.columns, 0, 0, share);
-            __syncthreads();
-            planar(tile.columns, plane.to_row, store);
-        } else {
-            planar(tile.rows, plane.from_column, load);
-            planar(tile.rows, 0, share);
-            __syncthreads();
-            interleaved(tile.rows, plane.to_column, plane.to_row, store);
-        }
+    Tile tile = tile_of(plane, blockIdx.x, FEW_ROWS ? width : length, FEW_ROWS ? length : width);
+    Word held[WORDS];
+    auto load = [&](int i, int64_t offset, int) { held[i] = from[tile.from + offset]; };
+    auto share = [&](int i, int64_t, int place) { words[place] = held[i]; };
+    auto store = [&](int, int64_t offset, int place) { to[tile.to + offset] = words[place]; };
+    if (FEW_ROWS) {
+        interleaved(tile.columns, plane.from_row, plane.from_column, load);
+        interleaved(tile.columns, 0, 0, share);
         __syncthreads();
+        planar(tile.columns, plane.to_row, store);
+    } else {
+        planar(tile.rows, plane.from_column, load);
+        planar(tile.rows, 0, share);
+        __syncthreads();
+        interleaved(tile.rows, plane.to_column, plane.to_row, store);
     }
 }
 

@@ -15,30 +15,28 @@ template <typename Item, Item (*axpy)(Item, Item, Item)>
 __global__ void __launch_bounds__(THREADS)
     saxpy(Item a, const Item *x, const Item *y, Item *out, int64_t count, bool aligned) {
     constexpr int SIZE = Vector<Item>::SIZE, TILE = THREADS * SIZE;
-    for (int64_t first = int64_t(blockIdx.x) * TILE; first < count;
-         first += int64_t(gridDim.x) * TILE) {
-        Vector<Item> xs, ys;
-        if (aligned && first + TILE <= count) {
-            xs = reinterpret_cast<const Vector<Item> *>(x + first)[threadIdx.x];
-            ys = reinterpret_cast<const Vector<Item> *>(y + first)[threadIdx.x];
-#pragma unroll
-            for (int i = 0; i < SIZE; i++)
-                ys.items[i] = axpy(a, xs.items[i], ys.items[i]);
-            reinterpret_cast<Vector<Item> *>(out + first)[threadIdx.x] = ys;
-            continue;
-        }
-        int64_t own = first + threadIdx.x;
-#pragma unroll
-        for (int i = 0; i < SIZE; i++) {
-            bool inside = own + i * THREADS < count;
-            xs.items[i] = inside ? x[own + i * THREADS] : Item();
-            ys.items[i] = inside ? y[own + i * THREADS] : Item();
-        }
+    int64_t first = int64_t(blockIdx.x) * TILE;
+    Vector<Item> xs, ys;
+    if (aligned && first + TILE <= count) {
+        xs = reinterpret_cast<const Vector<Item> *>(x + first)[threadIdx.x];
+        ys = reinterpret_cast<const Vector<Item> *>(y + first)[threadIdx.x];
 #pragma unroll
         for (int i = 0; i < SIZE; i++)
-            if (own + i * THREADS < count)
-                out[own + i * THREADS] = axpy(a, xs.items[i], ys.items[i]);
+            ys.items[i] = axpy(a, xs.items[i], ys.items[i]);
+        reinterpret_cast<Vector<Item> *>(out + first)[threadIdx.x] = ys;
+        return;
     }
+    int64_t own = first + threadIdx.x;
+#pragma unroll
+    for (int i = 0; i < SIZE; i++) {
+        bool inside = own + i * THREADS < count;
+        xs.items[i] = inside ? x[own + i * THREADS] : Item();
+        ys.items[i] = inside ? y[own + i * THREADS] : Item();
+    }
+#pragma unroll
+    for (int i = 0; i < SIZE; i++)
+        if (own + i * THREADS < count)
+            out[own + i * THREADS] = axpy(a, xs.items[i], ys.items[i]);
 }
 
 template <typename Item, Item (*axpy)(Item, Item, Item)>

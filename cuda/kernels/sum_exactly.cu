@@ -63,6 +63,10 @@ __device__ void flush(Digits &digits, unsigned long long *limbs) {
     __syncthreads();
 }
 
+__device__ __noinline__ void conclude(const gp_reduce_args *args, gp_exact *sum) {
+    gp_exact_conclude(args, sum);
+}
+
 template <typename Item>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     sum_exactly(const __grid_constant__ gp_reduce_args args, Workspace *workspace) {
@@ -96,7 +100,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         sum.limbs[threadIdx.x] = int64_t(atomicExch(&workspace->limbs[threadIdx.x], 0));
     __syncthreads();
     if (threadIdx.x == 0)
-        gp_exact_conclude(&args, &sum);
+        conclude(&args, &sum);
 }
 
 } // namespace

@@ -29,21 +29,34 @@ static region *regions;
 static queue *legacy;
 static int faults, live_events, calls_until_failure;
 
-static int take_lock(void) { return pthread_mutex_lock(&lock); }
-static void drop_lock(const int *unused) { (void)unused; pthread_mutex_unlock(&lock); }
+static int take_lock(void) {
+    return pthread_mutex_lock(&lock);
+}
+static void drop_lock(const int *unused) {
+    (void)unused;
+    pthread_mutex_unlock(&lock);
+}
 #define LOCKED __attribute__((cleanup(drop_lock), unused)) int held = take_lock()
 
 /* Begins every call that may fail. */
-#define FALLIBLE \
-    LOCKED; \
-    faults += !current_context; \
-    if (calls_until_failure > 0 && --calls_until_failure == 0) \
+#define FALLIBLE                                                                                   \
+    LOCKED;                                                                                        \
+    faults += !current_context;                                                                    \
+    if (calls_until_failure > 0 && --calls_until_failure == 0)                                     \
     return gp_fail(GP_CUDA_FAILED, "%s was told to fail", __func__)
 
 /* Overwritten guards, bad addresses, and calls with no card entered. */
-EXPORTED int fake_faults(void) { LOCKED; return faults; }
-EXPORTED int fake_live_events(void) { LOCKED; return live_events; }
-EXPORTED int fake_has_context(void) { return current_context != NULL; }
+EXPORTED int fake_faults(void) {
+    LOCKED;
+    return faults;
+}
+EXPORTED int fake_live_events(void) {
+    LOCKED;
+    return live_events;
+}
+EXPORTED int fake_has_context(void) {
+    return current_context != NULL;
+}
 
 /* Makes the nth call from now fail. Returns how many were left of the last such order. */
 EXPORTED int fake_fail_call(int n) {
@@ -61,7 +74,8 @@ static queue *queue_of(void *stream) {
 
 static region **region_at(const void *address) {
     region **link = &regions;
-    while (*link && !((const char *)address >= (*link)->start && (const char *)address < (*link)->start + (*link)->bytes))
+    while (*link && !((const char *)address >= (*link)->start &&
+                      (const char *)address < (*link)->start + (*link)->bytes))
         link = &(*link)->next;
     return link;
 }
@@ -98,7 +112,8 @@ static gp_status count(int *cards) {
 
 static gp_status describe(int card, gp_card_facts *facts) {
     (void)card;
-    *facts = (gp_card_facts){.name = "fake device", .multiprocessors = 1, .memory_bytes = CARD_BYTES};
+    *facts =
+        (gp_card_facts){.name = "fake device", .multiprocessors = 1, .memory_bytes = CARD_BYTES};
     return GP_OK;
 }
 
@@ -122,7 +137,9 @@ static gp_status synchronize(void) {
 static gp_status allocate_managed(int64_t bytes, void **data) {
     FALLIBLE;
     int64_t *used = &card_bytes[*(int *)current_context];
-    char *guarded = *used + bytes <= CARD_BYTES ? aligned_alloc(GUARD, (size_t)gp_round_up(bytes + 2L * GUARD, GUARD)) : NULL;
+    char *guarded = *used + bytes <= CARD_BYTES
+                        ? aligned_alloc(GUARD, (size_t)gp_round_up(bytes + 2L * GUARD, GUARD))
+                        : NULL;
     if (!guarded || add_region(guarded + GUARD, bytes, GP_DEVICE) != GP_OK) {
         free(guarded);
         return gp_fail(GP_NO_MEMORY, "the fake device is full");
@@ -143,7 +160,8 @@ static gp_status allocate(void *pool, void *stream, int64_t bytes, void **data) 
 static void run_release(void *address) {
     region freed = remove_region(*(void **)address);
     for (int i = 0; i < GUARD; i++)
-        faults += freed.start[i - GUARD] != GUARD_BYTE || freed.start[freed.bytes + i] != GUARD_BYTE;
+        faults +=
+            freed.start[i - GUARD] != GUARD_BYTE || freed.start[freed.bytes + i] != GUARD_BYTE;
     card_bytes[freed.card] -= freed.bytes;
     free(freed.start - GUARD);
 }
@@ -196,7 +214,8 @@ static void run_transfer(void *arguments) {
     const gp_transfer *t = arguments;
     faults += t->rows > 1 && gp_min(t->to_pitch, t->from_pitch) < t->row_bytes;
     for (int64_t row = 0; row < t->rows && reachable(t->to) && reachable(t->from); row++)
-        memcpy((char *)t->to + row * t->to_pitch, (const char *)t->from + row * t->from_pitch, (size_t)t->row_bytes);
+        memcpy((char *)t->to + row * t->to_pitch, (const char *)t->from + row * t->from_pitch,
+               (size_t)t->row_bytes);
 }
 
 static gp_status transfer(void *stream, const gp_transfer *rows) {
@@ -218,7 +237,9 @@ static gp_status stream_create(void **stream) {
     return GP_OK;
 }
 
-static void stream_destroy(void *stream) { (void)stream; }
+static void stream_destroy(void *stream) {
+    (void)stream;
+}
 
 static gp_status stream_card(void *stream, int *card) {
     (void)stream;
@@ -298,31 +319,38 @@ static void compact_within_capacity(const gp_compact_args *args) {
     free(roomy.out);
 }
 
-#define DEFINE_KERNEL(name, Args, addresses_are_good, call) \
-    static void run_##name(void *arguments) { \
-        const Args *args = arguments; \
-        if (addresses_are_good) \
-            (call); \
-    } \
-    static gp_status name(const gp_launch *launch, const Args *args) { \
-        FALLIBLE; \
-        queue_add(queue_of(launch->stream), run_##name, args, sizeof *args); \
-        return GP_OK; \
+#define DEFINE_KERNEL(name, Args, addresses_are_good, call)                                        \
+    static void run_##name(void *arguments) {                                                      \
+        const Args *args = arguments;                                                              \
+        if (addresses_are_good)                                                                    \
+            (call);                                                                                \
+    }                                                                                              \
+    static gp_status name(const gp_launch *launch, const Args *args) {                             \
+        FALLIBLE;                                                                                  \
+        queue_add(queue_of(launch->stream), run_##name, args, sizeof *args);                       \
+        return GP_OK;                                                                              \
     }
 #define ON_CPU(name) gp_cpu_kernels_baseline.name(NULL, args)
 
 DEFINE_KERNEL(reduce, gp_reduce_args, reachable(args->x) && reachable(args->state), ON_CPU(reduce))
-DEFINE_KERNEL(sum_exactly, gp_reduce_args, reachable(args->x) && reachable(args->state), ON_CPU(sum_exactly))
-DEFINE_KERNEL(saxpy, gp_saxpy_args, reachable(args->x) && reachable(args->y) && reachable(args->out), ON_CPU(saxpy))
-DEFINE_KERNEL(promote, gp_promote_args, reachable(args->from) && reachable(args->to), ON_CPU(promote))
-DEFINE_KERNEL(copy, gp_copy_args, reachable(args->from.data) && reachable(args->to.data), ON_CPU(copy))
+DEFINE_KERNEL(sum_exactly, gp_reduce_args, reachable(args->x) && reachable(args->state),
+              ON_CPU(sum_exactly))
+DEFINE_KERNEL(saxpy, gp_saxpy_args,
+              reachable(args->x) && reachable(args->y) && reachable(args->out), ON_CPU(saxpy))
+DEFINE_KERNEL(promote, gp_promote_args, reachable(args->from) && reachable(args->to),
+              ON_CPU(promote))
+DEFINE_KERNEL(copy, gp_copy_args, reachable(args->from.data) && reachable(args->to.data),
+              ON_CPU(copy))
 DEFINE_KERNEL(test, gp_test_args, reachable(args->x) && reachable(args->mask), ON_CPU(test))
-DEFINE_KERNEL(compact, gp_compact_args, reachable(args->x) && reachable(args->kept), compact_within_capacity(args))
+DEFINE_KERNEL(compact, gp_compact_args, reachable(args->x) && reachable(args->kept),
+              compact_within_capacity(args))
 
 static const gp_kernels kernels = {reduce, sum_exactly, saxpy, promote, copy, test, compact, NULL};
 
 const gp_driver gp_gpu = GP_DRIVER_TABLE(&kernels);
 
-void gp_trace_push(const char *name) { (void)name; }
+void gp_trace_push(const char *name) {
+    (void)name;
+}
 
 void gp_trace_pop(void) {}

@@ -7,7 +7,7 @@ enum {
     LANES = GP_VECTOR_BYTES / 8,
     CHAINS = 4, /* independent sums, to cover the latency of an add */
     STEP = LANES * CHAINS,
-    BLOCK = 2048, /* items between looks at the inexact flag */
+    BLOCK = 1024, /* items between looks at the inexact flag */
 };
 
 typedef double doubles __attribute__((vector_size(GP_VECTOR_BYTES)));
@@ -50,22 +50,8 @@ GP_INLINE doubles load(const void *x, gp_dtype dtype, int64_t i) {
 #endif
 }
 
-GP_INLINE void add_carefully(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from,
-                             int64_t to) {
-    lane_sums second = {{0}, {0}, {0}};
-    for (int64_t i = from; i < to; i += 2L * LANES) {
-        gp_prefetch_ahead((const char *)x + i * gp_dtype_size(dtype),
-                          2 * LANES * gp_dtype_size(dtype));
-        add(sums, load(x, dtype, i));
-        add(&second, load(x, dtype, i + LANES));
-    }
-    add(sums, second.hi);
-    add_error(sums, second.lo);
-    sums->slack += second.slack;
-}
-
-/* Sums of narrower floats in double are nearly always exact, and the CPU says when they were not.
- */
+/* Sums in double of narrower floats, or of rounding errors, are nearly always exact, and the CPU
+   says when they were not. */
 GP_INLINE bool add_if_exact(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from,
                             int64_t to) {
     /* The empty statements pin arithmetic to its side of each use of the flag. */
@@ -87,6 +73,28 @@ GP_INLINE bool add_if_exact(lane_sums *sums, const void *x, gp_dtype dtype, int6
     return true;
 }
 
+GP_INLINE void add_block(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from, int64_t to) {
+    if (!add_if_exact(sums, x, dtype, from, to))
+        for (int64_t i = from; i < to; i += LANES)
+            add(sums, load(x, dtype, i));
+}
+
+/* Doubles have no bits to spare, so TwoSum first splits a block into sums and their errors. */
+GP_INLINE void add_block_of_doubles(lane_sums *sums, const double *x, int64_t count) {
+    doubles chains[CHAINS] = {{0}}, errors[BLOCK / LANES];
+    for (int64_t i = 0; i < count; i += STEP) {
+        gp_prefetch_ahead(x + i, STEP * sizeof *x);
+        for (int64_t chain = 0; chain < CHAINS; chain++) {
+            doubles values = load(x, GP_F64, i + chain * LANES), sum = chains[chain] + values;
+            errors[i / LANES + chain] = GP_SUM_ERROR(chains[chain], values, sum);
+            chains[chain] = sum;
+        }
+    }
+    for (int chain = 0; chain < CHAINS; chain++)
+        add(sums, chains[chain]);
+    add_block(sums, errors, GP_F64, 0, count);
+}
+
 /* The sum of the items that are not finite; only called when the sum as a whole is not. */
 GP_INLINE double sum_specials(const void *x, gp_dtype dtype, int64_t count) {
     doubles specials = {0};
@@ -102,11 +110,13 @@ GP_INLINE double sum_specials(const void *x, gp_dtype dtype, int64_t count) {
 
 GP_INLINE gp_enclosure enclose(const void *x, gp_dtype dtype, int64_t count) {
     lane_sums sums = {{0}, {0}, {0}};
-    int64_t body = count - count % STEP, block = dtype == GP_F64 ? body : BLOCK;
-    for (int64_t from = 0; from < body; from += block) {
-        int64_t to = gp_min(from + block, body);
-        if (dtype == GP_F64 || !add_if_exact(&sums, x, dtype, from, to))
-            add_carefully(&sums, x, dtype, from, to);
+    int64_t body = count - count % STEP;
+    for (int64_t from = 0; from < body; from += BLOCK) {
+        int64_t to = gp_min(from + BLOCK, body);
+        if (dtype == GP_F64)
+            add_block_of_doubles(&sums, (const double *)x + from, to - from);
+        else
+            add_block(&sums, x, dtype, from, to);
     }
 
     gp_enclosure sum = {0, 0, 0, 0};

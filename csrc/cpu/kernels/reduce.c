@@ -3,7 +3,7 @@
 
 enum {
     SUM_BLOCK = 1 << 15, /* so many 16-bit items add up in 32 bits */
-    SEARCH_BLOCK_BYTES = 4096,
+    SEARCH_BLOCK_BYTES = 8192,
     PRODUCT_LANES = GP_VECTOR_BYTES / 4,
 };
 
@@ -130,39 +130,55 @@ static gp_product float_product(const void *x, gp_dtype dtype, int64_t count) {
     return product;
 }
 
-/* Finds the first block that has the greatest key, and then the key's place in that block alone. */
-#define DEFINE_SEARCH(name, Key)                                                                   \
-    static gp_extreme search_##name(const Key *x, int64_t count, Key flip, bool wants_index) {     \
-        gp_extreme best = {gp_key_##name(x[0], flip), 0};                                          \
-        int64_t block = SEARCH_BLOCK_BYTES / sizeof(Key);                                          \
-        for (int64_t from = 0; from < count; from += block) {                                      \
-            Key greatest = (Key)best.key;                                                          \
-            for (int64_t i = from, to = gp_min(from + block, count); i < to; i++) {                \
-                Key key = gp_key_##name(x[i], flip);                                               \
-                greatest = key > greatest ? key : greatest;                                        \
-            }                                                                                      \
-            if (greatest > best.key)                                                               \
-                best = (gp_extreme){greatest, from};                                               \
-        }                                                                                          \
-        while (wants_index && gp_key_##name(x[best.index], flip) != best.key)                      \
-            best.index++;                                                                          \
-        return best;                                                                               \
-    }
-DEFINE_SEARCH(boolean, int8_t)
-DEFINE_SEARCH(int8, int8_t)
-DEFINE_SEARCH(int16, int16_t)
-DEFINE_SEARCH(int32, int32_t)
-DEFINE_SEARCH(int64, int64_t)
-DEFINE_SEARCH(float16, int16_t)
-DEFINE_SEARCH(float32, int32_t)
-DEFINE_SEARCH(float64, int64_t)
+static int64_t key_of(uint64_t bits, gp_dtype dtype, uint64_t flip) {
+#define KEY(name, Key) return gp_key_##name((Key)bits, (Key)flip)
+    GP_DISPATCH_KEY(dtype, KEY)
+#undef KEY
+}
 
+/* Whatever the dtype, the item with the greatest key is the greatest or least of the items read as
+   signed or as unsigned integers, and SIMD finds those in one instruction each. */
+static int64_t greatest_key(const void *x, gp_dtype dtype, uint64_t flip, int64_t from,
+                            int64_t to) {
+    int64_t key = INT64_MIN;
+#define CANDIDATES(bits)                                                                           \
+    do {                                                                                           \
+        const int##bits##_t *items = x;                                                            \
+        int##bits##_t low = items[from], high = low;                                               \
+        uint##bits##_t unsigned_low = (uint##bits##_t)low, unsigned_high = unsigned_low;           \
+        for (int64_t i = from; i < to; i++) {                                                      \
+            uint##bits##_t as_unsigned = (uint##bits##_t)items[i];                                 \
+            low = items[i] < low ? items[i] : low;                                                 \
+            high = items[i] > high ? items[i] : high;                                              \
+            unsigned_low = as_unsigned < unsigned_low ? as_unsigned : unsigned_low;                \
+            unsigned_high = as_unsigned > unsigned_high ? as_unsigned : unsigned_high;             \
+        }                                                                                          \
+        uint64_t candidates[] = {(uint##bits##_t)low, (uint##bits##_t)high, unsigned_low,          \
+                                 unsigned_high};                                                   \
+        for (int i = 0; i < 4; i++)                                                                \
+            key = gp_max(key, key_of(candidates[i], dtype, flip));                                 \
+    } while (0)
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), CANDIDATES)
+#undef CANDIDATES
+    return key;
+}
+
+/* Finds the first block that has the greatest key, and then halves that block down to the item. */
 static gp_extreme search(const gp_reduce_args *args) {
+    gp_dtype dtype = args->reduction.dtype;
     uint64_t flip = gp_reduction_flip(&args->reduction);
-    bool wants_index = args->reduction.op == GP_ARGMIN || args->reduction.op == GP_ARGMAX;
-#define SEARCH(name, Key) return search_##name(args->x, args->count, (Key)flip, wants_index)
-    GP_DISPATCH_KEY(args->reduction.dtype, SEARCH)
-#undef SEARCH
+    int64_t block = SEARCH_BLOCK_BYTES / gp_dtype_size(dtype);
+    gp_extreme best = gp_extreme_of_nothing();
+    for (int64_t from = 0; from < args->count; from += block) {
+        int64_t key = greatest_key(args->x, dtype, flip, from, gp_min(from + block, args->count));
+        best = gp_extreme_merge(best, (gp_extreme){key, from});
+    }
+    if (args->reduction.op == GP_ARGMIN || args->reduction.op == GP_ARGMAX)
+        for (block /= 2; block > 0; block /= 2)
+            if (best.index + block < args->count &&
+                greatest_key(args->x, dtype, flip, best.index, best.index + block) != best.key)
+                best.index += block;
+    return best;
 }
 
 gp_status GP_CPU(reduce)(const gp_launch *launch, const gp_reduce_args *args) {
