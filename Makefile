@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 NATIVE_FILES = $(shell find csrc cuda tests benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test build benchmark lint format clean
+.PHONY: demo test test-gpu build benchmark lint format clean
 .PRECIOUS: $(VENV)/has-%
 
 demo: build $(VENV)/has-demo
@@ -15,6 +15,13 @@ demo: build $(VENV)/has-demo
 test: build $(VENV)/has-test
 	$(BIN)/python -m pytest -q
 	$(BIN)/python -m pytest -q --fake-gpu
+
+test-gpu: build $(VENV)/has-test
+	$(BIN)/python -m pytest -q --require-gpu
+	for tool in memcheck racecheck initcheck synccheck; do \
+	    compute-sanitizer --tool $$tool --error-exitcode 1 \
+	        $(BIN)/python -m pytest -q --require-gpu tests/test_every_kernel.py || exit; \
+	done
 
 build: $(VENV)/has-build
 	@wheels=$$($(BIN)/python -m buildtools.toolkit) && if [ -n "$$wheels" ]; then $(BIN)/pip install -q $$wheels; fi

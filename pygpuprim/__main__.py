@@ -27,8 +27,9 @@ def _info(options: argparse.Namespace) -> int:
         f"cpu: {cpu['threads']} threads, {cpu['instruction_set']}",
     ]
     for gpu in gpus:
+        major, minor = gpu.compute_capability
         lines.append(
-            f"{gpu.device}: {gpu.name}, compute capability {'.'.join(map(str, gpu.compute_capability))}, "
+            f"{gpu.device}: {gpu.name}, compute capability {major}.{minor}, "
             f"{gpu.memory / 2**30:.1f} GiB at up to {gpu.peak_gb_per_s:.0f} GB/s, "
             f"{gpu.multiprocessors} SMs, {gpu.copy_engines} copy engines"
         )

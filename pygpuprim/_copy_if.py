@@ -96,7 +96,7 @@ def copy_if(
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
-    """`x[mask]`, where `cond` is the mask or a predicate. A mask over the leading axes selects rows.
+    """`x[mask]`, where `cond` is the mask or a predicate. A mask of leading axes selects rows.
 
     `ordered=False` allows any order, which is faster. With `out`, returns the part that was filled.
 
@@ -105,6 +105,7 @@ def copy_if(
     """
     array = as_array(x, "x")
     dtype = array.dtype
+    condition: bytes | Array
     if isinstance(cond, Predicate):
         mask, condition, leading = None, cond._encoded(dtype), array.ndim
     else:

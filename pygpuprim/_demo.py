@@ -118,8 +118,9 @@ def table(source: str, data: NDArray[Any], rows: list[Row]) -> str:
     lines.append(f"{'':<26}{'check':<7}{'device':<8}{'ms':>9}{'NumPy ms':>10}{'speed-up':>10}")
     for row in rows:
         lines.append(
-            f"{row.job:<26}{'ok' if row.correct else 'WRONG':<7}{row.device:<8}{row.milliseconds:>9.2f}"
-            f"{row.numpy_milliseconds:>10.2f}{row.numpy_milliseconds / row.milliseconds:>9.1f}x"
+            f"{row.job:<26}{'ok' if row.correct else 'WRONG':<7}{row.device:<8}"
+            f"{row.milliseconds:>9.2f}{row.numpy_milliseconds:>10.2f}"
+            f"{row.numpy_milliseconds / row.milliseconds:>9.1f}x"
         )
     lines += [
         "",

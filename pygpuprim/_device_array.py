@@ -167,7 +167,7 @@ class DeviceArray:
         return float(self.item())
 
     def prefetch(self, device: str | None = None, *, stream: Any = None) -> DeviceArray:
-        """Queue moving managed memory to "cpu" or to a GPU, by default its own. Returns the array."""
+        """Queue moving managed memory to "cpu" or a GPU, by default its own. Returns itself."""
         if not self._managed:
             raise TypeError("only an array made with memory='managed' can be prefetched")
         card = self._card if device is None else parse_device(device)

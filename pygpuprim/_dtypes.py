@@ -56,7 +56,7 @@ def accumulated(dtype: DType, op: str, requested: Any) -> DType:
     elif op == "mean":
         allowed, choices = result == FLOAT64, "float64"
     else:
-        allowed = result == FLOAT64 or result.kind in "iu" or result == dtype
+        allowed = result in (FLOAT64, dtype) or result.kind in "iu"
         choices = "an integer type or float64"
     if not allowed:
         raise TypeError(f"the {op} of {dtype} cannot have dtype={result}; it must be {choices}")

@@ -63,7 +63,7 @@ def _expanded(key: Any, ndim: int) -> list[Any]:
 
 
 def _position(entry: Any, length: int) -> int:
-    if isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "ndim", 0):
+    if isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "shape", None):
         raise IndexError(
             "a DeviceArray takes integers, slices, ... and None as indices; "
             "to select by a mask, use pygpuprim.copy_if"

@@ -45,9 +45,9 @@ def test_without_a_gpu():
         assert gp.memory_usage() == (0, 0, 0)
         gp.trim()
         for call in (
-            lambda: gp.sum(x, device="cuda"), lambda: gp.sum([], device="cuda"), gp.Stream, gp.Event,
+            lambda: gp.sum(x, device="cuda"), lambda: gp.sum([], device="cuda"),
             lambda: gp.to_device(x), lambda: gp.empty(3), lambda: gp.empty(3, memory="managed"),
-            gp.overlap_demo,
+            gp.Stream, gp.Event, gp.overlap_demo,
         ):
             with pytest.raises(gp.NoDeviceError, match="driver|GPU|CPU alone"):
                 call()
@@ -61,7 +61,8 @@ def test_threads_start_on_first_need_and_follow_affinity():
     script = """
         import os, pathlib
         def workers():
-            return sum(p.read_text() == "pygpuprim\\n" for p in pathlib.Path("/proc/self/task").glob("*/comm"))
+            names = pathlib.Path("/proc/self/task").glob("*/comm")
+            return sum(name.read_text() == "pygpuprim\\n" for name in names)
         assert "libcuda" not in open("/proc/self/maps").read()
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         x = np.ones(2**22)

@@ -102,7 +102,8 @@ def test_pickles():
 
 
 def test_opens_pickle_format_1():
-    stored = b"\x80\x02cpygpuprim\nPredicate\n)\x81K\x01](X\x02\x00\x00\x00gtK\x02\x86X\x01\x00\x00\x00~N\x86e\x86b."
+    stored = b"\x80\x02cpygpuprim\nPredicate\n)\x81K\x01]("
+    stored += b"X\x02\x00\x00\x00gtK\x02\x86X\x01\x00\x00\x00~N\x86e\x86b."
     assert repr(pickle.loads(stored)) == "~gt(2)"
     with pytest.raises(ValueError, match="format 9"):
         pickle.loads(stored.replace(b"K\x01]", b"K\x09]"))

@@ -50,7 +50,8 @@ def test_exit_with_live_objects_and_a_busy_thread():
     script = """
         import threading, time
         x = np.ones(2**24)
-        held = gp.to_device(x), gp.empty(9, memory="pinned"), gp.empty(9, memory="managed"), gp.Stream().record()
+        held = gp.to_device(x), gp.Stream().record()
+        held += gp.empty(9, memory="pinned"), gp.empty(9, memory="managed")
         capsule = held[0].__dlpack__()
         def busy():
             while True:

@@ -1,4 +1,4 @@
-"""Order between streams. The fake device runs nothing early; on a real one `delay` holds work up."""
+"""Order between streams. The fake device runs work late; on a real one `delay` holds it up."""
 
 import threading
 

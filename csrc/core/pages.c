@@ -83,7 +83,7 @@ gp_status gp_mailbox_take(void **mailbox) {
     if (*mailbox)
         return GP_OK;
     GP_TRY(gp_pinned_allocate((int64_t)MAILBOXES_PER_BATCH * GP_MAILBOX_BYTES, mailbox));
-    for (int64_t i = 1; i < MAILBOXES_PER_BATCH; i++)
+    for (int64_t i = 1; *mailbox && i < MAILBOXES_PER_BATCH; i++)
         gp_mailbox_return((char *)*mailbox + i * GP_MAILBOX_BYTES);
     return GP_OK;
 }

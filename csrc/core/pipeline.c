@@ -18,9 +18,7 @@ typedef struct {
     gp_prefault prefault;
     double next_poll; /* seat 0's */
 
-    _Alignas(64) atomic_llong chunks_claimed;
-    atomic_llong chunks_retired, items_retired;
-    _Alignas(64) atomic_llong chunks_committed;
+    atomic_llong chunks_claimed, chunks_committed, chunks_retired, items_retired;
     atomic_bool stopped;
     pthread_mutex_t lock; /* over commits and `error` */
     gp_error error;

@@ -45,7 +45,7 @@ void gp_view_axis_order(const gp_view *view, int *order) {
 }
 
 void gp_view_pack(gp_view *view, bool keep_order) {
-    int order[GP_MAX_AXES];
+    int order[GP_MAX_AXES] = {0};
     if (keep_order)
         gp_view_axis_order(view, order);
     int64_t stride = view->itemsize;

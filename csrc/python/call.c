@@ -10,6 +10,9 @@
 
 static gp_call defaults = {.cpu_quota = GP_MAX_THREADS};
 
+static atomic_bool python_has_ended;
+static atomic_int calls_running;
+
 static _Thread_local struct {
     bool exists;
     int card;
@@ -116,6 +119,8 @@ static bool report_progress(gp_py_call *call, int64_t done) {
 
 static gp_status poll_python(void *context, double fraction_done) {
     gp_py_call *call = context;
+    if (python_has_ended)
+        return gp_fail(GP_INTERRUPTED, "the process is exiting");
     if (!call->progress && syscall(SYS_gettid) != getpid())
         return GP_OK; /* only the main thread handles signals */
     PyEval_RestoreThread(call->thread);
@@ -165,13 +170,17 @@ bool gp_py_call_begin(gp_py_call *call, const char *name) {
     if (card) {
         gp_buffers_reap();
         gp_status status = gp_card_enter(card, &call->previous_context);
-        if (status == GP_OK && (status = order_after_other_uses(call)) != GP_OK)
-            gp_card_leave(card, call->previous_context);
+        if (status == GP_OK) {
+            status = order_after_other_uses(call);
+            if (status != GP_OK)
+                gp_card_leave(card, call->previous_context);
+        }
         if (status != GP_OK) {
             gp_py_raise(status);
             return false;
         }
     }
+    calls_running++;
     call->thread = PyEval_SaveThread();
     gp_trace_push(name);
     return true;
@@ -195,6 +204,7 @@ static void remember(const gp_py_call *call) {
 
 bool gp_py_call_end(gp_py_call *call, gp_status status) {
     gp_trace_pop();
+    calls_running--;
     PyEval_RestoreThread(call->thread);
     if (status != GP_OK)
         gp_py_raise(status);
@@ -232,7 +242,15 @@ static PyObject *configure(PyObject *module, PyObject *args) {
     Py_RETURN_NONE;
 }
 
-void gp_py_choose_instruction_set(void) {
+/* A daemon thread may still be in a call, and CUDA is about to unload from under it. */
+static void let_calls_drain(void) {
+    python_has_ended = true;
+    for (int waits = 0; calls_running > 0 && !gp_driver_lost_to_fork() && waits < 1000; waits++)
+        nanosleep(&(struct timespec){0, 1000L * 1000}, NULL);
+}
+
+void gp_py_calls_init(void) {
+    Py_AtExit(let_calls_drain);
     gp_instruction_set sets[GP_MAX_INSTRUCTION_SETS];
     defaults.host_kernels = sets[gp_instruction_sets(sets) - 1].kernels;
 }

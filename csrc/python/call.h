@@ -37,6 +37,6 @@ bool gp_py_call_end(gp_py_call *call, gp_status status);
 
 gp_dtype gp_py_dtype(PyArray_Descr *descr);
 
-void gp_py_choose_instruction_set(void);
+void gp_py_calls_init(void);
 
 #endif

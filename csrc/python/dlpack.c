@@ -128,6 +128,8 @@ static PyObject *dlpack_import(PyObject *module, PyObject *capsule) {
         return PyErr_Format(PyExc_TypeError, "__dlpack__ returned %R, not an unused DLPack capsule",
                             capsule);
     void *held = PyCapsule_GetPointer(capsule, versioned ? VERSIONED : LEGACY);
+    if (!held)
+        return NULL;
     const versioned_tensor *header = versioned ? held : NULL;
     if (header && header->major != 1)
         return PyErr_Format(PyExc_BufferError, "DLPack %u.%u is not supported", header->major,
@@ -139,7 +141,7 @@ static PyObject *dlpack_import(PyObject *module, PyObject *capsule) {
         return NULL;
     PyCapsule_SetName(capsule, versioned ? "used_dltensor_versioned" : "used_dltensor");
     return Py_BuildValue(
-        "NK(ii)(iii)NNK", owner, (unsigned long long)((uintptr_t)found->data + found->byte_offset),
+        "NK(ii)(iii)NNK", owner, (unsigned long long)(uintptr_t)found->data + found->byte_offset,
         found->device_type, found->device_id, found->code, found->bits, found->lanes,
         tuple_of(found->shape, found->ndim), tuple_of(found->strides, found->ndim),
         (unsigned long long)(header ? header->flags : 0));

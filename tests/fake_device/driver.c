@@ -38,11 +38,17 @@ static void drop_lock(const int *unused) {
 }
 #define LOCKED __attribute__((cleanup(drop_lock), unused)) int held = take_lock()
 
+static bool must_fail(void) {
+    if (calls_until_failure == 0)
+        return false;
+    return --calls_until_failure == 0;
+}
+
 /* Begins every call that may fail. */
 #define FALLIBLE                                                                                   \
     LOCKED;                                                                                        \
     faults += !current_context;                                                                    \
-    if (calls_until_failure > 0 && --calls_until_failure == 0)                                     \
+    if (must_fail())                                                                               \
     return gp_fail(GP_CUDA_FAILED, "%s was told to fail", __func__)
 
 /* Overwritten guards, bad addresses, and calls with no card entered. */

@@ -1,0 +1,52 @@
+"""A quick pass through every CUDA kernel, small enough to run under compute-sanitizer."""
+
+import numpy as np
+import pytest
+from awkward import FLOATS, NUMERIC, assert_same, values
+
+import pygpuprim as gp
+
+pytestmark = pytest.mark.gpu
+WORDS = ["u1", "u2", "u4", "u8"]
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_reductions_and_saxpy(dtype):
+    x = values(140_000 // np.dtype(dtype).itemsize + 3, dtype)
+    on_card = gp.to_device(x)
+    for op in "sum", "prod", "argmin", "count_nonzero":
+        assert gp.reduce(on_card[1:], op) == gp.reduce(x[1:], op, device="cpu")
+    for key in np.s_[:9001], np.s_[-9001:]:
+        for a in True, 0.5:
+            expected = gp.saxpy(a, x[key], x[key], device="cpu")
+            assert_same(gp.saxpy(a, on_card[key], on_card[key]).to_numpy(), expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_exact_pass(dtype):
+    large = values(9001, dtype) * 2.0 ** (np.arange(9001) % (np.finfo(dtype).maxexp - 5))
+    x = np.concatenate([large, [2**-14], -large]).astype(dtype)
+    assert gp.sum(gp.to_device(x), keepdims=True).item() == 2**-14
+
+
+@pytest.mark.parametrize("dtype", [*WORDS, "c16"])
+def test_copies(dtype):
+    for shape in (132, 260), (67, 131), (5001, 3), (7, 3001), (9, 11):
+        x = values(shape, dtype)
+        assert_same(gp.transpose(gp.to_device(x)).to_numpy(), x.T)
+
+
+@pytest.mark.parametrize("dtype", WORDS)
+def test_selection(dtype):
+    x = values((9001, 3), dtype)
+    cut = int(np.iinfo(dtype).max) // 2
+    on_card, low = gp.to_device(x), gp.lt(cut)
+    for cond in low, low(on_card):
+        assert_same(gp.copy_if(on_card, cond).to_numpy(), x[x < cut])
+        assert gp.sum(gp.copy_if(on_card, cond, ordered=False)) == x[x < cut].sum()
+    assert_same(gp.copy_if(x, x[:, 0] < cut, device="cuda"), x[x[:, 0] < cut])
+
+
+def test_selection_with_several_tiles_for_each_block():
+    x = values(9_000_001, "u1")
+    assert np.array_equal(gp.copy_if(gp.to_device(x), gp.lt(9)).to_numpy(), x[x < 9])
