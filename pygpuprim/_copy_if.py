@@ -13,7 +13,7 @@ from ._device_array import Array, DeviceArray, as_array, as_output, overlaps, sa
 from ._dtypes import BOOL, INT64, DType, check_movable
 from ._layout import Shape
 from ._placement import Placement, deliver, new_result, place
-from ._predicates import FORMS, Predicate
+from ._predicates import FORMS, Predicate, gt
 from ._progress import Progress
 from ._reduce import OPS
 
@@ -22,14 +22,17 @@ _LARGEST_HEAP_BYTES = 16 << 20  # larger room is mapped, so that only what is fi
 _SMALLEST_MAPPED_BYTES = 1 << 20  # a process can have only so many mappings
 _WASTE_FACTOR = 4  # a device result that fills less than a quarter of its room moves to a smaller
 
-# Fills an array, told whether it is new, and returns how many rows it now has.
+# Fills an array, told whether it is new, and returns how many rows were selected.
 _Fill: TypeAlias = "Callable[[Array, bool], int]"
 
 
 def _as_mask(cond: Any, shape: Shape) -> Array:
     if callable(cond):
+        name = getattr(cond, "__name__", "")
+        if getattr(cond, "__module__", None) == gt.__module__:
+            raise TypeError(f"cond must be a predicate, not its maker: write gp.{name}(...)")
         raise TypeError(f"a Python function cannot run in a kernel; cond must be {FORMS}")
-    mask = as_array(cond, "cond")
+    mask = np.zeros(0, bool) if isinstance(cond, list) and not cond else as_array(cond, "cond")
     if mask.dtype != BOOL:
         raise TypeError(f"cond has dtype {mask.dtype}; it must be {FORMS}")
     if mask.shape != shape[: mask.ndim]:
@@ -59,7 +62,11 @@ def _into_new(placement: Placement, fill: _Fill, room: Shape, dtype: DType) -> A
     """The number kept is unknown until the end, so there is first room for everything."""
     if not placement.on_card and math.prod(room) * dtype.itemsize > _LARGEST_HEAP_BYTES:
         return _into_mapping(fill, room, dtype)
-    result = new_result(placement, room, dtype)
+    try:
+        result = new_result(placement, room, dtype)
+    except MemoryError:  # count first instead, at the cost of a pass
+        room = fill(new_result(placement, (0, *room[1:]), dtype), False), *room[1:]
+        result = new_result(placement, room, dtype)
     rows = fill(result, True)
     if isinstance(result, np.ndarray):
         result.resize((rows, *room[1:]), refcheck=False)

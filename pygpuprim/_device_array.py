@@ -89,6 +89,13 @@ class DeviceArray:
             f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self.device}'{memory})"
         )
 
+    def __eq__(self, other: object) -> bool:
+        raise TypeError(
+            "a DeviceArray is not compared with ==; use .item(), or gp.eq(value)(array)"
+        )
+
+    __hash__ = object.__hash__
+
     def __reduce__(self) -> Any:
         raise TypeError(
             "a DeviceArray cannot be pickled or copied this way; use to_numpy() or copy()"
@@ -146,7 +153,11 @@ class DeviceArray:
     def copy_from(self, x: Any, *, stream: Any = None) -> DeviceArray:
         """Overwrite the array with `x`, of the same shape and dtype. Returns the array."""
         source = as_array(x, "x")
-        as_output(self, source.shape, source.dtype, "the array")
+        if source.shape != self.shape:
+            raise ValueError(f"x has shape {source.shape}, but must have {self.shape}")
+        if canonical(source.dtype) != self.dtype:
+            raise TypeError(f"x has dtype {source.dtype}, but must have {self.dtype}")
+        as_output(self, None, self.dtype, "the array")
         common_card(self, source)
         transfer(source, self, choose_stream(stream, self._card))
         return self
@@ -186,7 +197,7 @@ class DeviceArray:
             "shape": self.shape,
             "strides": None if contiguous else self.strides,
             "typestr": self.dtype.str,
-            "descr": self.dtype.descr,
+            "descr": np.empty(0, self.dtype).__array_interface__["descr"],
             "data": (self._operand[1], self._readonly),
         }
 

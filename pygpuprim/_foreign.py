@@ -53,14 +53,14 @@ def _by_dlpack(array: Any) -> Borrowed:
         _dlpack.request_capsule(array, stream)
     )
     dtype = _dlpack.decode_dtype(*kind)
-    checked_nbytes(shape, dtype.itemsize)
+    nbytes = checked_nbytes(shape, dtype.itemsize)
     if steps is None:
         strides = c_strides(shape, dtype.itemsize)
     else:
         strides = tuple(step * dtype.itemsize for step in steps)
     readonly = bool(flags & _dlpack.READ_ONLY or interface.get("data", (0, False))[1])
     return Borrowed(
-        _core.borrow(card, owner, stream), address, shape, strides, dtype, card, readonly
+        _core.borrow(card, owner, nbytes, stream), address, shape, strides, dtype, card, readonly
     )
 
 
@@ -73,13 +73,13 @@ def _by_interface(array: Any, interface: dict[str, Any], name: str) -> Borrowed:
     if dtype.hasobject or not dtype.isnative:
         raise TypeError(f"{name} has dtype {dtype}, which is not supported on a GPU")
     shape = as_shape(interface["shape"])
-    checked_nbytes(shape, dtype.itemsize)
+    nbytes = checked_nbytes(shape, dtype.itemsize)
     strides = as_shape(interface.get("strides") or c_strides(shape, dtype.itemsize))
     address, readonly = interface["data"]
     card = _config.default_card() if 0 in shape else _core.card_of(address)
     if card is None:
         raise ValueError(f"{name}'s __cuda_array_interface__ does not point to memory on a GPU")
-    buffer = _core.borrow(card, array, _working_stream(array, interface))
+    buffer = _core.borrow(card, array, nbytes, _working_stream(array, interface))
     return Borrowed(buffer, address or 0, shape, strides, dtype, card, bool(readonly))
 
 

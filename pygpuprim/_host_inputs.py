@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import sys
+from collections import UserList, deque
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+_PLAIN = int, float, complex, str, bytes, np.generic
+_NESTING = list, tuple, deque, UserList
 
 
 def _refuse_nulls(name: str, kind: str, remedy: str) -> TypeError:
@@ -29,30 +34,32 @@ def _from_pandas_frame(frame: Any, name: str) -> NDArray[Any]:
     return np.stack(columns).T
 
 
-def _refuse_arrow_nulls(data: Any, name: str) -> None:
-    is_table = hasattr(data, "num_columns")
-    for column in data.columns if is_table else [data]:
-        nulls = getattr(column, "null_count", 0)
-        if callable(nulls):  # Polars, which gives a frame's counts as a frame
-            nulls = np.asarray(nulls()).sum()
-        if nulls:
-            remedy = "it with the nulls dropped (drop_null) or filled (fill_null)"
-            raise _refuse_nulls(name, "Arrow data with nulls", remedy)
+def _has_arrow_nulls(data: Any) -> bool:
+    if hasattr(data, "num_columns") or hasattr(data, "num_chunks"):
+        return any(
+            map(_has_arrow_nulls, getattr(data, "columns", None) or getattr(data, "chunks", []))
+        )
+    nulls = getattr(data, "null_count", 0)
+    if callable(nulls):  # Polars, which gives a frame's counts as a frame
+        return bool(np.asarray(nulls()).sum())
+    if hasattr(data, "dictionary_decode"):  # encoded arrays keep their nulls among their values
+        return bool(data.dictionary_decode().null_count)
+    return bool(nulls or (hasattr(data, "run_ends") and data.values.null_count))
 
 
-def _refuse_masked(data: Any, name: str) -> None:
-    masked = sys.modules.get("numpy.ma")
-    if masked is None:
-        return
-    level = [data]
-    while level and isinstance(data, (list, tuple, np.ndarray)):
-        kinds = set(map(type, level))
-        if any(issubclass(kind, masked.MaskedArray) for kind in kinds):
-            remedy = f"{name}.compressed(), or {name}.filled(value)"
-            raise _refuse_nulls(name, "or holds a masked array", remedy)
-        if not kinds & {list, tuple}:
-            return
-        level = [item for inner in level if isinstance(inner, (list, tuple)) for item in inner]
+def _refuse_missing_within(sequence: Sequence[Any], name: str) -> None:
+    """NumPy drops the masks and nulls of the arrays in a list."""
+    level = sequence
+    while level:
+        kinds = {kind for kind in set(map(type, level)) if not issubclass(kind, _PLAIN)}
+        kinds.discard(np.ndarray)
+        inner: list[Any] = []
+        for item in level if kinds else ():
+            if isinstance(item, _NESTING):
+                inner += item
+            elif type(item) in kinds:
+                as_host_array(item, name)
+        level = inner
 
 
 def as_host_array(data: Any, name: str) -> NDArray[Any]:
@@ -65,10 +72,14 @@ def as_host_array(data: Any, name: str) -> NDArray[Any]:
         if isinstance(data, pandas.DataFrame):
             return _from_pandas_frame(data, name)
     if hasattr(data, "__arrow_c_array__") or hasattr(data, "__arrow_c_stream__"):
-        _refuse_arrow_nulls(data, name)
+        if _has_arrow_nulls(data):
+            remedy = "it with the nulls dropped (drop_null) or filled (fill_null)"
+            raise _refuse_nulls(name, "Arrow data with nulls", remedy)
     elif hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
         return np.from_dlpack(data)
-    # Converting first bounds the depth of the search: NumPy refuses a list that holds itself.
-    array = np.asarray(data)
-    _refuse_masked(data, name)
-    return array
+    array = np.asanyarray(data)
+    if type(array) is not np.ndarray and hasattr(array, "filled"):
+        raise _refuse_nulls(name, "a masked array", f"{name}.compressed(), or {name}.filled(value)")
+    if isinstance(data, _NESTING):  # after converting, which refuses a list that holds itself
+        _refuse_missing_within(data, name)
+    return np.asarray(array)

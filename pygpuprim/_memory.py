@@ -21,11 +21,11 @@ def to_device(x: Any, device: str | None = None, *, stream: Any = None) -> Devic
     >>> gp.sum(on_card)  # doctest: +SKIP
     np.float64(1000.0)
     """
-    card = None if device is None else parse_card(device)
+    card = None if device in (None, "cuda") else parse_card(device)
     array = as_array(x, "x")
     check_movable(array.dtype, "to_device")
     if isinstance(array, DeviceArray):
-        if card is None or device == "cuda" or card == array._card:
+        if card is None or card == array._card:
             _core.settle(array._operand[0])
             return array
         array = array.to_numpy()
@@ -36,7 +36,7 @@ def to_device(x: Any, device: str | None = None, *, stream: Any = None) -> Devic
 
 
 def _pinned(shape: Shape, dtype: DType, nbytes: int, device: str | None) -> Any:
-    card = _config.default_card() if device is None else parse_device(device)
+    card = _config.default_card() if device in (None, "cuda") else parse_device(device)
     if card == CPU or (device is None and why_unusable(card)):
         return np.empty(shape, dtype)
     return np.ndarray(shape, dtype, _core.pinned_bytes(card, nbytes))
@@ -62,7 +62,7 @@ def empty(
     nbytes = checked_nbytes(shape, dtype.itemsize)
     if memory == "pinned":
         return _pinned(shape, dtype, nbytes, device)
-    stream = choose_stream(None, None if device is None else parse_card(device))
+    stream = choose_stream(None, None if device in (None, "cuda") else parse_card(device))
     return allocate(shape, dtype, stream, memory == "managed")
 
 

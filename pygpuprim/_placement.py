@@ -13,7 +13,7 @@ from ._devices import CPU, device_name, parse_device, why_unusable
 from ._dtypes import DType
 from ._layout import Shape
 from ._progress import Progress, as_callback
-from ._streams import Stream, choose_stream
+from ._streams import Stream, choose_stream, parse_card
 
 # Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
 # once it has started, and starting it takes a third of a second.
@@ -50,11 +50,12 @@ def _for_host_arrays(device: str | None, stream: Any) -> Placement:
     if stream is not None:
         if card == CPU:
             raise ValueError("a stream belongs to a GPU, but device is 'cpu'")
-        chosen = choose_stream(stream, card)
+        chosen = choose_stream(stream, None if device == "cuda" else card)
         return Placement(chosen._card, chosen._capsule, None, "a stream was given", chosen)
     if card == CPU:
         return _CPU_NAMED
     if card is not None:
+        card = parse_card(device)
         _core.open_card(card)
         return Placement(card, None, None, f"device={device!r} was asked for")
     card = _config.default_device

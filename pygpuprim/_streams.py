@@ -25,7 +25,7 @@ _thread = _ThreadStreams()
 
 def parse_card(device: str | None) -> int:
     """The index of the GPU that `device` names."""
-    card = _config.default_card() if device is None else parse_device(device)
+    card = _config.default_card() if device in (None, "cuda") else parse_device(device)
     if card == CPU:
         raise ValueError("this needs a GPU, but device is 'cpu'")
     return card

@@ -100,6 +100,9 @@ def test_bad_conditions():
     x = np.arange(6).reshape(2, 3)
     with pytest.raises(TypeError, match=r"Python function.*gp\.gt\(v\)"):
         gp.copy_if(x, lambda item: item > 0)
+    with pytest.raises(TypeError, match=r"write gp\.isnan\("):
+        gp.copy_if(x, gp.isnan)
+    assert gp.copy_if([], []).size == 0
     with pytest.raises(TypeError, match="dtype int"):
         gp.copy_if(x, [0, 1])
     with pytest.raises(ValueError, match="leading axes"):

@@ -91,6 +91,8 @@ def test_misuse():
         (lambda: x[0, 0, 0], IndexError, "too many"),
         (lambda: x[[0]], IndexError, "copy_if"),
         (lambda: x.reshape(4), ValueError, "size 6"),
+        (lambda: x[0, 0] == 0, TypeError, "item"),
+        (lambda: x != x, TypeError, "gp.eq"),
         (x.item, ValueError, "one item"),
         (x.prefetch, TypeError, "managed"),
         (lambda: x.copy_from(np.zeros(3)), ValueError, "shape"),

@@ -1,6 +1,7 @@
 """Data as users hold it, and arguments that must be refused before anything is written."""
 
 import array
+from collections import deque
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,11 @@ from awkward import assert_same, exact_sum, rounded
 from sklearn.datasets import load_breast_cancer
 
 import pygpuprim as gp
+
+
+class GivesMasked:
+    def __array__(self, dtype=None, copy=None):
+        return np.ma.array([5, 900, 6], mask=[0, 1, 0])
 
 
 class OnlyDLPack:
@@ -58,6 +64,12 @@ def test_containers(device, data):
         pa.array([1, None]),
         pa.chunked_array([[1.0], [None]]),
         pa.table({"a": [1, None]}),
+        deque([np.ma.array([5, 900], mask=[0, 1])]),
+        GivesMasked(),
+        [[pd.Series([1, None], dtype="Int64")]],
+        [pa.array([1, None])],
+        pa.DictionaryArray.from_arrays([0, 1], [7, None]),
+        pa.RunEndEncodedArray.from_arrays([1, 2], [7, None]),
     ],
     ids=lambda data: type(data).__name__,
 )

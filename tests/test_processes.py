@@ -60,3 +60,18 @@ def test_exit_with_live_objects_and_a_busy_thread():
         time.sleep(0.3)
     """
     assert run_script(script).stderr == ""
+
+
+@pytest.mark.parametrize("target", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)])
+def test_exit_while_daemon_threads_report_progress(target):
+    script = f"""
+        import threading, time
+        gp.config(threads=16, device="{target}")
+        gp.sum([1])
+        def busy():
+            gp.sum(np.broadcast_to(1.0, 2**42), progress=max)
+        for _ in range(8):
+            threading.Thread(target=busy, daemon=True).start()
+        time.sleep(0.2)
+    """
+    assert run_script(script).stderr == ""

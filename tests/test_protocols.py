@@ -109,3 +109,18 @@ def test_refusals():
     ]:
         with pytest.raises(kind, match=cause):
             call()
+
+
+def test_dropped_owners_do_not_pile_up(delay):
+    ones, total = gp.to_device(np.ones(9)), gp.to_device(np.zeros(9))
+    alive, most = weakref.WeakSet(), 0
+    delay(gp._streams.current_stream(0))
+    for _ in range(300):
+        foreign = Interface(ones)
+        alive.add(foreign)
+        gp.saxpy(1, foreign, total, out=total)
+        most = max(most, len(alive))
+    del foreign
+    assert most < 70
+    assert gp.sum(total) == 2700
+    assert not alive

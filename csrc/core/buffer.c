@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* Past this many, or an eighth of a card, dropping one more waits: a loop over another library's
+   temporaries could otherwise run far enough ahead of the GPU to fill it. */
+enum { MOST_DROPPED = 64 };
 static gp_buffer *dropped;
 
 static gp_status out_of_host_memory(void) {
@@ -99,13 +102,16 @@ gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t byt
     return status;
 }
 
-gp_status gp_buffer_borrow(gp_card *card, gp_owner owner, void *partner_stream,
+gp_status gp_buffer_borrow(gp_card *card, gp_owner owner, int64_t bytes, void *partner_stream,
                            gp_buffer **buffer) {
     *buffer = malloc(sizeof **buffer);
     if (!*buffer)
         return out_of_host_memory();
-    **buffer = (gp_buffer){
-        .card = card, .kind = GP_BORROWED, .owner = owner, .partner_stream = partner_stream};
+    **buffer = (gp_buffer){.card = card,
+                           .kind = GP_BORROWED,
+                           .bytes = bytes,
+                           .owner = owner,
+                           .partner_stream = partner_stream};
     return GP_OK;
 }
 
@@ -137,8 +143,26 @@ gp_status gp_buffer_settle(gp_buffer *buffer) {
     return gp_stream_follow(GP_LEGACY_STREAM, partner);
 }
 
-bool gp_buffer_needs_idle_card(const gp_buffer *buffer) {
-    return buffer->kind == GP_MANAGED || (buffer->kind == GP_POOLED && buffer->used_unseen);
+bool gp_buffer_must_await(const gp_buffer *buffer) {
+    if (buffer->kind != GP_BORROWED)
+        return buffer->kind == GP_MANAGED || buffer->used_unseen;
+    int64_t count = 0, bytes = 0;
+    for (const gp_buffer *held = dropped; held; held = held->next_dropped) {
+        count++;
+        bytes += gp_min(held->bytes, held->card->facts.memory_bytes);
+    }
+    return count >= MOST_DROPPED || bytes > buffer->card->facts.memory_bytes / 8;
+}
+
+void gp_buffer_await(const gp_buffer *buffer) {
+    if (buffer->kind != GP_BORROWED) {
+        gp_gpu.synchronize();
+        return;
+    }
+    for (const gp_use *use = buffer->write; use; use = use->next)
+        gp_gpu.event_synchronize(use->event);
+    for (const gp_use *use = buffer->reads; use; use = use->next)
+        gp_gpu.event_synchronize(use->event);
 }
 
 static void destroy(gp_buffer *buffer) {

@@ -32,7 +32,8 @@ gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t byt
                              gp_buffer **buffer);
 
 /* Takes over `owner` on success. */
-gp_status gp_buffer_borrow(gp_card *card, gp_owner owner, void *partner_stream, gp_buffer **buffer);
+gp_status gp_buffer_borrow(gp_card *card, gp_owner owner, int64_t bytes, void *partner_stream,
+                           gp_buffer **buffer);
 
 /* Work that is queued between these two is ordered with every other use. */
 gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes);
@@ -46,8 +47,9 @@ gp_status gp_buffer_lend(gp_buffer *buffer, void *consumer_stream);
    legacy default stream. */
 gp_status gp_buffer_settle(gp_buffer *buffer);
 
-/* Whether gp_buffer_drop must be preceded by a wait for the whole card. */
-bool gp_buffer_needs_idle_card(const gp_buffer *buffer);
+/* Whether gp_buffer_drop must be preceded by gp_buffer_await, which needs no turn. */
+bool gp_buffer_must_await(const gp_buffer *buffer);
+void gp_buffer_await(const gp_buffer *buffer);
 
 /* Queued work may still use the memory. A borrowed one's owner is kept until that has ended. */
 void gp_buffer_drop(gp_buffer *buffer);

@@ -99,6 +99,10 @@ int64_t gp_device_memory_limit(void) {
     return memory_limit;
 }
 
+int64_t gp_card_room(const gp_card *card) {
+    return gp_min(memory_limit, card->facts.memory_bytes) - card->bytes_in_use + card->ring_bytes;
+}
+
 static gp_status out_of_memory(const gp_card *card, int64_t bytes, const char *bound,
                                int64_t size) {
     return gp_fail(GP_NO_MEMORY,

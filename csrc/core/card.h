@@ -12,7 +12,8 @@ typedef struct {
     int index;
     gp_card_facts facts;
     void *context, *pool;
-    atomic_llong bytes_in_use, managed_bytes;
+    atomic_llong bytes_in_use;
+    atomic_llong managed_bytes, ring_bytes; /* parts of that */
 } gp_card;
 
 /* GP_NO_DEVICE, with the cause, unless there is at least one. Starts the driver. */
@@ -31,6 +32,9 @@ void gp_card_leave(const gp_card *card, void *previous);
 /* The most bytes in use on any one card; INT64_MAX for no limit. */
 void gp_set_device_memory_limit(int64_t bytes);
 int64_t gp_device_memory_limit(void);
+
+/* What the arrays on the card leave for work memory. */
+int64_t gp_card_room(const gp_card *card);
 
 /* Memory from the card's pool, usable and released in stream order. */
 gp_status gp_card_allocate(gp_card *card, void *stream, int64_t bytes, void **data);

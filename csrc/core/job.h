@@ -63,7 +63,7 @@ typedef struct gp_job {
     /* Takes in a finished chunk's mailbox, one at a time. Returns false to skip the rest. */
     bool (*commit)(struct gp_job *job, const gp_chunk *chunk);
 
-    int64_t appended; /* set by the pipeline */
+    int64_t appended; /* set by the pipeline, which goes on counting when the output is full */
 } gp_job;
 
 #endif

@@ -71,6 +71,10 @@ int64_t gp_pinned_bytes(void) {
     return pinned_bytes;
 }
 
+void gp_keep_from_children(void *pinned, int64_t bytes) {
+    madvise(pinned, (size_t)bytes, MADV_DONTFORK);
+}
+
 static pthread_mutex_t mailbox_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *idle_mailboxes; /* each holds the address of the next */
 
@@ -83,6 +87,7 @@ gp_status gp_mailbox_take(void **mailbox) {
     if (*mailbox)
         return GP_OK;
     GP_TRY(gp_pinned_allocate((int64_t)MAILBOXES_PER_BATCH * GP_MAILBOX_BYTES, mailbox));
+    gp_keep_from_children(*mailbox, (int64_t)MAILBOXES_PER_BATCH * GP_MAILBOX_BYTES);
     for (int64_t i = 1; *mailbox && i < MAILBOXES_PER_BATCH; i++)
         gp_mailbox_return((char *)*mailbox + i * GP_MAILBOX_BYTES);
     return GP_OK;

@@ -25,6 +25,14 @@ typedef struct {
 } run;
 
 static _Thread_local int polls_in_progress;
+static atomic_bool halted;
+static atomic_int workers_on_cards; /* not counting any that is in a poll, which may never return */
+
+void gp_halt_jobs(void) {
+    halted = true;
+    for (int waits = 0; workers_on_cards > 0 && !gp_driver_lost_to_fork() && waits < 1000; waits++)
+        nanosleep(&(struct timespec){0, 1000L * 1000}, NULL);
+}
 
 static bool succeeded(run *run, gp_status status) {
     if (status == GP_OK)
@@ -45,8 +53,10 @@ static gp_status poll_if_due(run *run, const gp_fp_env *callers_env) {
         return GP_OK;
     gp_fp_restore(callers_env);
     polls_in_progress++;
+    workers_on_cards -= run->call->card != NULL;
     gp_status status = run->call->poll(run->call->poll_context,
                                        (double)run->items_retired / (double)run->plan.items);
+    workers_on_cards += run->call->card != NULL;
     polls_in_progress--;
     gp_fp_reset();
     run->next_poll = gp_seconds() + POLL_SECONDS;
@@ -84,10 +94,8 @@ static gp_status retire(run *run, gp_lane *lane) {
     pthread_mutex_unlock(&run->lock);
     run->chunks_committed++;
 
-    if (!wanted || !appends)
+    if (!wanted || !appends || position + items > gp_view_items(&job->output.view))
         return GP_OK;
-    if (position + items > gp_view_items(&job->output.view))
-        return gp_fail(GP_BAD_VALUE, "out is too short for the selected elements");
     return gp_lane_append(lane, position, items);
 }
 
@@ -121,6 +129,8 @@ static void carry_chunks(run *run, int seat, const gp_fp_env *callers_env) {
     gp_lane lanes[LANES_PER_WORKER];
     int lane_count = open_lanes(run, lanes, seat, callers_env), oldest = 0, in_flight = 0;
     while (lane_count > 0 && !run->stopped) {
+        if (halted && !succeeded(run, gp_fail(GP_INTERRUPTED, "the process is exiting")))
+            break;
         int64_t index = in_flight < lane_count ? run->chunks_claimed++ : INT64_MAX;
         if (index < run->plan.chunks) {
             succeeded(run, gp_lane_submit(&lanes[(oldest + in_flight++) % lane_count], index));
@@ -149,7 +159,9 @@ static void work(void *context, int seat) {
     gp_fp_env callers_env;
     gp_fp_save(&callers_env);
     gp_fp_reset();
+    workers_on_cards += run->call->card != NULL;
     carry_chunks(run, seat, &callers_env);
+    workers_on_cards -= run->call->card != NULL;
     gp_fp_restore(&callers_env);
     if (card)
         gp_card_leave(card, previous);

@@ -8,4 +8,7 @@
 /* On an error or an interrupt: stops claiming, drains, releases, and reports the first error. */
 gp_status gp_run_job(gp_call *call, gp_job *job);
 
+/* Stops every job for good, and waits a moment for their workers, since CUDA is about to unload. */
+void gp_halt_jobs(void);
+
 #endif

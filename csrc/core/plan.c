@@ -233,9 +233,9 @@ static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, 
 }
 
 /* Halves the chunk until a slot, and a share of what the memory limit leaves, can hold it. */
-static void lay_out_within(gp_plan *plan, const gp_job *job, int64_t chunk_bytes,
-                           int64_t work_bytes) {
-    work_bytes = gp_min(work_bytes, gp_max(gp_device_memory_limit() / 8, 16L * REGION_ALIGNMENT));
+static void lay_out_within(gp_plan *plan, const gp_job *job, const gp_call *call,
+                           int64_t chunk_bytes, int64_t work_bytes) {
+    work_bytes = gp_min(work_bytes, gp_max(gp_card_room(call->card) / 8, 16L * REGION_ALIGNMENT));
     for (;; chunk_bytes /= 2) {
         lay_out(plan, job, chunk_bytes);
         if (plan->work_bytes <= work_bytes && plan->pinned_bytes <= GP_SLOT_PINNED_BYTES)
@@ -246,14 +246,14 @@ static void lay_out_within(gp_plan *plan, const gp_job *job, int64_t chunk_bytes
 static void plan_streamed(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
     plan->workers = (int)gp_min(thread_count(call), gp_knob("K_WORKERS", GP_SHARED_SLOTS / 2));
     int64_t chosen = call->chunk_bytes;
-    lay_out_within(plan, job,
+    lay_out_within(plan, job, call,
                    chosen ? chosen
                           : shared_chunk(bytes, plan->workers, gp_knob("K_STAGED", STAGED_CHUNK)),
                    GP_SLOT_WORK_BYTES);
     if (plan->pinned_bytes || chosen)
         return;
     int workers = (int)gp_min(plan->workers, gp_knob("K_DWORKERS", DIRECT_WORKERS));
-    lay_out_within(plan, job, shared_chunk(bytes, workers, gp_knob("K_DIRECT", DIRECT_CHUNK)),
+    lay_out_within(plan, job, call, shared_chunk(bytes, workers, gp_knob("K_DIRECT", DIRECT_CHUNK)),
                    GP_SLOT_WORK_BYTES);
     if (!plan->pinned_bytes)
         plan->workers = workers;
@@ -263,7 +263,7 @@ static void plan_resident(gp_plan *plan, const gp_job *job, const gp_call *call)
     plan->workers = 1;
     lay_out(plan, job, INT64_MAX);
     if (plan->scratch_offset > 0) /* something has to be packed or promoted */
-        lay_out_within(plan, job, call->chunk_bytes ? call->chunk_bytes : RESIDENT_CHUNK,
+        lay_out_within(plan, job, call, call->chunk_bytes ? call->chunk_bytes : RESIDENT_CHUNK,
                        INT64_MAX);
 }
 

@@ -27,6 +27,7 @@ static void drop_work(gp_slot *slot) {
     if (slot->work_bytes)
         gp_card_release(slot->stream->card, slot->stream->launch.stream, slot->work,
                         slot->work_bytes);
+    slot->stream->card->ring_bytes -= slot->work_bytes;
     slot->work_bytes = 0;
 }
 
@@ -45,15 +46,19 @@ static gp_status equip(gp_card *card, gp_slot *slot, int64_t pinned_bytes, int64
         GP_TRY(gp_stream_open(card, NULL, (gp_owner){0}, &slot->stream));
     if (slot->work_bytes < work_bytes) {
         drop_work(slot);
+        if (need == GP_SLOT_EXTRA && card->ring_bytes + work_bytes > gp_card_room(card) / 2)
+            return gp_fail(GP_NO_MEMORY, "the rest is left for other threads' arrays");
         void *stream = slot->stream->launch.stream;
         GP_TRY(need == GP_SLOT_EXTRA ? gp_card_allocate(card, stream, work_bytes, &slot->work)
                                      : gp_allocate_or_trim(card, stream, work_bytes, &slot->work));
         slot->work_bytes = work_bytes;
+        card->ring_bytes += work_bytes;
     }
     if (slot->pinned_bytes < pinned_bytes) {
         drop_pinned(slot);
         pinned_bytes = gp_round_up(pinned_bytes, GP_HUGE_PAGE);
         GP_TRY(gp_pinned_allocate(pinned_bytes, &slot->pinned));
+        gp_keep_from_children(slot->pinned, pinned_bytes);
         slot->pinned_bytes = pinned_bytes;
     }
     return GP_OK;
@@ -97,7 +102,7 @@ gp_status gp_ring_take(gp_card *card, int64_t pinned_bytes, int64_t work_bytes, 
     pthread_mutex_lock(&lock);
     own->taken--;
     bool may_come_free = status == GP_NO_MEMORY && need == GP_SLOT_FIRST && others_hold_slots &&
-                         work_bytes <= gp_device_memory_limit();
+                         work_bytes <= gp_card_room(card);
     if (may_come_free && own->taken > 0)
         wait_briefly();
     pthread_mutex_unlock(&lock);

@@ -18,7 +18,8 @@ gp_status gp_saxpy(gp_call *call, uint64_t a, const gp_view *x, const gp_view *y
 gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to);
 
 /* Fills `out`, in C order, from the items of `x` that pass the predicate, or else from its rows
-   where `mask`, which has x's leading axes, is set. `*kept_bytes` is how much of it was filled. */
+   where `mask`, which has x's leading axes, is set. `*kept_bytes` counts what was selected, even
+   past the end of `out`. */
 gp_status gp_copy_if(gp_call *call, const gp_view *x, const gp_predicate *predicate,
                      const gp_view *mask, bool ordered, const gp_view *out, int64_t *kept_bytes);
 

@@ -1,17 +1,16 @@
 #include "python/call.h"
 
 #include "core/clock.h"
+#include "core/pipeline.h"
 #include "core/threads.h"
 #include "core/trace.h"
 #include "cpu/dispatch.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 static gp_call defaults = {.cpu_quota = GP_MAX_THREADS};
-
-static atomic_bool python_has_ended;
-static atomic_int calls_running;
 
 static _Thread_local struct {
     bool exists;
@@ -117,17 +116,30 @@ static bool report_progress(gp_py_call *call, int64_t done) {
     return ignored != NULL;
 }
 
-static gp_status poll_python(void *context, double fraction_done) {
-    gp_py_call *call = context;
-    if (python_has_ended)
-        return gp_fail(GP_INTERRUPTED, "the process is exiting");
-    if (!call->progress && syscall(SYS_gettid) != getpid())
-        return GP_OK; /* only the main thread handles signals */
+__attribute__((noinline)) static bool run_python(gp_py_call *call, double fraction_done) {
     PyEval_RestoreThread(call->thread);
-    int64_t done = fraction_done < 1 ? (int64_t)(fraction_done * (double)call->total_bytes)
-                                     : call->total_bytes;
+    int64_t total = call->total_bytes;
+    int64_t done = fraction_done < 1 ? (int64_t)(fraction_done * (double)total) : total;
     bool go_on = PyErr_CheckSignals() == 0 && report_progress(call, done);
     call->thread = PyEval_SaveThread();
+    return go_on;
+}
+
+/* An exiting Python ends any thread that asks for the GIL, but the workers use this one's stack. */
+static void stay_for_ever(void *unused) {
+    (void)unused;
+    for (;;)
+        pause();
+}
+
+static gp_status poll_python(void *context, double fraction_done) {
+    gp_py_call *call = context;
+    if (!call->progress && syscall(SYS_gettid) != getpid())
+        return GP_OK; /* only the main thread handles signals */
+    bool go_on;
+    pthread_cleanup_push(stay_for_ever, NULL);
+    go_on = run_python(call, fraction_done);
+    pthread_cleanup_pop(0);
     if (call->call.card)
         gp_gpu.swap_context(call->call.card->context); /* Python code may have chosen another */
     return go_on ? GP_OK : gp_fail(GP_INTERRUPTED, "interrupted");
@@ -180,7 +192,6 @@ bool gp_py_call_begin(gp_py_call *call, const char *name) {
             return false;
         }
     }
-    calls_running++;
     call->thread = PyEval_SaveThread();
     gp_trace_push(name);
     return true;
@@ -204,7 +215,6 @@ static void remember(const gp_py_call *call) {
 
 bool gp_py_call_end(gp_py_call *call, gp_status status) {
     gp_trace_pop();
-    calls_running--;
     PyEval_RestoreThread(call->thread);
     if (status != GP_OK)
         gp_py_raise(status);
@@ -217,6 +227,8 @@ bool gp_py_call_end(gp_py_call *call, gp_status status) {
         }
         gp_card_leave(call->call.card, call->previous_context);
     }
+    if (call->call.card && status == GP_OK)
+        gp_buffers_reap();
     if (PyErr_Occurred() || !report_progress(call, call->total_bytes))
         return false;
     remember(call);
@@ -242,15 +254,8 @@ static PyObject *configure(PyObject *module, PyObject *args) {
     Py_RETURN_NONE;
 }
 
-/* A daemon thread may still be in a call, and CUDA is about to unload from under it. */
-static void let_calls_drain(void) {
-    python_has_ended = true;
-    for (int waits = 0; calls_running > 0 && !gp_driver_lost_to_fork() && waits < 1000; waits++)
-        nanosleep(&(struct timespec){0, 1000L * 1000}, NULL);
-}
-
 void gp_py_calls_init(void) {
-    Py_AtExit(let_calls_drain);
+    Py_AtExit(gp_halt_jobs); /* a daemon thread may still be in a call */
     gp_instruction_set sets[GP_MAX_INSTRUCTION_SETS];
     defaults.host_kernels = sets[gp_instruction_sets(sets) - 1].kernels;
 }

@@ -25,8 +25,8 @@ static void drop_buffer(gp_buffer *buffer) {
     void *previous;
     if (gp_card_enter(card, &previous) != GP_OK)
         return;
-    if (gp_buffer_needs_idle_card(buffer))
-        GP_WITHOUT_GIL(gp_gpu.synchronize());
+    if (gp_buffer_must_await(buffer))
+        GP_WITHOUT_GIL(gp_buffer_await(buffer));
     gp_buffer_drop(buffer);
     gp_card_leave(card, previous);
 }

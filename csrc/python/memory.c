@@ -26,17 +26,18 @@ static PyObject *allocate(PyObject *module, PyObject *args) {
     return Py_BuildValue("NK", gp_py_wrap_buffer(buffer), address);
 }
 
-/* borrow(card, owner, partner_stream): a buffer for another library's memory. */
+/* borrow(card, owner, nbytes, partner_stream): a buffer for another library's memory. */
 static PyObject *borrow(PyObject *module, PyObject *args) {
     (void)module;
     gp_card *card;
     PyObject *object;
+    long long bytes;
     void *partner_stream;
-    if (!PyArg_ParseTuple(args, "O&OO&", gp_py_as_card, &card, &object, gp_py_as_address,
+    if (!PyArg_ParseTuple(args, "O&OLO&", gp_py_as_card, &card, &object, &bytes, gp_py_as_address,
                           &partner_stream))
         return NULL;
     gp_buffer *buffer;
-    gp_status status = gp_buffer_borrow(card, gp_py_owner(object), partner_stream, &buffer);
+    gp_status status = gp_buffer_borrow(card, gp_py_owner(object), bytes, partner_stream, &buffer);
     if (status == GP_OK)
         return gp_py_wrap_buffer(buffer);
     Py_DECREF(object);

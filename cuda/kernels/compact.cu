@@ -97,7 +97,7 @@ __device__ __forceinline__ int64_t look_back(volatile unsigned long long *tiles,
         for (int row = 0; row < LOOK_BACK_ROWS; row++) {
             while (counts[row] == 0)
                 counts[row] = tiles[nearest - row * WARP];
-            unsigned complete = __ballot_sync(ALL_LANES, counts[row] & UP_TO_TILE);
+            unsigned complete = __ballot_sync(ALL_LANES, counts[row] >= UP_TO_TILE);
             if (complete == 0 || lane < __ffs(complete))
                 sum += counts[row] & (OF_TILE - 1);
             if (complete)

@@ -90,17 +90,9 @@ struct Tile {
     int rows, columns;
 };
 
-#ifndef T_ORDER   // TUNE
-#define T_ORDER 0 // TUNE
-#endif            // TUNE
 __device__ __forceinline__ Tile tile_of(const Plane &plane, int64_t index, int rows, int columns) {
-#if T_ORDER // TUNE
-    int64_t row = plane.row_tiles.divide(index) * rows,
-            column = plane.column_tiles.divide(index) * columns; // TUNE
-#else                                                            // TUNE
     int64_t column = plane.column_tiles.divide(index) * columns,
             row = plane.row_tiles.divide(index) * rows;
-#endif                                                           // TUNE
     Tile tile = {row * plane.to_row + column * plane.to_column,
                  row * plane.from_row + column * plane.from_column,
                  int(gp_min(rows, plane.rows - row)), int(gp_min(columns, plane.columns - column))};
@@ -127,16 +119,13 @@ __device__ __forceinline__ void turn_cell(Word (&cell)[PACK]) {
     }
 }
 
-#ifndef T_TTHREADS     // TUNE
-#define T_TTHREADS 512 // TUNE
-#endif                 // TUNE
-#ifndef T_PROWS        // TUNE
-#define T_PROWS 32     // TUNE
-#endif                 // TUNE
-#ifndef T_PCOLS        // TUNE
-#define T_PCOLS 64     // TUNE
-#endif                 // TUNE
-constexpr int TILE_THREADS = T_TTHREADS;
+#ifndef T_OROWS     // TUNE
+#define T_OROWS 64  // TUNE
+#endif              // TUNE
+#ifndef T_OCOLS     // TUNE
+#define T_OCOLS 128 // TUNE
+#endif              // TUNE
+constexpr int TILE_THREADS = 512;
 
 // A tile of ROWS x COLUMNS cells. A cell is one word, or for 1- and 2-byte items a square of PACK
 // words, so that they too move four bytes at a time.
@@ -179,12 +168,10 @@ __global__ void __launch_bounds__(TILE_THREADS)
                 target[line * (plane.to_row / PACK)] = cells[line][row][column];
 }
 
-#ifndef T_NWORDS    // TUNE
-#define T_NWORDS 16 // TUNE
-#endif              // TUNE
 constexpr int NARROW_THREADS = 256, WIDEST_NARROW = 32;
-template <typename Word>
-constexpr int NARROW_WORDS = sizeof(Word) <= 4 ? T_NWORDS : 64 / sizeof(Word); // for each thread
+// For each thread. Measured: more pay only where the interleaved side is the one read.
+template <typename Word, bool FEW_ROWS>
+constexpr int NARROW_WORDS = (FEW_ROWS ? 128 : 64) / (sizeof(Word) < 4 ? 4 : sizeof(Word));
 
 // A tile of the whole width of a narrow plane, and 2^length_bits long. One side has the short axis
 // innermost (is interleaved), and the other the long one.
@@ -192,7 +179,7 @@ template <typename Word, bool FEW_ROWS>
 __global__ void __launch_bounds__(NARROW_THREADS)
     transpose_narrow(Word *__restrict__ to, const Word *__restrict__ from,
                      const __grid_constant__ Plane plane, int length_bits) {
-    constexpr int WORDS = NARROW_WORDS<Word>;
+    constexpr int WORDS = NARROW_WORDS<Word, FEW_ROWS>;
     __shared__ Word words[NARROW_THREADS * WORDS + 2 * WARP];
     int width = int(FEW_ROWS ? plane.rows : plane.columns), length = 1 << length_bits;
     int pitch = length + (WARP + width - 1) / width; // spreads an interleaved warp over the banks
@@ -248,7 +235,8 @@ template <typename Word>
 gp_status run_narrow(const gp_launch *launch, const gp_copy_args *args, Plane &plane) {
     bool few_rows = plane.rows <= plane.columns;
     int64_t width = few_rows ? plane.rows : plane.columns;
-    int length_bits = 63 - __builtin_clzll(NARROW_THREADS / width * NARROW_WORDS<Word>);
+    int words = few_rows ? NARROW_WORDS<Word, true> : NARROW_WORDS<Word, false>;
+    int length_bits = 63 - __builtin_clzll(NARROW_THREADS / width * words);
     plane.cut(few_rows ? width : 1 << length_bits, few_rows ? 1 << length_bits : width);
     return start(launch, "narrow transpose kernel",
                  few_rows ? transpose_narrow<Word, true> : transpose_narrow<Word, false>,
@@ -303,8 +291,12 @@ gp_status run(const gp_launch *launch, const gp_copy_args *args) {
         return run_narrow<Word>(launch, args, plane);
     if constexpr (WORD < 4)
         if (pack_cells(plane, args, 4 / WORD))
-            return run_tiles < uint32_t, 4 / WORD, WORD == 1 ? T_PROWS : 64,
-                   WORD == 1 ? T_PCOLS : 64 > (launch, args, plane);
+            return run_tiles < uint32_t, 4 / WORD, WORD == 1 ? 32 : 64,
+                   WORD == 1 ? 64 : 64 > (launch, args, plane);
+    // Rows that start mid-sector cost a partial write at each end, so those are written longer.
+    if constexpr (WORD <= 4)
+        if ((plane.to_row * WORD | uintptr_t(to.data)) % 32 != 0 && plane.columns > 64)
+            return run_tiles<Word, 1, T_OROWS, T_OCOLS>(launch, args, plane);
     return run_tiles < Word, 1, WORD == 16 ? 32 : 64, WORD == 16 ? 32 : 64 > (launch, args, plane);
 }
 

@@ -3,18 +3,9 @@
 
 namespace {
 
-#ifndef T_RBLOCKS   // TUNE
-#define T_RBLOCKS 2 // TUNE
-#endif              // TUNE
-#ifndef T_RBATCH    // TUNE
-#define T_RBATCH 4  // TUNE
-#endif              // TUNE
-#ifndef T_RWAVES    // TUNE
-#define T_RWAVES 1  // TUNE
-#endif              // TUNE
 constexpr int THREADS = 512;
-constexpr int BLOCKS_PER_SM = T_RBLOCKS;
-constexpr int BATCH = T_RBATCH;          // loads in flight for each thread
+constexpr int BLOCKS_PER_SM = 2;         // a third would leave the float32 sum too few registers
+constexpr int BATCH = 4;                 // loads in flight for each thread
 constexpr int SMALLEST_SHARE = 64 << 10; // bytes; a lone block skips the merge between blocks
 
 __device__ __forceinline__ gp_partial shuffle_down(gp_partial partial, int distance) {
@@ -105,8 +96,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 template <typename Accumulator>
 gp_status run(const gp_launch *launch, const gp_reduce_args *args) {
     int64_t shares = gp_ceil_div(args->count * sizeof(typename Accumulator::Item), SMALLEST_SHARE);
-    int64_t blocks = gp_min(
-        shares, gp_min(launch->multiprocessors * BLOCKS_PER_SM * T_RWAVES, Workspace::MAX_BLOCKS));
+    int64_t blocks =
+        gp_min(shares, gp_min(launch->multiprocessors * BLOCKS_PER_SM, Workspace::MAX_BLOCKS));
     return start(launch, "reduce kernel", reduce<Accumulator>, blocks, THREADS, *args,
                  static_cast<Workspace *>(launch->workspace));
 }

@@ -4,10 +4,7 @@
 
 namespace {
 
-#ifndef T_STHREADS     // TUNE
-#define T_STHREADS 256 // TUNE
-#endif                 // TUNE
-constexpr int THREADS = T_STHREADS;
+constexpr int THREADS = 256;
 
 // Each thread takes 16 bytes of each operand: as one vector if all are aligned, and otherwise as
 // items a block apart, which is as well coalesced.
