@@ -72,7 +72,7 @@ def _into_new(placement: Placement, fill: _Fill, room: Shape, dtype: DType) -> A
         result.resize((rows, *room[1:]), refcheck=False)
         return result
     if rows * _WASTE_FACTOR >= room[0]:
-        return result[:rows]
+        return result._head(rows)
     smaller = new_result(placement, (rows, *room[1:]), dtype)
     deliver(placement, result[:rows], smaller)
     return smaller
@@ -149,5 +149,5 @@ def copy_if(
     rows = _into_out(placement, fill, room, array, target, direct)
     if isinstance(target, DeviceArray):
         _core.settle(target._operand[0])
-        return target[:rows]
+        return target._head(rows)
     return out[:rows]

@@ -30,13 +30,13 @@ class DeviceArray:
     """
 
     __module__ = "pygpuprim"
-    __slots__ = ("__weakref__", "_card", "_managed", "_operand", "_readonly")
+    __slots__ = ("__weakref__", "_card", "_memory", "_operand", "_readonly")
     __array_ufunc__ = None  # so that NumPy's operators refuse too
 
     # The buffer, address, shape, strides and dtype, as the core takes them.
     _operand: tuple[object, int, Shape, Shape, DType]
     _card: int
-    _managed: bool
+    _memory: str  # "device" or "managed" if it is ours, else "foreign"
     _readonly: bool
 
     def __init__(self) -> None:
@@ -84,7 +84,7 @@ class DeviceArray:
         return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
-        memory = ", memory='managed'" if self._managed else ""
+        memory = ", memory='managed'" if self._memory == "managed" else ""
         return (
             f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self.device}'{memory})"
         )
@@ -104,11 +104,14 @@ class DeviceArray:
     def _view(self, offset: int, shape: Shape, strides: Shape) -> DeviceArray:
         buffer, address, _, _, dtype = self._operand
         operand = buffer, address + offset, shape, strides, dtype
-        return _wrap(operand, self._card, self._managed, self._readonly)
+        return _wrap(operand, self._card, self._memory, self._readonly)
 
     def __getitem__(self, key: Any) -> DeviceArray:
         """A view, by basic indexing; of a single item too."""
         return self._view(*_layout.sliced(self.shape, self.strides, key))
+
+    def _head(self, rows: int) -> DeviceArray:
+        return self._view(0, (rows, *self.shape[1:]), self.strides)
 
     def _permuted(self, axes: Shape) -> DeviceArray:
         shape, strides = self.shape, self.strides
@@ -179,7 +182,7 @@ class DeviceArray:
 
     def prefetch(self, device: str | None = None, *, stream: Any = None) -> DeviceArray:
         """Queue moving managed memory to "cpu" or a GPU, by default its own. Returns itself."""
-        if not self._managed:
+        if self._memory != "managed":
             raise TypeError("only an array made with memory='managed' can be prefetched")
         card = self._card if device is None else parse_device(device)
         if card != CPU:
@@ -203,7 +206,7 @@ class DeviceArray:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """Managed memory as a NumPy view, once queued work on it has ended."""
-        if not self._managed:
+        if self._memory != "managed":
             raise TypeError("a DeviceArray is not converted implicitly; call its to_numpy()")
         stream = current_stream(self._card)
         _core.follow(self._operand[0], stream._capsule)
@@ -275,9 +278,9 @@ class _HostView:
 Array: TypeAlias = "NDArray[Any] | DeviceArray"
 
 
-def _wrap(operand: Any, card: int, managed: bool, readonly: bool) -> DeviceArray:
+def _wrap(operand: Any, card: int, memory: str, readonly: bool) -> DeviceArray:
     array = DeviceArray.__new__(DeviceArray)
-    array._operand, array._card, array._managed, array._readonly = operand, card, managed, readonly
+    array._operand, array._card, array._memory, array._readonly = operand, card, memory, readonly
     return array
 
 
@@ -285,7 +288,7 @@ def allocate(shape: Shape, dtype: DType, stream: Stream, managed: bool = False) 
     dtype = canonical(dtype)
     buffer, address = _core.allocate(stream._capsule, math.prod(shape) * dtype.itemsize, managed)
     operand = buffer, address, shape, _layout.c_strides(shape, dtype.itemsize), dtype
-    return _wrap(operand, stream._card, managed, False)
+    return _wrap(operand, stream._card, "managed" if managed else "device", False)
 
 
 def as_array(data: Any, name: str) -> Array:
@@ -295,7 +298,7 @@ def as_array(data: Any, name: str) -> Array:
     borrowed = None if isinstance(data, np.ndarray) else _foreign.borrow(data, name)
     if borrowed is None:
         return as_host_array(data, name)
-    return _wrap(borrowed[:5], borrowed.card, False, borrowed.readonly)
+    return _wrap(borrowed[:5], borrowed.card, "foreign", borrowed.readonly)
 
 
 def as_output(out: Any, shape: Shape | None, dtype: DType, name: str = "out") -> Array:
@@ -341,6 +344,13 @@ def overlaps(a: Array, b: Array) -> bool:
     """Whether the two may share memory. Managed memory can be a host and a device array at once."""
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return bool(np.may_share_memory(a, b, _OVERLAP_SEARCH_STEPS))  # type: ignore[arg-type]
+    if (
+        isinstance(a, DeviceArray)
+        and isinstance(b, DeviceArray)
+        and a._memory == b._memory != "foreign"
+        and a._operand[0] is not b._operand[0]
+    ):
+        return False
     (a_start, a_end), (b_start, b_end) = _bounds(a), _bounds(b)
     return max(a_start, b_start) < min(a_end, b_end)
 

@@ -18,7 +18,9 @@ def to_device_as_it_lies(array):
     offset = lead + address - start
     np.ndarray(array.shape, array.dtype, memory, offset, array.strides)[...] = array
     buffer, base, *_ = gp.to_device(memory)._operand
-    return _wrap((buffer, base + offset, array.shape, array.strides, array.dtype), 0, False, False)
+    return _wrap(
+        (buffer, base + offset, array.shape, array.strides, array.dtype), 0, "device", False
+    )
 
 
 class Backend:

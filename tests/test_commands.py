@@ -94,3 +94,10 @@ def test_docstring_examples(name):
         public.__doc__, {"gp": gp, "np": np}, name, None, 0
     )
     assert doctest.DocTestRunner().run(example).failed == 0
+
+
+def test_readme_example():
+    code = (ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0]
+    names = {}
+    exec(code, names)
+    assert gp.last_run().bytes_in >= names["x"].nbytes // 4

@@ -21,8 +21,8 @@ GP_INLINE void promote_to(const gp_promote_args *args, gp_dtype to_dtype) {
         FROM(GP_I32)
         FROM(GP_I64)
         FROM(GP_U8)
-        FROM(GP_U16) FROM(GP_U32) FROM(GP_U64) FROM(GP_BOOL) FROM(GP_F16) FROM(GP_F32) default
-            : break;
+        FROM(GP_U16)
+        FROM(GP_U32) FROM(GP_U64) FROM(GP_BOOL) FROM(GP_F16) FROM(GP_F32) default : break;
     }
 #undef FROM
 }
