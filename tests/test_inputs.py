@@ -20,7 +20,13 @@ class GivesMasked:
 
 class OnlyDLPack:
     def __init__(self, inner):
-        self.__dlpack__, self.__dlpack_device__ = inner.__dlpack__, inner.__dlpack_device__
+        self.inner = inner
+
+    def __dlpack__(self, **options):
+        return self.inner.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.inner.__dlpack_device__()
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_hard_cases_wherever_they_lie(backend, items, dtype, expected):
         x = np.full(len(items) * spacing, -0.0, dtype)
         x[::spacing] = items
         assert_same(backend(gp.sum, x), np.dtype(dtype).type(expected))
-        assert_same(backend(gp.sum, -x) + 0, np.dtype(dtype).type(0 - expected))
+        assert_same(backend(gp.sum, -x), np.dtype(dtype).type(0 - expected))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
