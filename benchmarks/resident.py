@@ -35,6 +35,7 @@ TRANSPOSES = [
     ("uint8 16384 x 16384", (SIDE, SIDE), "u1"),
     ("uint8 16383 x 16381", (SIDE - 1, SIDE - 3), "u1"),
     ("uint8 n x 4", (SIDE * SIDE // 4, 4), "u1"),
+    ("uint8 3 x n", (3, SIDE * SIDE // 4), "u1"),
     ("float64 8192 x 16384", (SIDE // 2, SIDE), "f8"),
 ]
 

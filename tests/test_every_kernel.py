@@ -31,7 +31,7 @@ def test_exact_pass(dtype):
 
 @pytest.mark.parametrize("dtype", [*WORDS, "c16"])
 def test_copies(dtype):
-    for shape in (132, 260), (67, 131), (5001, 3), (7, 3001), (9, 11):
+    for shape in (132, 260), (67, 131), (5001, 3), (7, 3001), (9000, 3), (5, 9000), (9, 11):
         x = values(shape, dtype)
         assert_same(gp.transpose(gp.to_device(x)).to_numpy(), x.T)
 

@@ -33,8 +33,8 @@ def test_sizes_around_tile_edges(backend, dtype):
 
 @pytest.mark.parametrize("dtype", SIZED)
 def test_narrow(backend, dtype):
-    for width in 2, 3, 4, 7, 16, 31, 32, 64:
-        x = values((9001, width), dtype)
+    for shape in itertools.product([9001, 9004], [2, 3, 4, 7, 16, 31, 32, 64]):
+        x = values(shape, dtype)
         assert_same(backend(gp.transpose, x), x.T)
         assert_same(backend(gp.transpose, x.T.copy()), x)
         assert_same(backend(gp.transpose, x[:, 1:]), x[:, 1:].T)

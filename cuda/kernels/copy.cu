@@ -174,8 +174,9 @@ template <typename Word, bool FEW_ROWS>
 constexpr int NARROW_WORDS = (FEW_ROWS ? 128 : 64) / (sizeof(Word) < 4 ? 4 : sizeof(Word));
 
 // A tile of the whole width of a narrow plane, and 2^length_bits long. One side has the short axis
-// innermost (is interleaved), and the other the long one.
-template <typename Word, bool FEW_ROWS>
+// innermost (is interleaved), and the other the long one. With PACK small items to a word, PACK
+// places along the plane are `width` words on either side, with the items in another order.
+template <typename Word, int PACK, bool FEW_ROWS>
 __global__ void __launch_bounds__(NARROW_THREADS)
     transpose_narrow(Word *__restrict__ to, const Word *__restrict__ from,
                      const __grid_constant__ Plane plane, int length_bits) {
@@ -184,7 +185,7 @@ __global__ void __launch_bounds__(NARROW_THREADS)
     int width = int(FEW_ROWS ? plane.rows : plane.columns), length = 1 << length_bits;
     int pitch = length + (WARP + width - 1) / width; // spreads an interleaved warp over the banks
 
-    // Calls visit(i, offset in the array, place in `words`) for each word that this thread moves.
+    // Each calls visit(i, offset in the array, across, along) for the words that this thread moves.
     auto interleaved = [&](int filled, int64_t across_step, int64_t along_step, auto visit) {
         int across = threadIdx.x % width, along = threadIdx.x / width,
             stride = NARROW_THREADS / width;
@@ -193,7 +194,7 @@ __global__ void __launch_bounds__(NARROW_THREADS)
 #pragma unroll
         for (int i = 0; i < WORDS; i++, along += stride, offset += stride * along_step)
             if (along < filled)
-                visit(i, offset, across * pitch + along);
+                visit(i, offset, across, along);
     };
     auto planar = [&](int filled, int64_t across_step, auto visit) {
 #pragma unroll
@@ -201,15 +202,37 @@ __global__ void __launch_bounds__(NARROW_THREADS)
             int place = threadIdx.x + i * NARROW_THREADS, across = place >> length_bits,
                 along = place & (length - 1);
             if (across < width && along < filled)
-                visit(i, across * across_step + along, across * pitch + along);
+                visit(i, across * across_step + along, across, along);
+        }
+    };
+    auto outgoing = [&](int across, int along) {
+        if constexpr (PACK == 1) {
+            return words[across * pitch + along];
+        } else {
+            using Item = std::conditional_t<PACK == 4, uint8_t, uint16_t>;
+            Word word = 0;
+#pragma unroll
+            for (unsigned i = 0; i < PACK; i++) {
+                unsigned item = FEW_ROWS ? i * width + across : across * PACK + i; // as interleaved
+                const Word *holder =
+                    &words[(FEW_ROWS ? item / PACK : item % width) * pitch + along];
+                word |= Word(reinterpret_cast<const Item *>(
+                            holder)[FEW_ROWS ? item % PACK : item / width])
+                        << 32 / PACK * i;
+            }
+            return word;
         }
     };
 
     Tile tile = tile_of(plane, blockIdx.x, FEW_ROWS ? width : length, FEW_ROWS ? length : width);
     Word held[WORDS];
-    auto load = [&](int i, int64_t offset, int) { held[i] = from[tile.from + offset]; };
-    auto share = [&](int i, int64_t, int place) { words[place] = held[i]; };
-    auto store = [&](int, int64_t offset, int place) { to[tile.to + offset] = words[place]; };
+    auto load = [&](int i, int64_t offset, int, int) { held[i] = from[tile.from + offset]; };
+    auto share = [&](int i, int64_t, int across, int along) {
+        words[across * pitch + along] = held[i];
+    };
+    auto store = [&](int, int64_t offset, int across, int along) {
+        to[tile.to + offset] = outgoing(across, along);
+    };
     if (FEW_ROWS) {
         interleaved(tile.columns, plane.from_row, plane.from_column, load);
         interleaved(tile.columns, 0, 0, share);
@@ -231,34 +254,54 @@ gp_status run_tiles(const gp_launch *launch, const gp_copy_args *args, Plane &pl
                  reinterpret_cast<const Word *>(args->from.data), plane);
 }
 
-template <typename Word>
-gp_status run_narrow(const gp_launch *launch, const gp_copy_args *args, Plane &plane) {
-    bool few_rows = plane.rows <= plane.columns;
+template <typename Word, int PACK>
+gp_status run_narrow(const gp_launch *launch, const gp_copy_args *args, Plane &plane,
+                     bool few_rows) {
     int64_t width = few_rows ? plane.rows : plane.columns;
     int words = few_rows ? NARROW_WORDS<Word, true> : NARROW_WORDS<Word, false>;
     int length_bits = 63 - __builtin_clzll(NARROW_THREADS / width * words);
     plane.cut(few_rows ? width : 1 << length_bits, few_rows ? 1 << length_bits : width);
     return start(launch, "narrow transpose kernel",
-                 few_rows ? transpose_narrow<Word, true> : transpose_narrow<Word, false>,
+                 few_rows ? transpose_narrow<Word, PACK, true>
+                          : transpose_narrow<Word, PACK, false>,
                  plane.tiles, NARROW_THREADS, reinterpret_cast<Word *>(args->to.data),
                  reinterpret_cast<const Word *>(args->from.data), plane, length_bits);
 }
 
-// Restates the plane in cells of `pack` x `pack` items, if all of them are whole and aligned.
-bool pack_cells(Plane &plane, const gp_copy_args *args, int pack) {
-    int64_t lengths = plane.rows | plane.columns | plane.to_row | plane.from_column;
+// If `lengths` and everything else allow, restates the batch in words of `pack` items.
+bool pack_batch(Plane &plane, const gp_copy_args *args, int pack, int64_t lengths) {
     for (int axis = 0; axis < plane.batch.count; axis++)
         lengths |= plane.batch.axes[axis].to | plane.batch.axes[axis].from;
     if (plane.from_row != 1 || plane.to_column != 1 || lengths % pack != 0 ||
         (uintptr_t(args->to.data) | uintptr_t(args->from.data)) % 4 != 0)
         return false;
-    // A cell is `pack` lines, each 1 / pack as many words apart as it was items: the steps stay.
-    plane.rows /= pack;
-    plane.columns /= pack;
     for (int axis = 0; axis < plane.batch.count; axis++) {
         plane.batch.axes[axis].to /= pack;
         plane.batch.axes[axis].from /= pack;
     }
+    return true;
+}
+
+// Restates the plane in cells of `pack` x `pack` items, if all of them are whole and aligned.
+bool pack_cells(Plane &plane, const gp_copy_args *args, int pack) {
+    if (!pack_batch(plane, args, pack,
+                    plane.rows | plane.columns | plane.to_row | plane.from_column))
+        return false;
+    // A cell is `pack` lines, each 1 / pack as many words apart as it was items: the steps stay.
+    plane.rows /= pack;
+    plane.columns /= pack;
+    return true;
+}
+
+// Likewise along a narrow plane, whose interleaved side must have no gaps.
+bool pack_narrow(Plane &plane, const gp_copy_args *args, int pack, bool few_rows) {
+    int64_t &length = few_rows ? plane.columns : plane.rows;
+    int64_t &planar_step = few_rows ? plane.to_row : plane.from_column;
+    bool gapless = few_rows ? plane.from_column == plane.rows : plane.to_row == plane.columns;
+    if (!gapless || !pack_batch(plane, args, pack, length | planar_step))
+        return false;
+    length /= pack;
+    planar_step /= pack;
     return true;
 }
 
@@ -285,10 +328,14 @@ gp_status run(const gp_launch *launch, const gp_copy_args *args) {
                      reinterpret_cast<Word *>(to.data), reinterpret_cast<const Word *>(from.data),
                      plane.batch);
 
-    bool long_side_is_gapless =
-        (plane.rows <= plane.columns ? plane.to_column : plane.from_row) == 1;
-    if (gp_min(plane.rows, plane.columns) <= WIDEST_NARROW && long_side_is_gapless)
-        return run_narrow<Word>(launch, args, plane);
+    bool few_rows = plane.rows <= plane.columns;
+    if (gp_min(plane.rows, plane.columns) <= WIDEST_NARROW &&
+        (few_rows ? plane.to_column : plane.from_row) == 1) {
+        if constexpr (WORD < 4)
+            if (pack_narrow(plane, args, 4 / WORD, few_rows))
+                return run_narrow<uint32_t, 4 / WORD>(launch, args, plane, few_rows);
+        return run_narrow<Word, 1>(launch, args, plane, few_rows);
+    }
     if constexpr (WORD < 4)
         if (pack_cells(plane, args, 4 / WORD))
             return run_tiles < uint32_t, 4 / WORD, WORD == 1 ? 32 : 64,
