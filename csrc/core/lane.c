@@ -156,7 +156,7 @@ static gp_status fetch(gp_lane *lane, const gp_operand *operand, const gp_leg *l
         } else {
             packed_twin(&staged, &box, operand->any_strides, lane->pinned + leg->pinned_offset,
                         GP_PINNED);
-            GP_TRY(copy(lane, "gather", &staged, &box, gp_knob("K_NTIN", 1)));
+            GP_TRY(copy(lane, "gather", &staged, &box, true));
             GP_TRY(transfer(lane, seen, &staged));
         }
     }
@@ -269,7 +269,7 @@ gp_status gp_lane_deliver(gp_lane *lane) {
     gp_plan_box(lane->plan, &lane->job->output, lane->chunk.index, &box);
     staged_output(lane, &staged);
     prefault(lane, &box);
-    return copy(lane, "scatter", &box, &staged, lane->plan->output_is_far && gp_knob("K_NTOUT", 1));
+    return copy(lane, "scatter", &box, &staged, lane->plan->output_is_far);
 }
 
 gp_status gp_lane_append(gp_lane *lane, int64_t position, int64_t items) {
@@ -282,8 +282,7 @@ gp_status gp_lane_append(gp_lane *lane, int64_t position, int64_t items) {
         gp_view_run(&box, position, end - position);
         packed_twin(&kept, &box, false, next, lane->chunk.output.space);
         prefault(lane, &box);
-        GP_TRY(
-            copy(lane, "scatter", &box, &kept, lane->plan->output_is_far && gp_knob("K_NTOUT", 1)));
+        GP_TRY(copy(lane, "scatter", &box, &kept, lane->plan->output_is_far));
         position += gp_view_items(&box);
         next += gp_view_bytes(&box);
     }

@@ -194,7 +194,7 @@ gp_status gp_run_job(gp_call *call, gp_job *job) {
     run.next_poll = gp_seconds() + POLL_SECONDS;
     const gp_view *output = &job->output.view;
     if (call->fresh_output && job->output_kind != GP_NO_OUTPUT && output->space == GP_PAGEABLE &&
-        run.plan.output_is_far && run.plan.workers > 1 && gp_knob("K_PREFAULT", 1))
+        run.plan.output_is_far && run.plan.workers > 1)
         gp_view_bounds(output, &run.prefault.start, &run.prefault.end);
 
     /* The slots have streams of their own, and the CPU is about to read the host operands. */

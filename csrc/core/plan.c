@@ -2,11 +2,6 @@
 
 #include "core/ring.h"
 #include "core/threads.h"
-#include <stdlib.h> //TUNE
-long gp_knob(const char *name, long fallback) {
-    const char *v = getenv(name);
-    return v ? atol(v) : fallback;
-} // TUNE
 
 /* Chunk sizes count the bytes of the widest operand. */
 enum {
@@ -226,10 +221,9 @@ static int64_t shared_chunk(int64_t bytes, int workers, int64_t largest) {
 static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
     plan->workers = call->chunk_bytes || bytes > 2L * SMALLEST_CHUNK ? thread_count(call) : 1;
     lay_out(plan, job,
-            call->chunk_bytes ? call->chunk_bytes
-                              : shared_chunk(bytes, plan->workers, gp_knob("K_CPU", CPU_CHUNK)));
+            call->chunk_bytes ? call->chunk_bytes : shared_chunk(bytes, plan->workers, CPU_CHUNK));
     if (!call->chunk_bytes && plan->work_bytes && bytes > CPU_PACKED_CHUNK)
-        lay_out(plan, job, gp_knob("K_CPUP", CPU_PACKED_CHUNK));
+        lay_out(plan, job, CPU_PACKED_CHUNK);
 }
 
 /* Halves the chunk until a slot, and a share of what the memory limit leaves, can hold it. */
@@ -244,17 +238,15 @@ static void lay_out_within(gp_plan *plan, const gp_job *job, const gp_call *call
 }
 
 static void plan_streamed(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
-    plan->workers = (int)gp_min(thread_count(call), gp_knob("K_WORKERS", GP_SHARED_SLOTS / 2));
+    plan->workers = (int)gp_min(thread_count(call), GP_SHARED_SLOTS / 2);
     int64_t chosen = call->chunk_bytes;
     lay_out_within(plan, job, call,
-                   chosen ? chosen
-                          : shared_chunk(bytes, plan->workers, gp_knob("K_STAGED", STAGED_CHUNK)),
+                   chosen ? chosen : shared_chunk(bytes, plan->workers, STAGED_CHUNK),
                    GP_SLOT_WORK_BYTES);
     if (plan->pinned_bytes || chosen)
         return;
-    int workers = (int)gp_min(plan->workers, gp_knob("K_DWORKERS", DIRECT_WORKERS));
-    lay_out_within(plan, job, call, shared_chunk(bytes, workers, gp_knob("K_DIRECT", DIRECT_CHUNK)),
-                   GP_SLOT_WORK_BYTES);
+    int workers = (int)gp_min(plan->workers, DIRECT_WORKERS);
+    lay_out_within(plan, job, call, shared_chunk(bytes, workers, DIRECT_CHUNK), GP_SLOT_WORK_BYTES);
     if (!plan->pinned_bytes)
         plan->workers = workers;
 }

@@ -39,5 +39,4 @@ void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call);
 /* The part of an input, or of a tiled output, in chunk `index`. Returns its C-order position. */
 int64_t gp_plan_box(const gp_plan *plan, const gp_operand *operand, int64_t index, gp_view *box);
 
-long gp_knob(const char *name, long fallback); // TUNE
 #endif

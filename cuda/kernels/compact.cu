@@ -9,26 +9,13 @@
 
 namespace {
 
-#ifndef T_CTHREADS     // TUNE
-#define T_CTHREADS 256 // TUNE
-#endif                 // TUNE
-#ifndef T_CBLOCKS      // TUNE
-#define T_CBLOCKS 4    // TUNE
-#endif                 // TUNE
-#ifndef T_CLOOK        // TUNE
-#define T_CLOOK 4      // TUNE
-#endif                 // TUNE
-#ifndef T_CITEMS       // TUNE
-#define T_CITEMS 32    // TUNE
-#endif                 // TUNE
-constexpr int THREADS = T_CTHREADS;
+constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int BLOCKS_PER_SM = T_CBLOCKS;
-constexpr int LOOK_BACK_ROWS =
-    T_CLOOK; // a look-back step reads so many counts in each lane at once
+constexpr int BLOCKS_PER_SM = 4;
+constexpr int LOOK_BACK_ROWS = 4; // a look-back step reads so many counts in each lane at once
 
 template <typename Item>
-constexpr int ITEMS = sizeof(Item) == 8 ? T_CITEMS / 2 : T_CITEMS; // for each thread
+constexpr int ITEMS = sizeof(Item) == 8 ? 16 : 32; // for each thread
 template <typename Item>
 constexpr int TILE = THREADS * ITEMS<Item>;
 

@@ -119,12 +119,6 @@ __device__ __forceinline__ void turn_cell(Word (&cell)[PACK]) {
     }
 }
 
-#ifndef T_OROWS     // TUNE
-#define T_OROWS 64  // TUNE
-#endif              // TUNE
-#ifndef T_OCOLS     // TUNE
-#define T_OCOLS 128 // TUNE
-#endif              // TUNE
 constexpr int TILE_THREADS = 512;
 
 // A tile of ROWS x COLUMNS cells. A cell is one word, or for 1- and 2-byte items a square of PACK
@@ -343,7 +337,7 @@ gp_status run(const gp_launch *launch, const gp_copy_args *args) {
     // Rows that start mid-sector cost a partial write at each end, so those are written longer.
     if constexpr (WORD <= 4)
         if ((plane.to_row * WORD | uintptr_t(to.data)) % 32 != 0 && plane.columns > 64)
-            return run_tiles<Word, 1, T_OROWS, T_OCOLS>(launch, args, plane);
+            return run_tiles<Word, 1, 64, 128>(launch, args, plane);
     return run_tiles < Word, 1, WORD == 16 ? 32 : 64, WORD == 16 ? 32 : 64 > (launch, args, plane);
 }
 
