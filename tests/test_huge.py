@@ -36,10 +36,10 @@ def test_reductions():
 def test_both_passes_of_a_sum():
     x = marked("f4", [2.0**100, 1, 2.0**-100, 3])
     assert gp.sum(x[3:]) == 4
-    x[3].copy_from(np.float32(-(2.0**100)))
+    scales = np.float32([2.0**120, 2.0**60, 1, 2.0**-60])
+    x[:4].copy_from(scales)
+    x[-5:-1].copy_from(-scales)
     x[PLACES[1]].copy_from(np.float32(-3))
-    x[4].copy_from(np.float32(2.0**30))
-    x[-2].copy_from(np.float32(-(2.0**30)))
     assert gp.sum(x) == 2.0**-100
     assert gp.last_run().bytes_in == 2 * x.nbytes
 
