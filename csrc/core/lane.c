@@ -156,7 +156,8 @@ static gp_status fetch(gp_lane *lane, const gp_operand *operand, const gp_leg *l
         } else {
             packed_twin(&staged, &box, operand->any_strides, lane->pinned + leg->pinned_offset,
                         GP_PINNED);
-            GP_TRY(copy(lane, "gather", &staged, &box, true));
+            /* The copy engines read it soon, and do so faster from the CPU's cache. */
+            GP_TRY(copy(lane, "gather", &staged, &box, false));
             GP_TRY(transfer(lane, seen, &staged));
         }
     }
@@ -272,11 +273,11 @@ gp_status gp_lane_deliver(gp_lane *lane) {
     return copy(lane, "scatter", &box, &staged, lane->plan->output_is_far);
 }
 
-gp_status gp_lane_append(gp_lane *lane, int64_t position, int64_t items) {
+gp_status gp_lane_append(gp_lane *lane, int64_t items) {
     if (lane->plan->output.route == GP_IN_PLACE)
         return GP_OK;
     char *next = lane->chunk.output.data;
-    for (int64_t end = position + items; position < end;) {
+    for (int64_t position = lane->position, end = position + items; position < end;) {
         gp_view box, kept;
         gp_view_assign(&box, &lane->job->output.view);
         gp_view_run(&box, position, end - position);

@@ -18,6 +18,7 @@ typedef struct {
     gp_slot *slot;
     char *work, *pinned;
     gp_chunk chunk;
+    int64_t position; /* of its appended items, in C order, once it is committed */
     _Alignas(16) char cpu_mailbox[GP_MAILBOX_BYTES];
 } gp_lane;
 
@@ -33,8 +34,8 @@ gp_status gp_lane_wait(gp_lane *lane);
 /* Moves a tiled output into place. */
 gp_status gp_lane_deliver(gp_lane *lane);
 
-/* Moves `items` of an appended output to its C-order `position`. */
-gp_status gp_lane_append(gp_lane *lane, int64_t position, int64_t items);
+/* Moves `items` of an appended output into place. */
+gp_status gp_lane_append(gp_lane *lane, int64_t items);
 
 /* Drains the lane, after an error too, and gives its memory back. */
 gp_status gp_lane_close(gp_lane *lane);

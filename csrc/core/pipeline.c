@@ -9,6 +9,7 @@
 #include <sched.h>
 
 enum { LANES_PER_WORKER = 2, SPINS_BEFORE_SLEEP = 2000, SLEEP_NANOSECONDS = 50 * 1000 };
+enum { MOST_QUEUED = GP_SHARED_SLOTS + 1 }; /* and the first slot of the call */
 static const double POLL_SECONDS = 0.025;
 
 typedef struct {
@@ -19,7 +20,8 @@ typedef struct {
     double next_poll; /* seat 0's */
 
     atomic_llong chunks_claimed, chunks_committed, chunks_retired, items_retired;
-    atomic_bool stopped;
+    gp_lane *_Atomic queued[MOST_QUEUED]; /* by index: on the card, and to be committed in order */
+    atomic_bool stopped; /* set under the lock, so no lane closes while another worker commits it */
     pthread_mutex_t lock; /* over commits and `error` */
     gp_error error;
 } run;
@@ -63,40 +65,80 @@ static gp_status poll_if_due(run *run, const gp_fp_env *callers_env) {
     return status;
 }
 
+/* The lock must be held. */
+static void commit(run *run, gp_lane *lane) {
+    gp_job *job = run->job;
+    lane->position = job->appended;
+    if (job->output_kind == GP_APPENDED_OUTPUT)
+        job->appended += *(const int64_t *)lane->chunk.mailbox;
+    bool go_on = !job->commit || job->commit(job, &lane->chunk);
+    run->chunks_committed++;
+    if (!go_on)
+        run->stopped = true;
+}
+
+/* Commits the next chunk in order, if it is `own` or is ahead of it on the card. Waiting for the
+   chunk's own worker, which may be busy copying another, would make them all move in step. */
+static gp_status commit_next(run *run, gp_lane *own, bool *committed) {
+    int64_t index = run->chunks_committed;
+    gp_lane *next = index == own->chunk.index ? own : run->queued[index % MOST_QUEUED];
+    *committed = next && index <= own->chunk.index && !run->stopped;
+    if (!*committed)
+        return GP_OK;
+    if (next != own)
+        GP_TRY(gp_gpu.stream_synchronize(next->chunk.launch->stream));
+    run->queued[index % MOST_QUEUED] = NULL;
+    commit(run, next);
+    return GP_OK;
+}
+
 /* The chunk ahead is usually microseconds from done, but may be held up by a slow callback. */
-static void await_turn(const run *run, int64_t index) {
-    for (int spins = 0; run->chunks_committed != index && !run->stopped; spins++) {
-        if (spins < SPINS_BEFORE_SLEEP)
+static gp_status commit_in_turn(run *run, gp_lane *lane) {
+    for (int spins = 0; run->chunks_committed <= lane->chunk.index && !run->stopped;) {
+        int64_t next = run->chunks_committed;
+        bool committed = false;
+        if ((next == lane->chunk.index || run->queued[next % MOST_QUEUED]) &&
+            pthread_mutex_trylock(&run->lock) == 0) {
+            gp_status status = commit_next(run, lane, &committed);
+            pthread_mutex_unlock(&run->lock);
+            GP_TRY(status);
+        }
+        if (committed)
+            continue;
+        if (spins++ < SPINS_BEFORE_SLEEP)
             sched_yield();
         else
             nanosleep(&(struct timespec){0, SLEEP_NANOSECONDS}, NULL);
     }
+    return GP_OK;
+}
+
+static gp_status submit(run *run, gp_lane *lane, int64_t index) {
+    GP_TRY(gp_lane_submit(lane, index));
+    if (run->job->commit_in_order && run->plan.mode == GP_STREAMED)
+        run->queued[index % MOST_QUEUED] = lane;
+    return GP_OK;
 }
 
 static gp_status retire(run *run, gp_lane *lane) {
     gp_job *job = run->job;
+    bool appends = job->output_kind == GP_APPENDED_OUTPUT;
     GP_TRY(gp_lane_wait(lane));
+    if (job->commit_in_order) {
+        GP_TRY(commit_in_turn(run, lane));
+    } else if (appends || job->commit) {
+        pthread_mutex_lock(&run->lock);
+        if (!run->stopped)
+            commit(run, lane);
+        pthread_mutex_unlock(&run->lock);
+    }
     if (job->output_kind == GP_TILED_OUTPUT)
         return gp_lane_deliver(lane);
-    bool appends = job->output_kind == GP_APPENDED_OUTPUT;
-    if (!appends && !job->commit)
+    if (!appends || run->stopped)
         return GP_OK;
-
-    if (job->commit_in_order)
-        await_turn(run, lane->chunk.index);
-    int64_t items = appends ? *(const int64_t *)lane->chunk.mailbox : 0;
-    pthread_mutex_lock(&run->lock);
-    bool wanted = !run->stopped;
-    if (wanted && job->commit && !job->commit(job, &lane->chunk))
-        run->stopped = true;
-    int64_t position = job->appended;
-    job->appended += items;
-    pthread_mutex_unlock(&run->lock);
-    run->chunks_committed++;
-
-    if (!wanted || !appends || position + items > gp_view_items(&job->output.view))
-        return GP_OK;
-    return gp_lane_append(lane, position, items);
+    int64_t items = *(const int64_t *)lane->chunk.mailbox;
+    bool fits = lane->position + items <= gp_view_items(&job->output.view);
+    return fits ? gp_lane_append(lane, items) : GP_OK;
 }
 
 static gp_status open_lane(run *run, gp_lane *lane, gp_slot_need need) {
@@ -133,7 +175,7 @@ static void carry_chunks(run *run, int seat, const gp_fp_env *callers_env) {
             break;
         int64_t index = in_flight < lane_count ? run->chunks_claimed++ : INT64_MAX;
         if (index < run->plan.chunks) {
-            succeeded(run, gp_lane_submit(&lanes[(oldest + in_flight++) % lane_count], index));
+            succeeded(run, submit(run, &lanes[(oldest + in_flight++) % lane_count], index));
             continue;
         }
         if (in_flight == 0 || !succeeded(run, retire(run, &lanes[oldest])))

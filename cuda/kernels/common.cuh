@@ -30,6 +30,16 @@ __device__ __forceinline__ int64_t threads_in_grid() {
     return int64_t(gridDim.x) * blockDim.x;
 }
 
+__device__ __forceinline__ int warp_sum(int value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(ALL_LANES, value);
+#else
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+#endif
+}
+
 // True, in all its threads, for the block that gets here last, which then sees what the others
 // wrote. Leaves `arrivals` at zero for the next kernel.
 __device__ __forceinline__ bool is_last_block(unsigned *arrivals) {

@@ -1,18 +1,24 @@
 // Predicates, and copy_if in a single pass.
 //
 // Blocks stay resident and claim tiles in order. Each warp packs the items it keeps into shared
-// memory. The block then learns where they go: in order, by looking back over the counts that
-// earlier tiles have published; unordered, from one atomic. It does so only once the next tile's
-// loads are on their way, so memory is never idle, and by then the earlier counts have mostly
-// arrived.
+// memory, where they wait while the next tile is loaded and counted. By then the block has learnt
+// where they go: unordered, from one atomic; in order, from a block that does nothing but add up
+// the counts that the others publish. Letting each block look back over those counts itself is
+// half as fast, since they all poll the same few cache lines.
 #include "kernels/common.cuh"
 
 namespace {
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int BLOCKS_PER_SM = 4;
-constexpr int LOOK_BACK_ROWS = 4; // a look-back step reads so many counts in each lane at once
+#ifndef T_CBLOCKS
+#define T_CBLOCKS 4
+#endif
+#ifndef T_EARLY
+#define T_EARLY 0
+#endif
+constexpr int BLOCKS_PER_SM = T_CBLOCKS;
+constexpr int POLL_NANOSECONDS = 100;
 
 template <typename Item>
 constexpr int ITEMS = sizeof(Item) == 8 ? 16 : 32; // for each thread
@@ -23,9 +29,9 @@ constexpr int TILE = THREADS * ITEMS<Item>;
 struct Scratch {
     unsigned long long tiles_claimed, items_placed;
     unsigned arrivals;
-    unsigned long long tiles[1]; // a count, under one of the flags
+    unsigned long long tiles[1]; // 0, then its count, then its position, each under its flag
 };
-constexpr uint64_t OF_TILE = uint64_t(1) << 62, UP_TO_TILE = uint64_t(1) << 63;
+constexpr uint64_t COUNTED = uint64_t(1) << 62, PLACED = uint64_t(1) << 63;
 
 // Bit i is set if items[i] passes.
 template <typename Item, int N>
@@ -65,32 +71,44 @@ __device__ __forceinline__ unsigned selected(const gp_compact_args &args, int64_
     return flags;
 }
 
-__device__ __forceinline__ uint64_t warp_sum(uint64_t value) {
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(ALL_LANES, value, distance);
-    return value;
+// Turns the tiles' counts into positions, as they arrive. Returns their total.
+__device__ int64_t place_tiles(volatile unsigned long long *tiles, int64_t tile_count) {
+    constexpr int MISSING = 1 << 22; // more than the counts of THREADS tiles add up to
+    __shared__ int warp_sums[WARPS], total;
+    int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+    int64_t position = 0;
+    for (int64_t first = 0; first < tile_count;) {
+        int64_t tile = first + threadIdx.x;
+        uint64_t entry = tile < tile_count ? tiles[tile] : 0;
+        int count = entry ? int(entry - COUNTED) : MISSING, up_to_tile = count;
+        for (int distance = 1; distance < WARP; distance *= 2) {
+            int before = __shfl_up_sync(ALL_LANES, up_to_tile, distance);
+            up_to_tile += lane >= distance ? before : 0;
+        }
+        if (lane == WARP - 1)
+            warp_sums[warp] = up_to_tile;
+        __syncthreads();
+        for (int other = 0; other < WARPS; other++)
+            up_to_tile += other < warp ? warp_sums[other] : 0;
+        bool placed = up_to_tile < MISSING;
+        if (placed)
+            tiles[tile] = PLACED | uint64_t(position + up_to_tile - count);
+        int placed_tiles = __syncthreads_count(placed);
+        if (int(threadIdx.x) == placed_tiles - 1)
+            total = up_to_tile;
+        __syncthreads();
+        first += placed_tiles;
+        position += placed_tiles ? total : 0;
+    }
+    return position;
 }
 
-// How many items all earlier tiles keep. Called by a whole warp.
-__device__ __forceinline__ int64_t look_back(volatile unsigned long long *tiles, int64_t tile) {
-    int lane = threadIdx.x % WARP;
-    uint64_t sum = 0;
-    for (int64_t nearest = tile - 1 - lane;; nearest -= LOOK_BACK_ROWS * WARP) {
-        uint64_t counts[LOOK_BACK_ROWS];
-#pragma unroll
-        for (int row = 0; row < LOOK_BACK_ROWS; row++)
-            counts[row] = nearest - row * WARP >= 0 ? tiles[nearest - row * WARP] : UP_TO_TILE;
-#pragma unroll
-        for (int row = 0; row < LOOK_BACK_ROWS; row++) {
-            while (counts[row] == 0)
-                counts[row] = tiles[nearest - row * WARP];
-            unsigned complete = __ballot_sync(ALL_LANES, counts[row] >= UP_TO_TILE);
-            if (complete == 0 || lane < __ffs(complete))
-                sum += counts[row] & (OF_TILE - 1);
-            if (complete)
-                return int64_t(warp_sum(sum));
-        }
-    }
+// `entry` is what the tile's entry was a while ago.
+__device__ __forceinline__ int64_t await_position(const volatile unsigned long long *tile,
+                                                  uint64_t entry) {
+    for (; entry < PLACED; entry = *tile)
+        __nanosleep(POLL_NANOSECONDS);
+    return int64_t(entry - PLACED);
 }
 
 // Stores begin at a multiple of the warp's width, so they fill whole sectors, or PCIe packets.
@@ -118,13 +136,23 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     volatile unsigned long long *tiles = scratch->tiles;
     int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
 
+    auto claim = [&] { return int64_t(atomicAdd(&scratch->tiles_claimed, 1)) - args.ordered; };
+
     if (threadIdx.x == 0)
-        claimed_tile = int64_t(atomicAdd(&scratch->tiles_claimed, 1));
+        claimed_tile = claim();
     __syncthreads();
+    if (claimed_tile < 0) { // being first, it is sure to be running while the others wait for it
+        int64_t kept = place_tiles(tiles, tile_count);
+        if (threadIdx.x == 0)
+            *args.kept = kept;
+        return;
+    }
+
     int64_t held_tile = -1; // the one in `packed`
-    int held_by_warp = 0, held_before_warp = 0, held_by_block = 0;
+    int held_by_warp = 0, held_before_warp = 0;
+    uint64_t held_entry = 0;
     for (int64_t tile = claimed_tile;; tile = claimed_tile) {
-        // Start to load this tile.
+        // Load and count this tile.
         int64_t first = tile * TILE<Item> + warp * (WARP * N) + lane;
         int own_items = int(gp_max(0, gp_min(N, (args.count - first + WARP - 1) / WARP)));
         unsigned flags = own_items ? ALL_LANES >> (WARP - own_items) : 0;
@@ -132,31 +160,61 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
             flags = selected<N>(args, first, flags);
         const Item *x = static_cast<const Item *>(args.x) + first;
         Item items[N];
+        if (!MASKED && own_items == N) {
 #pragma unroll
-        for (int i = 0; i < N; i++)
-            items[i] = flags >> i & 1 ? __ldcs(x + i * WARP) : Item();
-
-        // Place the held one.
-        if (held_tile >= 0 && warp == 0) {
-            int64_t position = args.ordered ? look_back(tiles, held_tile) : 0;
-            if (lane == 0 && args.ordered) {
-                tiles[held_tile] = UP_TO_TILE | uint64_t(position + held_by_block);
-                tile_position = position;
-            } else if (lane == 0) {
-                tile_position = int64_t(atomicAdd(&scratch->items_placed, held_by_block));
-            }
+            for (int i = 0; i < N; i++)
+                items[i] = __ldcs(x + i * WARP);
+        } else {
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                items[i] = flags >> i & 1 ? __ldcs(x + i * WARP) : Item();
         }
+#if T_EARLY
+        if (threadIdx.x == 0 && held_tile >= 0)
+            tile_position = args.ordered ? await_position(&tiles[held_tile], tiles[held_tile]) : held_entry;
+        __syncthreads();
+        if (held_tile >= 0)
+            write_out(args, packed[warp], held_by_warp, tile_position + held_before_warp);
+        if (tile >= tile_count)
+            break;
+#endif
+        if (!MASKED)
+            flags &= passing(items, args.predicate);
+        if (!T_EARLY && threadIdx.x == 0 && args.ordered && held_tile >= 0)
+            held_entry = tiles[held_tile];
+        int count = warp_sum(__popc(flags));
+        if (lane == 0)
+            warp_counts[warp] = count;
+        __syncthreads();
+        int before_warp = 0, in_block = 0;
+        for (int other = 0; other < WARPS; other++) {
+            before_warp += other < warp ? warp_counts[other] : 0;
+            in_block += warp_counts[other];
+        }
+
+        // Publish before waiting, and claim only afterwards, so that no wait holds up a count.
+        int64_t next_tile = 0;
+        if (threadIdx.x == 0) {
+            if (args.ordered && tile < tile_count)
+                tiles[tile] = COUNTED | uint64_t(in_block);
+            if (!T_EARLY && held_tile >= 0)
+                tile_position = args.ordered ? await_position(&tiles[held_tile], held_entry)
+                                             : int64_t(held_entry);
+            if (!args.ordered)
+                held_entry = atomicAdd(&scratch->items_placed, in_block);
+            next_tile = claim();
+        }
+#if !T_EARLY
         __syncthreads();
         if (held_tile >= 0)
             write_out(args, packed[warp], held_by_warp, tile_position + held_before_warp);
         if (tile >= tile_count)
             break;
         __syncwarp();
+#endif
 
-        // Pack this one, and publish its count.
-        if (!MASKED)
-            flags &= passing(items, args.predicate);
-        int64_t next_tile = threadIdx.x == 0 ? int64_t(atomicAdd(&scratch->tiles_claimed, 1)) : 0;
+        held_tile = tile;
+        held_before_warp = before_warp;
         held_by_warp = 0;
 #pragma unroll
         for (int i = 0; i < N; i++) {
@@ -165,24 +223,13 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
                 packed[warp][held_by_warp + __popc(keepers & ((1u << lane) - 1))] = items[i];
             held_by_warp += __popc(keepers);
         }
-        if (lane == 0)
-            warp_counts[warp] = held_by_warp;
         if (threadIdx.x == 0)
             claimed_tile = next_tile;
         __syncthreads();
-        held_tile = tile;
-        held_before_warp = held_by_block = 0;
-        for (int other = 0; other < WARPS; other++) {
-            held_before_warp += other < warp ? warp_counts[other] : 0;
-            held_by_block += warp_counts[other];
-        }
-        if (threadIdx.x == 0 && args.ordered)
-            tiles[tile] = OF_TILE | uint64_t(held_by_block);
     }
 
-    if (is_last_block(&scratch->arrivals) && threadIdx.x == 0)
-        *args.kept = int64_t(args.ordered ? tiles[tile_count - 1] & (OF_TILE - 1)
-                                          : atomicAdd(&scratch->items_placed, 0));
+    if (!args.ordered && is_last_block(&scratch->arrivals) && threadIdx.x == 0)
+        *args.kept = int64_t(atomicAdd(&scratch->items_placed, 0));
 }
 
 constexpr int TEST_ITEMS = 8;
@@ -217,7 +264,7 @@ gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args) 
                        static_cast<cudaStream_t>(launch->stream)));
         return start(launch, "copy_if kernel",
                      args->mask ? compact<Item, true> : compact<Item, false>,
-                     gp_min(tile_count, launch->multiprocessors * BLOCKS_PER_SM), THREADS, *args,
+                     gp_min(tile_count + args->ordered, launch->multiprocessors * BLOCKS_PER_SM), THREADS, *args,
                      tile_count);
     });
 }

@@ -336,8 +336,8 @@ gp_status run(const gp_launch *launch, const gp_copy_args *args) {
                    WORD == 1 ? 64 : 64 > (launch, args, plane);
     // Rows that start mid-sector cost a partial write at each end, so those are written longer.
     if constexpr (WORD <= 4)
-        if ((plane.to_row * WORD | uintptr_t(to.data)) % 32 != 0 && plane.columns > 64)
-            return run_tiles<Word, 1, 64, 128>(launch, args, plane);
+        if ((plane.to_row * WORD | uintptr_t(to.data)) % 32 != 0 && plane.columns > 128)
+            return run_tiles<Word, 1, 32, 256>(launch, args, plane);
     return run_tiles < Word, 1, WORD == 16 ? 32 : 64, WORD == 16 ? 32 : 64 > (launch, args, plane);
 }
 
