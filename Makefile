@@ -34,12 +34,12 @@ lint: $(VENV)/has-build $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE_FILES)
 	$(BIN)/python -m buildtools.tidy $(BIN)/clang-tidy
 
 format: $(VENV)/has-lint
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(NATIVE_FILES)
+	@$(BIN)/clang-format -i $(NATIVE_FILES)
 
 clean:
 	rm -rf build pygpuprim/*.so

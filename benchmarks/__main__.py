@@ -9,7 +9,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import harness, host, resident
+from benchmarks import axes, harness, host, resident
 from pygpuprim import is_available
 from pygpuprim.__main__ import main as command_line
 
@@ -18,7 +18,10 @@ SECTIONS = {
     "small": (host.small, False),
     "streamed": (host.through_the_gpu, True),
     "resident": (resident.on_the_gpu, True),
+    "axes": (axes.beside_peers, True),
+    "sweep": (axes.sweep, True),
     "cpu": (host.on_the_cpu, False),
+    "one-thread": (host.on_one_thread, False),
 }
 
 

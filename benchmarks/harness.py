@@ -18,7 +18,7 @@ Call = Callable[[], Any]
 SIDE = 16384  # a float32 square of this side is 1 GiB
 ROWS: list[dict[str, Any]] = []
 
-_SECONDS_PER_MEASUREMENT = 0.4
+_SECONDS_PER_MEASUREMENT = 0.25
 _CALLS_BETWEEN_EVENTS = 10
 
 
@@ -37,6 +37,12 @@ def normals(seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal(SIDE * SIDE, np.float32)
 
 
+@functools.cache
+def with_holes() -> np.ndarray:
+    """The same, with one item in a hundred NaN."""
+    return np.where(normals() > 2.326, np.float32("nan"), normals())
+
+
 def address(array: gp.DeviceArray) -> int:
     return array._operand[1]
 
@@ -45,6 +51,11 @@ def check(job: str, result: Any, expected: Any) -> None:
     if isinstance(result, gp.DeviceArray):
         result = result.to_numpy()
     if not np.array_equal(result, expected):
+        raise SystemExit(f"{job}: wrong result")
+
+
+def check_close(job: str, result: Any, expected: Any, tolerance: float = 1e-6) -> None:
+    if not np.allclose(result, expected, tolerance, 0):
         raise SystemExit(f"{job}: wrong result")
 
 
@@ -59,14 +70,14 @@ def timed(call: Call) -> tuple[Any, float]:
     return result, (time.perf_counter() - start) * 1e3
 
 
-def wall_ms(call: Call) -> float:
+def wall_ms(call: Call, warm: bool = False) -> float:
     """The median after a warm-up; a call that takes over a second is timed once."""
+    if not warm:
+        call()
     first = timed(call)[1]
     if first > 1000:
-        first = timed(call)[1] if first < 2500 else first
-        if first > 1000:
-            return first
-    times, deadline = [], time.perf_counter() + _SECONDS_PER_MEASUREMENT
+        return first
+    times, deadline = [first], time.perf_counter() + _SECONDS_PER_MEASUREMENT
     while len(times) < 3 or (time.perf_counter() < deadline and len(times) < 2000):
         times.append(timed(call)[1])
     return statistics.median(times)

@@ -13,6 +13,7 @@ from benchmarks.harness import (
     SIDE,
     address,
     check,
+    check_close,
     heading,
     normals,
     peer,
@@ -20,6 +21,7 @@ from benchmarks.harness import (
     row,
     timed,
     wall_ms,
+    with_holes,
 )
 from pygpuprim import _config, _core
 
@@ -69,7 +71,7 @@ def numpy_ms(job: Job, side: int) -> float:
             job.ours(*arrays, device=device),
             reference_sum(*arrays) if job.name == "sum" else expected,
         )
-    return first_ms if first_ms > 1000 else wall_ms(lambda: job.numpy(*arrays))
+    return first_ms if first_ms > 1000 else wall_ms(lambda: job.numpy(*arrays), warm=True)
 
 
 def link_ms(up: int, down: int) -> float:
@@ -102,11 +104,33 @@ def _streamed_row(job: Job, side: int, limits: dict[str, float]) -> None:
     row(f"{job.name}, {arrays[0].nbytes >> 20} MiB", ours, others | limits)
 
 
+def _nan_stats(library: Any, table: Any) -> list[Any]:
+    return [getattr(library, f"nan{op}")(table, axis=0) for op in ("mean", "std", "min", "max")]
+
+
+def _column_stats(device: str) -> None:
+    table, cupy = with_holes().reshape(-1, 64), peer("cupy")
+    ours = functools.partial(gp.stats, table, 0, where=gp.notnan(), device=device)
+    (_, std, low, _), numpys_ms = _numpy_nan_stats()
+    check("stats", ours().min, low)
+    check_close("stats", ours().std(), std, 0.05)  # NumPy adds a column in float32
+    others = {"NumPy": numpys_ms, "our sum": wall_ms(lambda: gp.sum(table, device=device))}
+    if cupy and device != "cpu":
+        others["CuPy"] = wall_ms(lambda: [a.get() for a in _nan_stats(cupy, cupy.asarray(table))])
+    row("stats of 64 columns with NaNs", wall_ms(ours), others)
+
+
+@functools.cache
+def _numpy_nan_stats() -> tuple[list[Any], float]:
+    return timed(lambda: _nan_stats(np, with_holes().reshape(-1, 64)))
+
+
 def through_the_gpu() -> None:
     heading("Pageable NumPy in, fresh NumPy out, through the GPU (wall clock)")
     upload, download, both, twice_up = link_ms(1, 0), link_ms(0, 1), link_ms(1, 1), link_ms(2, 1)
     for job, link in zip(JOBS, [upload, twice_up, both, upload], strict=True):
         _streamed_row(job, SIDE, {"link": link})
+    _column_stats("cuda")
     for job in JOBS:
         _streamed_row(job, SIDE // 4, {})
 
@@ -137,17 +161,15 @@ def _cpu_row(job: Job) -> None:
     row(job.name, wall_ms(lambda: job.ours(*arrays, device="cpu")), others)
 
 
-def _beside_numpy(op: str, x: np.ndarray, device: str | None) -> None:
-    ours, numpys = getattr(gp, op), getattr(np, op)
-    if op not in ("sum", "mean", "prod"):
-        check(op, ours(x, device=device), numpys(x))
-    elif not np.isclose(ours(x, device=device), numpys(x, dtype=np.float64), rtol=1e-6):
-        raise SystemExit(f"{op}: wrong result")
-    row(
-        f"{op}, {x.dtype}",
-        wall_ms(lambda: ours(x, device=device)),
-        {"NumPy": wall_ms(lambda: numpys(x))},
-    )
+def _beside_numpy(op: str, x: np.ndarray, device: str | None, axis: int | None = None) -> None:
+    ours = functools.partial(getattr(gp, op), x, axis, device=device)
+    numpys = functools.partial(getattr(np, op), x, axis)
+    if op in ("sum", "mean", "prod", "var"):
+        check_close(op, ours(), numpys(dtype=np.float64))
+    else:
+        check(op, ours(), numpys())
+    name = f"{op}, {x.dtype}" if axis is None else f"{op}, {len(x)} x {x.shape[1]}, axis {axis}"
+    row(name, wall_ms(ours, warm=True), {"NumPy": wall_ms(numpys, warm=True)})
 
 
 def _every_primitive(side: int, device: str | None) -> None:
@@ -160,12 +182,22 @@ def _every_primitive(side: int, device: str | None) -> None:
     _beside_numpy("any", x > 9, device)
     _beside_numpy("prod", 1 + x / 65536, device)
     _beside_numpy("sum", x[: x.size // 2].astype("f8"), device)
+    _beside_numpy("var", x, device)
+    for shape in (side, side), (x.size // 4, 4), (4, x.size // 4):
+        for axis in 0, 1:
+            _beside_numpy("sum", x.reshape(shape), device, axis)
+    for axis in 0, 1:
+        _beside_numpy("max", x.reshape(side, side), device, axis)
 
 
 def on_the_cpu() -> None:
     heading(f"The CPU back end, {_config.thread_count()} threads, 1 GiB")
     for job in JOBS:
         _cpu_row(job)
+    _column_stats("cpu")
+
+
+def on_one_thread() -> None:
     heading("The CPU back end, one thread, 1 GiB")
     with gp.config(threads=1):
         _every_primitive(SIDE, "cpu")

@@ -9,8 +9,23 @@ from ._memory import empty, memory_usage, to_device, trim
 from ._overlap import overlap_demo
 from ._placement import last_run
 from ._predicates import Predicate, between, eq, ge, gt, isfinite, isnan, le, lt, ne, notnan
-from ._reduce import all, any, argmax, argmin, count_nonzero, max, mean, min, prod, reduce, sum
+from ._reduce import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    max,
+    mean,
+    min,
+    prod,
+    reduce,
+    std,
+    sum,
+    var,
+)
 from ._saxpy import saxpy
+from ._stats import Stats, stats
 from ._streams import Event, Stream
 from ._transpose import transpose
 
@@ -22,6 +37,7 @@ __all__ = [
     "Event",
     "NoDeviceError",
     "Predicate",
+    "Stats",
     "Stream",
     "all",
     "any",
@@ -52,8 +68,11 @@ __all__ = [
     "prod",
     "reduce",
     "saxpy",
+    "stats",
+    "std",
     "sum",
     "to_device",
     "transpose",
     "trim",
+    "var",
 ]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.exceptions import AxisError
+
+from ._layout import Shape
 
 
 def normalize_axes(axes: Any, ndim: int) -> tuple[int, ...]:
@@ -21,3 +24,31 @@ def normalize_axes(axes: Any, ndim: int) -> tuple[int, ...]:
     if len(set(normalized)) < len(normalized):
         raise ValueError(f"repeated axis in {axes!r}")
     return tuple(normalized)
+
+
+class Split(NamedTuple):
+    """A shape, under a reduction."""
+
+    bits: int  # one for each reduced axis
+    kept: Shape
+    kept_dims: Shape  # with 1 for each reduced axis
+    items: int  # for each output
+
+
+def split_axes(axis: Any, shape: Shape) -> Split:
+    if axis is not None and not shape and not isinstance(axis, tuple):
+        normalize_axes(axis, 1)  # NumPy lets a 0-d array be reduced over axis 0 or -1
+        axis = None
+    if axis is None:
+        return Split((1 << len(shape)) - 1, (), (1,) * len(shape), math.prod(shape))
+    if type(axis) is int and -len(shape) <= axis < len(shape):
+        axis %= len(shape)
+        before, after = shape[:axis], shape[axis + 1 :]
+        return Split(1 << axis, before + after, (*before, 1, *after), shape[axis])
+    reduced = normalize_axes(axis, len(shape))
+    return Split(
+        sum(1 << place for place in reduced),
+        tuple(n for place, n in enumerate(shape) if place not in reduced),
+        tuple(1 if place in reduced else n for place, n in enumerate(shape)),
+        math.prod(shape[place] for place in reduced),
+    )

@@ -10,12 +10,13 @@ import numpy as np
 
 from . import _core
 from ._device_array import Array, DeviceArray, as_array, as_output, overlaps, same_items
-from ._dtypes import BOOL, INT64, DType, check_movable
+from ._dtypes import INT64, DType, check_movable
 from ._layout import Shape
 from ._placement import Placement, deliver, new_result, place
-from ._predicates import FORMS, Predicate, gt
+from ._predicates import Predicate
 from ._progress import Progress
-from ._reduce import OPS
+from ._reduction import CODES
+from ._selection import as_mask
 
 _MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
 _LARGEST_HEAP_BYTES = 16 << 20  # larger room is mapped, so that only what is filled costs memory
@@ -26,15 +27,8 @@ _WASTE_FACTOR = 4  # a device result that fills less than a quarter of its room 
 _Fill: TypeAlias = "Callable[[Array, bool], int]"
 
 
-def _as_mask(cond: Any, shape: Shape) -> Array:
-    if callable(cond):
-        name = getattr(cond, "__name__", "")
-        if getattr(cond, "__module__", None) == gt.__module__:
-            raise TypeError(f"cond must be a predicate, not its maker: write gp.{name}(...)")
-        raise TypeError(f"a Python function cannot run in a kernel; cond must be {FORMS}")
-    mask = np.zeros(0, bool) if isinstance(cond, list) and not cond else as_array(cond, "cond")
-    if mask.dtype != BOOL:
-        raise TypeError(f"cond has dtype {mask.dtype}; it must be {FORMS}")
+def _row_mask(cond: Any, shape: Shape) -> Array:
+    mask = as_mask(cond, "cond")
     if mask.shape != shape[: mask.ndim]:
         raise ValueError(f"a mask of shape {mask.shape} does not match the leading axes of {shape}")
     return mask
@@ -117,7 +111,7 @@ def copy_if(
         mask, condition, leading = None, cond._encoded(dtype), array.ndim
     else:
         check_movable(dtype, "copy_if")
-        mask = _as_mask(cond, array.shape)
+        mask = _row_mask(cond, array.shape)
         condition, leading = mask, mask.ndim
     row_shape = array.shape[leading:]
     row_bytes = math.prod(row_shape) * dtype.itemsize
@@ -137,7 +131,7 @@ def copy_if(
 
     def fill(result: Array, fresh: bool) -> int:
         if row_bytes == 0 and mask is not None:
-            return int(_core.reduce(placement, OPS.index("count_nonzero"), condition, INT64, None))
+            return int(_core.reduce(placement, CODES["count_nonzero"], condition, INT64))
         kept_bytes = _core.copy_if(placement, array, condition, in_order, result, fresh)
         return kept_bytes // row_bytes
 

@@ -6,12 +6,45 @@ from numpy.typing import NDArray
 _Shape: TypeAlias = tuple[int, ...]
 _Placement: TypeAlias = tuple[Any, ...]  # card, stream, progress, reason
 _Operand: TypeAlias = object  # a NumPy array or a DeviceArray
+_Where: TypeAlias = object  # None, the ranges of a predicate, or a mask
+_Partials: TypeAlias = NDArray[np.int64]
+_Spills: TypeAlias = dict[int, bytes]
 
 MAX_THREADS: int
 
-def reduce(
-    at: _Placement, op: int, x: _Operand, dtype: np.dtype[Any], out: _Operand | None, /
-) -> Any: ...
+def reduce(at: _Placement, op: int, x: _Operand, dtype: np.dtype[Any], /) -> Any: ...
+def reduce_into(
+    at: _Placement,
+    op: int,
+    x: _Operand,
+    axes: int,
+    where: _Where,
+    option: Any,
+    out: _Operand,
+    fresh: bool,
+    watch: bool,
+    /,
+) -> bool: ...
+def stats(
+    at: _Placement, x: _Operand, axes: int, where: _Where, partials: _Partials, /
+) -> _Spills: ...
+def merge_stats(
+    dtype: np.dtype[Any],
+    partials: _Partials,
+    spills: _Spills,
+    other_partials: _Partials,
+    other_spills: _Spills,
+    /,
+) -> _Spills: ...
+def finish_stats(
+    dtype: np.dtype[Any],
+    partials: _Partials,
+    spills: _Spills,
+    op: int,
+    ddof: float | None,
+    out: NDArray[Any],
+    /,
+) -> None: ...
 def saxpy(
     at: _Placement, a: np.generic, x: _Operand, y: _Operand, out: _Operand, fresh: bool, /
 ) -> None: ...

@@ -1,90 +1,12 @@
-"""Reductions."""
+"""The reductions' signatures."""
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
-import numpy as np
-
-from . import _core
-from ._axes import normalize_axes
-from ._device_array import Array, DeviceArray, as_array, as_output, overlaps
-from ._dtypes import BOOL, INT64, DType, accumulated, numeric
-from ._placement import Placement, deliver, new_result, place
 from ._progress import Progress
-
-# In the order of gp_reduce_op in csrc/math/reduction.h.
-OPS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
-_CODES = {name: code for code, name in enumerate(OPS)}
-_NEED_AN_ITEM = frozenset(["min", "max", "argmin", "argmax"])
-_FIXED_DTYPES = {"argmin": INT64, "argmax": INT64, "count_nonzero": INT64, "any": BOOL, "all": BOOL}
-
-
-def _check_covers_all_axes(op: str, axis: Any, ndim: int) -> None:
-    if op.startswith("arg") and isinstance(axis, tuple):
-        raise TypeError(f"{op} takes one axis, not a tuple")
-    if ndim == 0 and not isinstance(axis, tuple):
-        ndim = 1  # NumPy lets a 0-d array be reduced over axis 0 or -1
-    if len(normalize_axes(axis, ndim)) != ndim:
-        raise NotImplementedError(f"{op} reduces whole arrays only, so axis must cover every axis")
-
-
-def _check_empty(op: str) -> None:
-    if op in _NEED_AN_ITEM:
-        raise ValueError(f"an empty array has no {op}")
-    if op == "mean":
-        warnings.warn("Mean of empty slice", RuntimeWarning, stacklevel=4)
-
-
-def _reduce_into(placement: Placement, code: int, x: Array, dtype: DType, out: Array) -> None:
-    if not (isinstance(x, DeviceArray) and isinstance(out, DeviceArray) and x.size):
-        value = _core.reduce(placement, code, x, dtype, None)
-        deliver(placement, np.full(out.shape, value), out)
-    elif out._operand[1] % dtype.itemsize or overlaps(x, out):
-        temporary = new_result(placement, out.shape, dtype)
-        _core.reduce(placement, code, x, dtype, temporary)
-        deliver(placement, temporary, out)
-    else:
-        _core.reduce(placement, code, x, dtype, out)
-
-
-def _reduce(
-    op: str,
-    x: Any,
-    axis: Any,
-    dtype: Any,
-    keepdims: bool,
-    where: Any,
-    out: Any,
-    device: str | None,
-    stream: Any,
-    progress: Progress,
-    initial: Any = None,
-) -> Any:
-    array = as_array(x, "x")
-    code = _CODES[op]
-    native = numeric(array.dtype, op)
-    result_dtype = (
-        accumulated(native, op, dtype) if code <= _CODES["mean"] else _FIXED_DTYPES.get(op, native)
-    )
-    if axis is not None:
-        _check_covers_all_axes(op, axis, array.ndim)
-    if where is not None or initial is not None:
-        raise NotImplementedError(f"{op} takes no where= or initial=; select with copy_if first")
-    if 0 in array.shape:
-        _check_empty(op)
-
-    if out is None and not keepdims:
-        placement = place(op, device, stream, progress, array)
-        return _core.reduce(placement, code, array, result_dtype, None)
-    shape = (1,) * array.ndim if keepdims else ()
-    target = None if out is None else as_output(out, shape, result_dtype)
-    placement = place(op, device, stream, progress, array, target)
-    if target is None:
-        out = target = new_result(placement, shape, result_dtype)
-    _reduce_into(placement, code, array, result_dtype, target)
-    return out
+from ._reduction import OPS, checked_ddof
+from ._reduction import reduce as _reduce
 
 
 def reduce(
@@ -106,7 +28,7 @@ def reduce(
     """
     if not isinstance(op, str):
         raise TypeError(f"op must be a name, one of {', '.join(OPS)}; not {op!r}")
-    if op not in _CODES:
+    if op not in OPS:
         raise ValueError(f"op must be one of {', '.join(OPS)}; not {op!r}")
     return _reduce(op, x, axis, None, keepdims, where, out, device, stream, progress)
 
@@ -127,6 +49,8 @@ def sum(
 
     >>> print(gp.sum([1e100, 1.0, -1e100]))
     1.0
+    >>> gp.sum([[1, np.nan], [2, 5]], axis=0, where=gp.notnan())
+    array([3., 5.])
     """
     return _reduce("sum", x, axis, dtype, keepdims, where, out, device, stream, progress)
 
@@ -222,7 +146,7 @@ def argmin(
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
-    """The flat index of the first NaN, or else of the first smallest item.
+    """The index of the first NaN, or else of the first smallest item; flat, without `axis`.
 
     >>> print(gp.argmin([3, 1, 1]))
     1
@@ -241,7 +165,7 @@ def argmax(
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
-    """The flat index of the first NaN, or else of the first largest item.
+    """The index of the first NaN, or else of the first largest item; flat, without `axis`.
 
     >>> print(gp.argmax([1, 3, 3]))
     1
@@ -304,3 +228,45 @@ def count_nonzero(
     2
     """
     return _reduce("count_nonzero", x, axis, None, keepdims, where, out, device, stream, progress)
+
+
+def var(
+    x: Any,
+    axis: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    device: str | None = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """The variance: the sum of squared deviations from the mean, over `count - ddof`.
+
+    >>> print(gp.var([1e9 + 1, 1e9 + 3]))
+    1.0
+    """
+    ddof = checked_ddof(ddof)
+    return _reduce("var", x, axis, None, keepdims, where, out, device, stream, progress, ddof)
+
+
+def std(
+    x: Any,
+    axis: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    device: str | None = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """The standard deviation: the square root of `var`.
+
+    >>> print(gp.std([1e9 + 1, 1e9 + 2, 1e9 + 3], ddof=1))
+    1.0
+    """
+    ddof = checked_ddof(ddof)
+    return _reduce("std", x, axis, None, keepdims, where, out, device, stream, progress, ddof)

@@ -5,6 +5,8 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import strategies as st
 
+import pygpuprim as gp
+
 FLOATS = ["f2", "f4", "f8"]
 INTEGERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 NUMERIC = ["?", *INTEGERS, *FLOATS]
@@ -89,6 +91,31 @@ def arrays(draw, dtypes=NUMERIC, shape=None):
     clean = values(stored, draw(st.sampled_from(dtypes)), draw(st.integers(0, 99)))
     array = LAYOUTS[draw(layouts)](clean)
     return np.broadcast_to(array, shape) if stored != shape or draw(st.booleans()) else array
+
+
+def axes_of(x, tuples=True):
+    if x.ndim == 0:
+        return st.sampled_from([None, ()] if tuples else [None])
+    one = st.integers(-x.ndim, x.ndim - 1)
+    several = st.lists(one, unique_by=lambda axis: axis % x.ndim).map(tuple)
+    return st.one_of(one, st.none(), several) if tuples else st.one_of(one, st.none())
+
+
+@st.composite
+def selections(draw, x):
+    """A `where=` for x, and the mask that it stands for."""
+    kind = draw(st.sampled_from(["none", "predicate", "mask", "broadcast"]))
+    if kind == "none":
+        return None, True
+    if kind == "predicate":
+        return draw(st.sampled_from([(gp.gt(0), x > 0), (gp.ne(1), x != 1)]))
+    shape = x.shape
+    if kind == "broadcast":
+        shape = [draw(st.sampled_from([1, n])) for n in shape[draw(st.integers(0, x.ndim)) :]]
+    mask = LAYOUTS[draw(layouts)](
+        np.asarray(values(shape, "f4", 7) > draw(st.sampled_from([-9, 0])))
+    )
+    return mask, mask
 
 
 def assert_same(actual, expected):

@@ -42,5 +42,6 @@ class Backend:
 
     def __call__(self, primitive, *args, **options):
         result = primitive(*map(self.put, args), device=self.device, **options)
-        assert gp.last_run().device == self.device
+        self.run = gp.last_run()
+        assert self.run.device == self.device
         return self.get(result)

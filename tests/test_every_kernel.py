@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from awkward import FLOATS, NUMERIC, assert_same, values
+from oracles import assert_as_promised
 
 import pygpuprim as gp
 
@@ -22,11 +23,35 @@ def test_reductions_and_saxpy(dtype):
             assert_same(gp.saxpy(a, on_card[key], on_card[key]).to_numpy(), expected)
 
 
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_tiled_reductions(dtype):
+    for shape in (1, 14_000, 3), (130, 64, 1), (1, 3, 3001), (1, 70, 300):
+        x = values(shape, dtype)
+        on_card, mask = gp.to_device(x), values(shape, "?", 1)
+        mask[:, 0] = True
+        ops = ["sum", "prod", "argmin", "count_nonzero", "var"]
+        for op, where in zip(ops, [None, gp.ne(0), mask, None, mask], strict=True):
+            result = getattr(gp, op)(
+                on_card, 1, where=gp.to_device(mask) if where is mask else where
+            )
+            assert_as_promised(
+                op, result.to_numpy(), getattr(gp, op)(x, 1, where=where, device="cpu")
+            )
+        several = gp.eq(1) | gp.between(3, 9) | gp.gt(11)
+        assert_same(
+            gp.stats(on_card, 1, where=several).sum, gp.sum(x, 1, where=several, device="cpu")
+        )
+        wide = gp.prod(on_card, 1, dtype="f8").to_numpy()
+        assert_as_promised("prod", wide, gp.prod(x, 1, dtype="f8", device="cpu"))
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_exact_pass(dtype):
     large = values(9001, dtype) * 2.0 ** (np.arange(9001) % (np.finfo(dtype).maxexp - 5))
     x = np.concatenate([large, [2**-14], -large]).astype(dtype)
     assert gp.sum(gp.to_device(x), keepdims=True).item() == 2**-14
+    short = gp.to_device(np.tile(np.concatenate([x[8900:9002], -x[8900:9001]]), (3, 1)))
+    assert gp.sum(short, 1).to_numpy().tolist() == gp.stats(short, 1).sum.tolist() == [2**-14] * 3
 
 
 @pytest.mark.parametrize("dtype", [*WORDS, "c16"])

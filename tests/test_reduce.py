@@ -163,17 +163,6 @@ def test_out_may_be_part_of_the_input(backend):
     assert backend.get(x).tolist() == [1e100, 5, -1e100, 4]
 
 
-def test_axis_that_covers_the_array():
-    x = np.arange(6).reshape(2, 3)
-    assert gp.sum(x, (1, 0)) == gp.sum(x.ravel(), -1) == 15
-    with pytest.raises(np.exceptions.AxisError):
-        gp.sum(x, 2)
-    with pytest.raises(ValueError, match="repeated"):
-        gp.sum(x, (0, 0))
-    with pytest.raises(NotImplementedError, match="whole arrays"):
-        gp.sum(x, 0)
-
-
 def test_any_and_all_stop_early(device):
     huge = np.broadcast_to(True, 2**42)
     assert gp.any(huge, device=device)

@@ -41,4 +41,15 @@ static inline bool gp_fp_was_inexact(void) {
 }
 
 #endif
+
+/* The statement's arithmetic must be in a call that is not inlined, or the compiler may move it. */
+#define GP_IN_DEFAULT_FP_ENV(statement)                                                            \
+    do {                                                                                           \
+        gp_fp_env callers_env_;                                                                    \
+        gp_fp_save(&callers_env_);                                                                 \
+        gp_fp_reset();                                                                             \
+        statement;                                                                                 \
+        gp_fp_restore(&callers_env_);                                                              \
+    } while (0)
+
 #endif

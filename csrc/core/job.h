@@ -27,21 +27,21 @@ typedef struct {
     gp_view view;
     bool any_strides; /* the kernel takes it as it lies, so staging keeps its axis order */
     bool per_row;     /* its last axes are broadcast, and the kernel wants one item for each row */
+    bool unrepeated;  /* in a chunk, every axis along which it is broadcast has length 1 */
     bool promote;     /* to `promoted`, before the kernel sees it */
     gp_dtype promoted;
 } gp_operand;
 
 typedef enum {
-    GP_NO_OUTPUT,
-    GP_TILED_OUTPUT,    /* has the inputs' shape */
+    GP_TILED_OUTPUT,    /* has the inputs' shape; the kernel writes a chunk's part of it */
     GP_APPENDED_OUTPUT, /* each chunk adds as many items as it leaves in its mailbox, as an int64 */
+    GP_COMMITTED_OUTPUT, /* the kernel fills the mailbox, and only `commit` touches the output */
 } gp_output_kind;
 
 /* A box of the operands, in memory that the kernel can reach. */
 typedef struct {
     int64_t index, items;
     int64_t first; /* the C-order position of its first item */
-    bool last;
     gp_view inputs[GP_MAX_INPUTS], output;
     bool output_is_far; /* too large to stay in the CPU's caches */
     void *scratch;
@@ -57,8 +57,14 @@ typedef struct gp_job {
     gp_output_kind output_kind;
     bool in_c_order;      /* chunks must be consecutive runs of items; else they follow memory */
     bool commit_in_order; /* else as they finish */
-    int64_t (*scratch_bytes)(int64_t items);
+    /* The output is unrepeated, and many items go into each of its own. The plan leaves the order
+       of the axes alone. */
+    bool folds;
+    int64_t record_bytes; /* of the mailbox, for each item of a committed output */
+    int64_t (*scratch_bytes)(bool on_card, int64_t items, int64_t outputs);
 
+    /* Sees only the chunk's output and mailbox. Returns false to skip straight to `commit`. */
+    bool (*wants)(const struct gp_job *job, const gp_chunk *chunk);
     gp_status (*launch)(const struct gp_job *job, const gp_chunk *chunk);
     /* Takes in a finished chunk's mailbox, one at a time. Returns false to skip the rest. */
     bool (*commit)(struct gp_job *job, const gp_chunk *chunk);

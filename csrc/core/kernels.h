@@ -3,14 +3,13 @@
 #ifndef GP_KERNELS_H
 #define GP_KERNELS_H
 
+#include "core/reduce_args.h"
 #include "core/status.h"
 #include "core/view.h"
-#include "math/reduction.h"
 
 enum {
-    GP_WORKSPACE_BYTES = 1 << 16,
+    GP_WORKSPACE_BYTES = 1 << 17,
     GP_COMPACT_SLACK = 64, /* bytes past the kept items that the CPU's compaction may overwrite */
-    GP_MAX_RANGES = 64,
 };
 
 /* Where a kernel runs. The CPU's kernels ignore it. */
@@ -19,41 +18,6 @@ typedef struct {
     void *workspace; /* the stream's own: zero at first, and ready for reuse after each kernel */
     int multiprocessors;
 } gp_launch;
-
-typedef struct {
-    gp_partial partial;
-    bool decided; /* the result is stored, so the exact pass has nothing to do */
-    gp_exact exact;
-} gp_reduce_state;
-
-typedef struct {
-    gp_reduction reduction;
-    const void *x;
-    int64_t count, first; /* `first` is the index of x[0] in the whole array */
-    gp_reduce_state *state;
-    bool carry;        /* merge into `state`, rather than replace it */
-    bool if_undecided; /* for the exact pass */
-    void *result;      /* where to store the finished result, after the last chunk; or NULL */
-} gp_reduce_args;
-
-/* How every back end's `reduce` ends. */
-GP_INLINE void gp_reduce_conclude(const gp_reduce_args *args, gp_partial partial) {
-    if (args->carry)
-        gp_partial_merge(gp_accumulator_of(&args->reduction), &partial, &args->state->partial);
-    args->state->partial = partial;
-    if (args->result)
-        args->state->decided = gp_finish(&args->reduction, &partial, args->result);
-}
-
-/* How every back end's `sum_exactly` ends. Spoils `sum`. */
-GP_INLINE void gp_exact_conclude(const gp_reduce_args *args, gp_exact *sum) {
-    if (args->carry)
-        gp_exact_merge(sum, &args->state->exact);
-    if (args->result)
-        gp_finish_exact(&args->reduction, sum, args->result);
-    else
-        args->state->exact = *sum;
-}
 
 typedef struct {
     gp_dtype dtype;
@@ -75,15 +39,6 @@ typedef struct {
     gp_view to, from;
     bool bypass_cache; /* this core will not read `to` again */
 } gp_copy_args;
-
-/* An item passes if its bits, read as an unsigned integer, have bits - low <= span in some range,
-   wrapping at the item's width. So one kernel for each item size serves every dtype. */
-typedef struct {
-    int count;
-    struct {
-        uint64_t low, span;
-    } ranges[GP_MAX_RANGES];
-} gp_predicate;
 
 typedef struct {
     const void *x;
@@ -117,6 +72,7 @@ typedef struct {
 } gp_churn_args;
 
 typedef struct {
+    /* Results are final: a sum that the fast pass cannot decide is redone exactly. */
     gp_status (*reduce)(const gp_launch *, const gp_reduce_args *);
     gp_status (*sum_exactly)(const gp_launch *, const gp_reduce_args *);
     gp_status (*saxpy)(const gp_launch *, const gp_saxpy_args *);

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-_Static_assert(sizeof(gp_reduce_state) <= GP_MAILBOX_BYTES, "a mailbox must hold any answer");
-
 static bool host_needs_answer(const gp_job *job) {
     return job->commit || job->output_kind == GP_APPENDED_OUTPUT;
 }
@@ -13,12 +11,17 @@ static bool host_needs_answer(const gp_job *job) {
 static gp_status obtain_memory(gp_lane *lane, gp_slot_need need) {
     const gp_plan *plan = lane->plan;
     gp_card *card = lane->call->card;
-    if (plan->mode == GP_STREAMED) {
-        GP_TRY(gp_ring_take(card, plan->pinned_bytes, plan->work_bytes, need, &lane->slot));
+    bool streamed = plan->mode == GP_STREAMED;
+    if (streamed || plan->pinned_bytes) {
+        GP_TRY(gp_ring_take(card, plan->pinned_bytes, streamed ? plan->work_bytes : 0, need,
+                            &lane->slot));
         if (!lane->slot)
             return GP_OK;
-        lane->work = lane->slot->work;
         lane->pinned = lane->slot->pinned;
+    }
+    lane->open = true;
+    if (streamed) {
+        lane->work = lane->slot->work;
         lane->chunk.launch = &lane->slot->stream->launch;
     } else if (plan->mode == GP_RESIDENT) {
         lane->chunk.launch = &lane->call->stream->launch;
@@ -32,40 +35,46 @@ static gp_status obtain_memory(gp_lane *lane, gp_slot_need need) {
             return gp_fail(GP_NO_MEMORY, "cannot allocate %lld bytes of work memory",
                            (long long)plan->work_bytes);
     }
-    lane->open = true;
     return GP_OK;
 }
 
 gp_status gp_lane_open(gp_lane *lane, gp_slot_need need) {
-    bool on_cpu = lane->plan->mode == GP_ON_CPU;
+    const gp_plan *plan = lane->plan;
+    bool on_cpu = plan->mode == GP_ON_CPU;
     lane->open = lane->busy = false;
     lane->slot = NULL;
     lane->work = lane->pinned = NULL;
     lane->chunk.kernels = on_cpu ? lane->call->host_kernels : gp_gpu.kernels;
     lane->chunk.launch = NULL;
-    lane->chunk.mailbox = on_cpu ? lane->cpu_mailbox : NULL;
+    lane->chunk.mailbox = NULL;
     GP_TRY(obtain_memory(lane, need));
-    if (lane->open && !on_cpu && host_needs_answer(lane->job))
+    if (!lane->open || !host_needs_answer(lane->job))
+        return GP_OK;
+    if (plan->mailbox_offset >= 0)
+        lane->chunk.mailbox = (on_cpu ? lane->work : lane->pinned) + plan->mailbox_offset;
+    else if (on_cpu)
+        lane->chunk.mailbox = lane->cpu_mailbox;
+    else
         return gp_mailbox_take(&lane->chunk.mailbox);
     return GP_OK;
 }
 
 gp_status gp_lane_close(gp_lane *lane) {
+    const gp_plan *plan = lane->plan;
     if (!lane->open)
         return GP_OK;
     lane->open = false;
-    if (lane->plan->mode == GP_ON_CPU) {
+    if (plan->mode == GP_ON_CPU) {
         free(lane->work);
         return GP_OK;
     }
     gp_status status = gp_lane_wait(lane);
-    if (lane->chunk.mailbox)
+    if (lane->chunk.mailbox && plan->mailbox_offset < 0)
         gp_mailbox_return(lane->chunk.mailbox);
     if (lane->slot)
         gp_ring_return(lane->slot);
-    else if (lane->work)
-        gp_card_release(lane->call->card, lane->chunk.launch->stream, lane->work,
-                        lane->plan->work_bytes);
+    if (plan->mode == GP_RESIDENT && lane->work)
+        gp_card_release(lane->call->card, lane->chunk.launch->stream, lane->work, plan->work_bytes);
     return status;
 }
 
@@ -188,7 +197,7 @@ static void aim(gp_lane *lane) {
     const gp_leg *leg = &lane->plan->output;
     gp_chunk *chunk = &lane->chunk;
     gp_view box;
-    if (lane->job->output_kind == GP_TILED_OUTPUT) {
+    if (lane->job->output_kind != GP_APPENDED_OUTPUT) {
         gp_plan_box(lane->plan, output, chunk->index, &box);
     } else {
         gp_view_assign(&box, &output->view);
@@ -237,15 +246,15 @@ gp_status gp_lane_submit(gp_lane *lane, int64_t index) {
     gp_chunk *chunk = &lane->chunk;
     lane->busy = plan->mode == GP_STREAMED || (plan->mode == GP_RESIDENT && host_needs_answer(job));
     chunk->index = index;
-    chunk->last = index == plan->chunks - 1;
     chunk->scratch = lane->work ? lane->work + plan->scratch_offset : NULL;
-    for (int i = 0; i < job->input_count; i++) {
+    for (int i = 0; i < job->input_count; i++)
         chunk->first = gp_plan_box(plan, &job->inputs[i], index, &chunk->inputs[i]);
-        GP_TRY(fetch(lane, &job->inputs[i], &plan->inputs[i], &chunk->inputs[i]));
-    }
     chunk->items = gp_view_items(&chunk->inputs[0]);
-    if (job->output_kind != GP_NO_OUTPUT)
-        aim(lane);
+    aim(lane);
+    if (job->wants && !job->wants(job, chunk))
+        return GP_OK;
+    for (int i = 0; i < job->input_count; i++)
+        GP_TRY(fetch(lane, &job->inputs[i], &plan->inputs[i], &chunk->inputs[i]));
 
     gp_trace_push("kernel");
     gp_status status = job->launch(job, chunk);

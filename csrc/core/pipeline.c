@@ -15,7 +15,7 @@ static const double POLL_SECONDS = 0.025;
 typedef struct {
     gp_call *call;
     gp_job *job;
-    gp_plan plan;
+    const gp_plan *plan;
     gp_prefault prefault;
     double next_poll; /* seat 0's */
 
@@ -57,7 +57,7 @@ static gp_status poll_if_due(run *run, const gp_fp_env *callers_env) {
     polls_in_progress++;
     workers_on_cards -= run->call->card != NULL;
     gp_status status = run->call->poll(run->call->poll_context,
-                                       (double)run->items_retired / (double)run->plan.items);
+                                       (double)run->items_retired / (double)run->plan->items);
     workers_on_cards += run->call->card != NULL;
     polls_in_progress--;
     gp_fp_reset();
@@ -115,7 +115,7 @@ static gp_status commit_in_turn(run *run, gp_lane *lane) {
 
 static gp_status submit(run *run, gp_lane *lane, int64_t index) {
     GP_TRY(gp_lane_submit(lane, index));
-    if (run->job->commit_in_order && run->plan.mode == GP_STREAMED)
+    if (run->job->commit_in_order && run->plan->mode == GP_STREAMED)
         run->queued[index % MOST_QUEUED] = lane;
     return GP_OK;
 }
@@ -144,7 +144,7 @@ static gp_status retire(run *run, gp_lane *lane) {
 static gp_status open_lane(run *run, gp_lane *lane, gp_slot_need need) {
     lane->call = run->call;
     lane->job = run->job;
-    lane->plan = &run->plan;
+    lane->plan = run->plan;
     lane->prefault = run->prefault.start ? &run->prefault : NULL;
     return gp_lane_open(lane, need);
 }
@@ -155,13 +155,13 @@ static int open_lanes(run *run, gp_lane *lanes, int seat, const gp_fp_env *calle
                         : polls_in_progress ? GP_SLOT_NESTED
                                             : GP_SLOT_FIRST;
     while (succeeded(run, open_lane(run, &lanes[0], need)) && !lanes[0].open) {
-        if (seat > 0 || run->stopped || run->chunks_claimed >= run->plan.chunks ||
+        if (seat > 0 || run->stopped || run->chunks_claimed >= run->plan->chunks ||
             !succeeded(run, poll_if_due(run, callers_env)))
             return 0;
     }
     if (!lanes[0].open)
         return 0;
-    if (run->plan.mode != GP_STREAMED || run->plan.chunks <= run->plan.workers)
+    if (run->stopped || run->plan->mode != GP_STREAMED || run->plan->chunks <= run->plan->workers)
         return 1;
     succeeded(run, open_lane(run, &lanes[1], GP_SLOT_EXTRA));
     return 1 + lanes[1].open;
@@ -174,7 +174,7 @@ static void carry_chunks(run *run, int seat, const gp_fp_env *callers_env) {
         if (halted && !succeeded(run, gp_fail(GP_INTERRUPTED, "the process is exiting")))
             break;
         int64_t index = in_flight < lane_count ? run->chunks_claimed++ : INT64_MAX;
-        if (index < run->plan.chunks) {
+        if (index < run->plan->chunks) {
             succeeded(run, submit(run, &lanes[(oldest + in_flight++) % lane_count], index));
             continue;
         }
@@ -184,7 +184,7 @@ static void carry_chunks(run *run, int seat, const gp_fp_env *callers_env) {
         run->chunks_retired++;
         oldest = (oldest + 1) % lane_count;
         in_flight--;
-        if (seat == 0 && run->plan.chunks > 1)
+        if (seat == 0 && run->plan->chunks > 1)
             succeeded(run, poll_if_due(run, callers_env));
     }
     for (int i = 0; i < lane_count; i++)
@@ -195,7 +195,7 @@ static void work(void *context, int seat) {
     run *run = context;
     gp_card *card = seat > 0 ? run->call->card : NULL;
     void *previous = NULL;
-    if (run->chunks_claimed >= run->plan.chunks ||
+    if (run->chunks_claimed >= run->plan->chunks ||
         (card && !succeeded(run, gp_card_enter(card, &previous))))
         return;
     gp_fp_env callers_env;
@@ -219,9 +219,11 @@ static void report(const run *run) {
         for (int axis = view->ndim - 1; job->inputs[i].per_row && axis >= 0 && !view->strides[axis];
              axis--)
             read /= view->shape[axis];
+        if (job->inputs[i].unrepeated)
+            read = gp_min(read, gp_view_distinct_items(view));
         call->bytes_in += read * view->itemsize;
     }
-    if (job->output_kind != GP_NO_OUTPUT)
+    if (!job->folds)
         call->bytes_out += (job->output_kind == GP_TILED_OUTPUT ? items : job->appended) *
                            job->output.view.itemsize;
     call->chunks += run->chunks_retired;
@@ -231,22 +233,27 @@ gp_status gp_run_job(gp_call *call, gp_job *job) {
     job->appended = 0;
     if (gp_view_items(&job->inputs[0].view) == 0)
         return GP_OK;
-    run run = {.call = call, .job = job, .lock = PTHREAD_MUTEX_INITIALIZER};
-    gp_plan_job(&run.plan, job, call);
+    gp_plan plan;
+    gp_plan_job(&plan, job, call);
+    return gp_run_planned_job(call, job, &plan);
+}
+
+gp_status gp_run_planned_job(gp_call *call, gp_job *job, const gp_plan *plan) {
+    run run = {.call = call, .job = job, .plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER};
     run.next_poll = gp_seconds() + POLL_SECONDS;
     const gp_view *output = &job->output.view;
-    if (call->fresh_output && job->output_kind != GP_NO_OUTPUT && output->space == GP_PAGEABLE &&
-        run.plan.output_is_far && run.plan.workers > 1)
+    if (call->fresh_output && job->output_kind != GP_COMMITTED_OUTPUT &&
+        output->space == GP_PAGEABLE && plan->output_is_far && plan->workers > 1)
         gp_view_bounds(output, &run.prefault.start, &run.prefault.end);
 
     /* The slots have streams of their own, and the CPU is about to read the host operands. */
-    if (run.plan.mode == GP_STREAMED && call->stream)
+    if (plan->mode == GP_STREAMED && call->stream)
         GP_TRY(gp_gpu.stream_synchronize(call->stream->launch.stream));
-    if (run.plan.mode == GP_RESIDENT)
+    if (plan->mode == GP_RESIDENT)
         call->left_queued |= !job->commit && !(job->output_kind == GP_APPENDED_OUTPUT &&
-                                               run.plan.output.route == GP_IN_PLACE);
+                                               plan->output.route == GP_IN_PLACE);
 
-    gp_run_together(run.plan.workers, work, &run);
+    gp_run_together(plan->workers, work, &run);
     report(&run);
     if (run.error.status != GP_OK)
         *gp_last_error() = run.error;

@@ -1,7 +1,9 @@
 #include "core/plan.h"
 
+#include "core/pages.h"
 #include "core/ring.h"
 #include "core/threads.h"
+#include "core/tiles.h"
 
 /* Chunk sizes count the bytes of the widest operand. */
 enum {
@@ -11,6 +13,10 @@ enum {
     STAGED_CHUNK = 2 << 20,       /* smaller ones spend the link's time in driver calls */
     DIRECT_CHUNK = 8 << 20,
     RESIDENT_CHUNK = 32 << 20,
+    /* Merging a chunk's partial results costs as much as reading tens of rows. */
+    FOLDED_ROWS = 1024,
+    CPU_FOLDED_CHUNK = 4 << 20,
+    RESIDENT_FOLDED_CHUNK = 256 << 20,
     CHUNKS_PER_WORKER = 4, /* evens out the end of a short call */
     DIRECT_WORKERS = 3,    /* they only queue copies */
     FAR_OUTPUT_BYTES = 16 << 20,
@@ -34,61 +40,57 @@ int64_t gp_plan_box(const gp_plan *plan, const gp_operand *operand, int64_t inde
         }
         items_per_step *= length;
         repeats = repeats && whole->strides[axis] == 0;
-        if (repeats)
+        if (repeats || (operand->unrepeated && whole->strides[axis] == 0))
             box->shape[axis] = 1;
     }
     return position;
 }
 
+static bool output_is_cut(const gp_job *job) {
+    return job->output_kind == GP_TILED_OUTPUT || job->output_kind == GP_COMMITTED_OUTPUT;
+}
+
 /* The operands that the tiles cut, the one whose memory order matters most first. */
 static int tiled_views(gp_job *job, gp_view **views) {
     int count = 0;
-    if (job->output_kind == GP_TILED_OUTPUT)
+    if (output_is_cut(job))
         views[count++] = &job->output.view;
     for (int i = 0; i < job->input_count; i++)
         views[count++] = &job->inputs[i].view;
     return count;
 }
 
-/* Lengthens the tile along the axes of `order`, from its end, until it has about `limit` items. */
-static void grow_tile(int64_t *tile, const gp_view *view, const int *order, int64_t limit) {
-    int64_t items = 1;
-    for (int axis = 0; axis < view->ndim; axis++)
-        items *= tile[axis];
-    for (int place = view->ndim - 1; place >= 0; place--) {
-        int axis = order ? order[place] : place;
-        int64_t others = items / tile[axis], length = limit / others;
-        if (length < view->shape[axis] && length > 256)
-            length -= length % 64; /* keeps later tiles aligned for SIMD */
-        tile[axis] = gp_max(tile[axis], gp_min(length, view->shape[axis]));
-        items = others * tile[axis];
-        if (tile[axis] < view->shape[axis])
-            return;
+static int64_t widest_item(const gp_job *job) {
+    int64_t widest = job->folds ? 1 : job->output.view.itemsize;
+    for (int i = 0; i < job->input_count; i++) {
+        const gp_operand *input = &job->inputs[i];
+        widest =
+            gp_max(widest, input->promote ? gp_dtype_size(input->promoted) : input->view.itemsize);
     }
+    return widest;
 }
 
-static void choose_tile(gp_plan *plan, const gp_job *job, int64_t limit) {
-    const gp_view *whole = &job->inputs[0].view;
-    int last = whole->ndim - 1;
-    for (int axis = 0; axis <= last; axis++)
-        plan->tile[axis] = limit >= plan->items ? whole->shape[axis] : 1;
-    plan->chunks = 1;
-    if (limit >= plan->items)
-        return;
+/* The memory that a kernel fills for each item of a folded output. */
+static int64_t folded_item(const gp_job *job) {
+    return job->output_kind == GP_COMMITTED_OUTPUT ? job->record_bytes : job->output.view.itemsize;
+}
 
-    /* Where an input runs across the output, a square tile gives both of them long rows. */
-    for (int i = 0; i < job->input_count && !job->in_c_order; i++) {
-        const gp_view *view = &job->inputs[i].view;
-        if (view->strides[last] != 0 && gp_view_fastest_axis(view) != last) {
-            int order[GP_MAX_AXES];
-            gp_view_axis_order(view, order);
-            grow_tile(plan->tile, whole, order,
-                      (int64_t)1 << (63 - __builtin_clzll((uint64_t)limit)) / 2);
-            break;
-        }
+static void choose_tile(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
+    const gp_view *whole = &job->inputs[0].view;
+    int64_t items = gp_max(1, chunk_bytes / widest_item(job));
+    int64_t outputs = job->folds ? chunk_bytes / folded_item(job) : items;
+    plan->chunks = 1;
+    if (items >= plan->items && outputs >= plan->outputs) {
+        memcpy(plan->tile, whole->shape, (size_t)whole->ndim * sizeof *plan->tile);
+        return;
     }
-    grow_tile(plan->tile, whole, NULL, limit);
-    for (int axis = 0; axis <= last; axis++)
+    if (!job->folds)
+        gp_tile_elementwise(plan->tile, job, items);
+    else if (plan->mode == GP_RESIDENT) /* only outputs that are whole can stay queued */
+        gp_tile_folded(plan->tile, job, items, outputs, INT64_MAX);
+    else
+        gp_tile_folded(plan->tile, job, items, outputs, gp_min(FOLDED_ROWS, items / 16));
+    for (int axis = 0; axis < whole->ndim; axis++)
         plan->chunks *= gp_ceil_div(whole->shape[axis], plan->tile[axis]);
 }
 
@@ -158,18 +160,8 @@ static void place(gp_plan *plan, gp_leg *leg, int64_t bytes, int64_t *pinned_byt
         leg->pinned_offset = reserve(pinned_bytes, bytes);
 }
 
-static int64_t widest_item(const gp_job *job) {
-    int64_t widest = job->output_kind == GP_NO_OUTPUT ? 1 : job->output.view.itemsize;
-    for (int i = 0; i < job->input_count; i++) {
-        const gp_operand *input = &job->inputs[i];
-        widest =
-            gp_max(widest, input->promote ? gp_dtype_size(input->promoted) : input->view.itemsize);
-    }
-    return widest;
-}
-
 static void lay_out(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
-    choose_tile(plan, job, gp_max(1, chunk_bytes / widest_item(job)));
+    choose_tile(plan, job, chunk_bytes);
     plan->work_bytes = plan->pinned_bytes = 0;
     int64_t chunk_items = 0;
     gp_view box;
@@ -185,25 +177,33 @@ static void lay_out(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
                 reserve(&plan->work_bytes, items * gp_dtype_size(input->promoted));
     }
 
-    if (job->output_kind != GP_NO_OUTPUT) {
-        int64_t bytes = chunk_items * job->output.view.itemsize;
-        if (job->output_kind == GP_TILED_OUTPUT) {
-            gp_plan_box(plan, &job->output, 0, &box);
-            plan->output.route = route_of(plan, &job->output, &box);
-        } else {
-            plan->output.route = appended_route(plan, &job->output);
-            bytes += plan->mode == GP_ON_CPU ? GP_COMPACT_SLACK : 0;
-        }
-        /* The inputs have left the pinned slot before the kernel starts, so the output reuses it.
-         */
-        int64_t pinned_bytes = 0;
-        place(plan, &plan->output, bytes, &pinned_bytes);
-        plan->pinned_bytes = gp_max(plan->pinned_bytes, pinned_bytes);
+    int64_t chunk_outputs = chunk_items;
+    if (output_is_cut(job)) {
+        gp_plan_box(plan, &job->output, 0, &box);
+        chunk_outputs = gp_view_items(&box);
     }
+    int64_t bytes = chunk_outputs * job->output.view.itemsize;
+    if (job->output_kind == GP_APPENDED_OUTPUT) {
+        plan->output.route = appended_route(plan, &job->output);
+        bytes += plan->mode == GP_ON_CPU ? GP_COMPACT_SLACK : 0;
+    } else {
+        plan->output.route =
+            job->output_kind == GP_TILED_OUTPUT ? route_of(plan, &job->output, &box) : GP_IN_PLACE;
+    }
+    /* The inputs have left the pinned slot before the kernel starts, so the output reuses it. */
+    int64_t pinned_bytes = 0;
+    place(plan, &plan->output, bytes, &pinned_bytes);
+    plan->pinned_bytes = gp_max(plan->pinned_bytes, pinned_bytes);
 
     plan->scratch_offset = plan->work_bytes;
-    if (job->scratch_bytes && plan->mode != GP_ON_CPU)
-        reserve(&plan->work_bytes, job->scratch_bytes(chunk_items));
+    if (job->scratch_bytes)
+        reserve(&plan->work_bytes,
+                job->scratch_bytes(plan->mode != GP_ON_CPU, chunk_items, chunk_outputs));
+    bytes = job->output_kind == GP_COMMITTED_OUTPUT ? chunk_outputs * job->record_bytes : 0;
+    plan->mailbox_offset = -1;
+    if (bytes > GP_MAILBOX_BYTES)
+        plan->mailbox_offset =
+            reserve(plan->mode == GP_ON_CPU ? &plan->work_bytes : &plan->pinned_bytes, bytes);
 }
 
 static int thread_count(const gp_call *call) {
@@ -220,9 +220,10 @@ static int64_t shared_chunk(int64_t bytes, int workers, int64_t largest) {
 
 static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
     plan->workers = call->chunk_bytes || bytes > 2L * SMALLEST_CHUNK ? thread_count(call) : 1;
+    int64_t largest = job->folds && plan->outputs > 1 ? CPU_FOLDED_CHUNK : CPU_CHUNK;
     lay_out(plan, job,
-            call->chunk_bytes ? call->chunk_bytes : shared_chunk(bytes, plan->workers, CPU_CHUNK));
-    if (!call->chunk_bytes && plan->work_bytes && bytes > CPU_PACKED_CHUNK)
+            call->chunk_bytes ? call->chunk_bytes : shared_chunk(bytes, plan->workers, largest));
+    if (!call->chunk_bytes && plan->scratch_offset && bytes > CPU_PACKED_CHUNK)
         lay_out(plan, job, CPU_PACKED_CHUNK);
 }
 
@@ -251,12 +252,15 @@ static void plan_streamed(gp_plan *plan, const gp_job *job, const gp_call *call,
         plan->workers = workers;
 }
 
-static void plan_resident(gp_plan *plan, const gp_job *job, const gp_call *call) {
+static void plan_resident(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
     plan->workers = 1;
     lay_out(plan, job, INT64_MAX);
-    if (plan->scratch_offset > 0) /* something has to be packed or promoted */
-        lay_out_within(plan, job, call, call->chunk_bytes ? call->chunk_bytes : RESIDENT_CHUNK,
-                       INT64_MAX);
+    bool must_pack = plan->scratch_offset > 0;
+    if (must_pack || plan->pinned_bytes > GP_SLOT_PINNED_BYTES ||
+        (job->folds && plan->work_bytes > gp_card_room(call->card) / 8)) {
+        int64_t chunk = !must_pack ? bytes : job->folds ? RESIDENT_FOLDED_CHUNK : RESIDENT_CHUNK;
+        lay_out_within(plan, job, call, call->chunk_bytes ? call->chunk_bytes : chunk, INT64_MAX);
+    }
 }
 
 static void note_if_pinned(gp_view *view) {
@@ -275,7 +279,7 @@ static void note_if_pinned(gp_view *view) {
 void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call) {
     gp_view *views[GP_MAX_INPUTS + 1];
     int count = tiled_views(job, views);
-    if (!job->in_c_order)
+    if (!job->in_c_order && !job->folds)
         gp_views_follow_memory(views, count);
     gp_views_merge_axes(views, count);
     if (job->output_kind == GP_APPENDED_OUTPUT) {
@@ -284,19 +288,29 @@ void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call) {
     }
 
     plan->mode = call->card ? GP_RESIDENT : GP_ON_CPU;
-    for (int i = 0; call->card && i < count; i++) {
+    for (int i = job->output_kind == GP_COMMITTED_OUTPUT; call->card && i < count; i++) {
         note_if_pinned(views[i]);
         if (views[i]->space != GP_DEVICE)
             plan->mode = GP_STREAMED;
     }
     plan->items = gp_view_items(&job->inputs[0].view);
+    plan->outputs = job->folds ? gp_view_distinct_items(&job->output.view) : plan->items;
     int64_t bytes = gp_min(plan->items, INT64_MAX / 16) * widest_item(job);
-    plan->output_is_far = bytes >= FAR_OUTPUT_BYTES;
+    plan->output_is_far =
+        plan->outputs >= FAR_OUTPUT_BYTES / (job->folds ? folded_item(job) : widest_item(job));
     if (plan->mode == GP_ON_CPU)
         plan_for_cpu(plan, job, call, bytes);
     else if (plan->mode == GP_STREAMED)
         plan_streamed(plan, job, call, bytes);
     else
-        plan_resident(plan, job, call);
+        plan_resident(plan, job, call, bytes);
     plan->workers = (int)gp_min(plan->workers, plan->chunks);
+}
+
+bool gp_plan_splits_outputs(const gp_plan *plan, const gp_job *job) {
+    const gp_view *output = &job->output.view;
+    for (int axis = 0; axis < output->ndim; axis++)
+        if (output->strides[axis] == 0 && plan->tile[axis] < output->shape[axis])
+            return true;
+    return false;
 }

@@ -26,17 +26,22 @@ typedef struct {
 typedef struct {
     gp_mode mode;
     int workers;
-    int64_t items, chunks;
+    int64_t items, outputs, chunks;
     int64_t tile[GP_MAX_AXES];
     gp_leg inputs[GP_MAX_INPUTS], output;
     int64_t scratch_offset, work_bytes, pinned_bytes; /* for one chunk */
+    int64_t mailbox_offset; /* in pinned memory, or the CPU's work memory; -1 for a small one */
     bool output_is_far;
 } gp_plan;
 
 /* Simplifies the job's views as a side effect. They must not be empty. */
 void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call);
 
-/* The part of an input, or of a tiled output, in chunk `index`. Returns its C-order position. */
+/* For a job that folds: whether the items of an output fall in more than one chunk. */
+bool gp_plan_splits_outputs(const gp_plan *plan, const gp_job *job);
+
+/* The part of an input, or of an output of its shape, in chunk `index`. Returns its C-order
+ * position. */
 int64_t gp_plan_box(const gp_plan *plan, const gp_operand *operand, int64_t index, gp_view *box);
 
 #endif

@@ -73,24 +73,29 @@ void gp_view_split_items(gp_view *view, int64_t word) {
     view->dtype = GP_OPAQUE;
 }
 
-void gp_views_follow_memory(gp_view *const *views, int count) {
-    int ndim = views[0]->ndim, order[GP_MAX_AXES];
-    gp_view_axis_order(views[0], order);
-    /* The first view goes last, since the others are rearranged by its strides. */
-    for (int i = count - 1; i >= 0; i--) {
+void gp_views_permute(gp_view *const *views, int count, const int *order, const bool *reversed) {
+    for (int i = 0; i < count; i++) {
         gp_view sorted;
         gp_view_assign(&sorted, views[i]);
-        for (int place = 0; place < ndim; place++) {
-            int axis = order[place];
-            sorted.shape[place] = views[i]->shape[axis];
-            sorted.strides[place] = views[i]->strides[axis];
-            if (views[0]->strides[axis] < 0) {
+        for (int place = 0; place < sorted.ndim; place++) {
+            sorted.shape[place] = views[i]->shape[order[place]];
+            sorted.strides[place] = views[i]->strides[order[place]];
+            if (reversed[place]) {
                 sorted.data += (sorted.shape[place] - 1) * sorted.strides[place];
                 sorted.strides[place] = -sorted.strides[place];
             }
         }
         gp_view_assign(views[i], &sorted);
     }
+}
+
+void gp_views_follow_memory(gp_view *const *views, int count) {
+    int order[GP_MAX_AXES];
+    bool reversed[GP_MAX_AXES];
+    gp_view_axis_order(views[0], order);
+    for (int place = 0; place < views[0]->ndim; place++)
+        reversed[place] = views[0]->strides[order[place]] < 0;
+    gp_views_permute(views, count, order, reversed);
 }
 
 void gp_views_merge_axes(gp_view *const *views, int count) {

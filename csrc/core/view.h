@@ -26,6 +26,14 @@ GP_INLINE int64_t gp_view_items(const gp_view *view) {
     return items;
 }
 
+/* Counts the items along a broadcast axis once. */
+GP_INLINE int64_t gp_view_distinct_items(const gp_view *view) {
+    int64_t items = 1;
+    for (int axis = 0; axis < view->ndim; axis++)
+        items *= view->strides[axis] ? view->shape[axis] : 1;
+    return items;
+}
+
 GP_INLINE int64_t gp_view_bytes(const gp_view *view) {
     return gp_view_items(view) * view->itemsize;
 }
@@ -62,7 +70,10 @@ void gp_view_run(gp_view *view, int64_t position, int64_t limit);
 /* Turns each item into a last axis of opaque words. */
 void gp_view_split_items(gp_view *view, int64_t word);
 
-/* These two treat views of one shape alike, so that their items still correspond. */
+/* These treat views of one shape alike, so that their items still correspond. */
+
+/* Axis `order[i]` becomes axis i, and is reversed where `reversed[i]` is set. */
+void gp_views_permute(gp_view *const *views, int count, const int *order, const bool *reversed);
 
 /* Reorders and reverses axes so that C order walks the first view's memory forwards. */
 void gp_views_follow_memory(gp_view *const *views, int count);

@@ -46,6 +46,19 @@ GP_INLINE uint64_t gp_infinity_bits(gp_dtype dtype) {
     return dtype == GP_F16 ? 0x7c00 : dtype == GP_F32 ? 0x7f800000 : 0x7ff0000000000000;
 }
 
+GP_INLINE uint64_t gp_load_bits(const void *items, int itemsize, int64_t i) {
+    switch (itemsize) {
+    case 1:
+        return ((const uint8_t *)items)[i];
+    case 2:
+        return ((const uint16_t *)items)[i];
+    case 4:
+        return ((const uint32_t *)items)[i];
+    default:
+        return ((const uint64_t *)items)[i];
+    }
+}
+
 /* Stores the low bytes of `bits` as one aligned item. */
 GP_INLINE void gp_store_bits(void *item, gp_dtype dtype, uint64_t bits) {
     switch (gp_dtype_size(dtype)) {

@@ -61,6 +61,12 @@ GP_INLINE void gp_enclosure_merge(gp_enclosure *sum, const gp_enclosure *other) 
     sum->special += other->special;
 }
 
+/* Whether the sum is known to be hi + down, or not to be finite. */
+GP_INLINE bool gp_enclosure_is_exact(const gp_enclosure *sum) {
+    return sum->special != 0 ||
+           (sum->down == sum->up && gp_is_finite(sum->hi) && gp_is_finite(sum->down));
+}
+
 /* a + b as a double from which one more rounding, to `dtype`, gives the correct result: rounded to
    nearest for float64, and to odd for the narrower ones. */
 GP_INLINE double gp_add_for(double a, double b, gp_dtype dtype) {
@@ -76,9 +82,15 @@ GP_INLINE bool gp_enclosure_decide(const gp_enclosure *enclosure, gp_dtype dtype
         *sum = enclosure->special == enclosure->special ? enclosure->special : (double)NAN;
         return true;
     }
-    double low = gp_add_for(enclosure->hi, enclosure->down, dtype);
+    if (enclosure->down == 0 && enclosure->up == 0) { /* the usual case for a short row */
+        *sum = enclosure->hi + 0.0;
+        return gp_is_finite(*sum);
+    }
     double high = gp_add_for(enclosure->hi, enclosure->up, dtype);
     *sum = high;
+    if (enclosure->down == enclosure->up)
+        return gp_is_finite(high);
+    double low = gp_add_for(enclosure->hi, enclosure->down, dtype);
     return gp_is_finite(low) && gp_is_finite(high) &&
            gp_narrow(low, dtype) == gp_narrow(high, dtype);
 }

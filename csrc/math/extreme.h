@@ -83,6 +83,27 @@ GP_INLINE int8_t gp_key_boolean(int8_t bits, int8_t flip) {
         USE(float64, int64_t);                                                                     \
     }
 
+GP_INLINE int64_t gp_key_of(uint64_t bits, gp_dtype dtype, uint64_t flip){
+#define GP_KEY(name, Key) return gp_key_##name((Key)bits, (Key)flip)
+    GP_DISPATCH_KEY(dtype, GP_KEY)
+#undef GP_KEY
+}
+
+/* A rank is cheaper than a key: it only puts items in order, as signed integers of their size, with
+   NaNs at both ends. The least and the greatest rank give the keys of both min and max. The mapping
+   is its own inverse. `fill` is the item's sign bit, copied to all its bits. */
+#define GP_RANK(bits, fill, dtype)                                                                 \
+    ((bits) ^ (gp_is_float(dtype)    ? (fill) & gp_value_bits(dtype)                               \
+               : gp_is_signed(dtype) ? 0                                                           \
+                                     : gp_sign_bit(dtype)))
+
+GP_INLINE int64_t
+    gp_key_between(int64_t low_rank, int64_t high_rank, gp_dtype dtype, uint64_t flip) {
+    uint64_t low = GP_RANK((uint64_t)low_rank, (uint64_t)(low_rank >> 63), dtype);
+    uint64_t high = GP_RANK((uint64_t)high_rank, (uint64_t)(high_rank >> 63), dtype);
+    return gp_max(gp_key_of(low, dtype, flip), gp_key_of(high, dtype, flip));
+}
+
 /* The bits of an item that has this key. */
 GP_INLINE uint64_t gp_key_item(int64_t key, gp_dtype dtype, uint64_t flip) {
     if (!gp_is_float(dtype))

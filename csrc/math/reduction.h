@@ -5,9 +5,10 @@
 #include "math/enclosure.h"
 #include "math/exact.h"
 #include "math/extreme.h"
+#include "math/moments.h"
 #include "math/product.h"
 
-/* In the order of OPS in pygpuprim/_reduce.py. */
+/* In the order of CODES in pygpuprim/_reduction.py. */
 typedef enum {
     GP_SUM,
     GP_PROD,
@@ -19,13 +20,10 @@ typedef enum {
     GP_ANY,
     GP_ALL,
     GP_COUNT_NONZERO,
+    GP_VAR,
+    GP_STD,
+    GP_STATS, /* never finished: its partial results serve sum, mean, min, max, var and std */
 } gp_reduce_op;
-
-typedef struct {
-    gp_reduce_op op;
-    gp_dtype dtype, result_dtype;
-    int64_t count; /* of the whole array */
-} gp_reduction;
 
 /* What a kernel accumulates; several operations share each. */
 typedef enum {
@@ -35,34 +33,66 @@ typedef enum {
     GP_FLOAT_PRODUCT,
     GP_INTEGER_PRODUCT,
     GP_EXTREME,
+    GP_MOMENTS,
+    GP_FLOAT_STATS,
+    GP_INTEGER_STATS,
 } gp_accumulator;
 
-typedef union {
-    gp_enclosure enclosure;
-    __int128 total; /* wide enough that a mean never wraps */
-    gp_product product;
-    uint64_t wrapped_product;
-    gp_extreme extreme;
+typedef struct {
+    gp_reduce_op op;
+    gp_accumulator accumulator;
+    gp_dtype dtype, result_dtype;
+    int64_t initial_key; /* of min or max; INT64_MIN for none */
+    double ddof;
+    int64_t too_few; /* an output of this many items or fewer has no proper value */
+} gp_reduction;
+
+/* A pickled Stats holds these as they lie, so a change of layout needs a new format version. */
+typedef struct {
+    union {
+        gp_enclosure enclosure;
+        __int128 total; /* wide enough that a mean never wraps */
+        gp_product product;
+        uint64_t wrapped_product;
+        gp_extreme extreme;
+    };
+    int64_t count;
+    int64_t min_key, max_key; /* for stats */
+    gp_moments moments;
 } gp_partial;
 
-GP_INLINE gp_accumulator gp_accumulator_of(const gp_reduction *reduction) {
-    switch (reduction->op) {
+GP_INLINE gp_accumulator gp_accumulator_for(gp_reduce_op op, gp_dtype dtype,
+                                            gp_dtype result_dtype) {
+    switch (op) {
     case GP_SUM:
     case GP_MEAN:
-        if (reduction->dtype == GP_BOOL)
+        if (dtype == GP_BOOL)
             return GP_NONZERO_COUNT;
-        return gp_is_float(reduction->dtype) ? GP_FLOAT_SUM : GP_INTEGER_SUM;
+        return gp_is_float(dtype) ? GP_FLOAT_SUM : GP_INTEGER_SUM;
     case GP_PROD:
-        if (reduction->dtype == GP_BOOL)
+        if (dtype == GP_BOOL)
             return GP_NONZERO_COUNT;
-        return gp_is_float(reduction->dtype) ? GP_FLOAT_PRODUCT : GP_INTEGER_PRODUCT;
+        return gp_is_float(result_dtype) ? GP_FLOAT_PRODUCT : GP_INTEGER_PRODUCT;
     case GP_ANY:
     case GP_ALL:
     case GP_COUNT_NONZERO:
         return GP_NONZERO_COUNT;
+    case GP_VAR:
+    case GP_STD:
+        return GP_MOMENTS;
+    case GP_STATS:
+        return gp_is_float(dtype) ? GP_FLOAT_STATS : GP_INTEGER_STATS;
     default:
         return GP_EXTREME;
     }
+}
+
+GP_INLINE bool gp_has_enclosure(gp_accumulator accumulator) {
+    return accumulator == GP_FLOAT_SUM || accumulator == GP_FLOAT_STATS;
+}
+
+GP_INLINE bool gp_finds_index(const gp_reduction *reduction) {
+    return reduction->op == GP_ARGMIN || reduction->op == GP_ARGMAX;
 }
 
 GP_INLINE uint64_t gp_reduction_flip(const gp_reduction *reduction) {
@@ -70,7 +100,7 @@ GP_INLINE uint64_t gp_reduction_flip(const gp_reduction *reduction) {
 }
 
 GP_INLINE gp_partial gp_partial_of_nothing(gp_accumulator accumulator) {
-    gp_partial partial = {{0, 0, 0, 0}};
+    gp_partial partial = {{{0, 0, 0, 0}}, 0, INT64_MIN, INT64_MIN, {0, 0, 0}};
     if (accumulator == GP_FLOAT_PRODUCT)
         partial.product = gp_product_of_nothing();
     else if (accumulator == GP_INTEGER_PRODUCT)
@@ -82,7 +112,7 @@ GP_INLINE gp_partial gp_partial_of_nothing(gp_accumulator accumulator) {
 
 GP_INLINE void gp_partial_merge(gp_accumulator accumulator, gp_partial *partial,
                                 const gp_partial *other) {
-    if (accumulator == GP_FLOAT_SUM)
+    if (gp_has_enclosure(accumulator))
         gp_enclosure_merge(&partial->enclosure, &other->enclosure);
     else if (accumulator == GP_FLOAT_PRODUCT)
         partial->product = gp_product_merge(partial->product, other->product);
@@ -90,8 +120,17 @@ GP_INLINE void gp_partial_merge(gp_accumulator accumulator, gp_partial *partial,
         partial->wrapped_product *= other->wrapped_product;
     else if (accumulator == GP_EXTREME)
         partial->extreme = gp_extreme_merge(partial->extreme, other->extreme);
-    else
+    else if (accumulator != GP_MOMENTS)
         partial->total += other->total;
+
+    if (accumulator >= GP_MOMENTS)
+        partial->moments =
+            gp_moments_merge(partial->moments, partial->count, other->moments, other->count);
+    if (accumulator > GP_MOMENTS) {
+        partial->min_key = gp_max(partial->min_key, other->min_key);
+        partial->max_key = gp_max(partial->max_key, other->max_key);
+    }
+    partial->count += other->count;
 }
 
 /* The dtype that the exact sum is rounded to. */
@@ -99,52 +138,66 @@ GP_INLINE gp_dtype gp_sum_dtype(const gp_reduction *reduction) {
     return reduction->op == GP_MEAN ? GP_F64 : reduction->result_dtype;
 }
 
-GP_INLINE uint64_t gp_finish_sum(const gp_reduction *reduction, double sum) {
+GP_INLINE uint64_t gp_finish_sum(const gp_reduction *reduction, double sum, int64_t count) {
     if (reduction->op == GP_MEAN)
-        sum = reduction->count ? sum / (double)reduction->count : (double)NAN;
+        sum = count ? sum / (double)count : (double)NAN;
     return gp_narrow(sum, reduction->result_dtype);
 }
 
-GP_INLINE uint64_t gp_finish_total(const gp_reduction *reduction, __int128 total) {
+GP_INLINE uint64_t gp_finish_total(const gp_reduction *reduction, __int128 total, int64_t count) {
     if (reduction->op == GP_ALL || reduction->op == GP_PROD)
-        total = total == reduction->count;
+        total = total == count;
     if (gp_is_float(reduction->result_dtype))
-        return gp_finish_sum(reduction, (double)total);
+        return gp_finish_sum(
+            reduction, total == (int64_t)total ? (double)(int64_t)total : (double)total, count);
     return reduction->result_dtype == GP_BOOL ? total != 0 : (uint64_t)total;
 }
 
-/* Stores the result, or returns false for a float sum that needs the exact pass. */
-GP_INLINE bool gp_finish(const gp_reduction *reduction, const gp_partial *partial, void *result) {
-    uint64_t bits;
+GP_INLINE uint64_t gp_finish_extreme(const gp_reduction *reduction, gp_extreme extreme) {
+    if (gp_finds_index(reduction))
+        return (uint64_t)extreme.index;
+    return gp_key_item(gp_max(extreme.key, reduction->initial_key), reduction->dtype,
+                       gp_reduction_flip(reduction));
+}
+
+GP_INLINE uint64_t gp_finish_moments(const gp_reduction *reduction, const gp_partial *partial) {
+    double variance = gp_variance(partial->moments, partial->count, reduction->ddof);
+    return gp_narrow(reduction->op == GP_STD ? sqrt(variance) : variance, reduction->result_dtype);
+}
+
+/* Gives the result's bits, or returns false for a float sum that needs the exact pass. Kernels pass
+   the reduction's accumulator as a constant. */
+GP_INLINE bool gp_finish(const gp_reduction *reduction, gp_accumulator accumulator,
+                         const gp_partial *partial, uint64_t *bits) {
     double sum;
-    switch (gp_accumulator_of(reduction)) {
+    switch (accumulator) {
     case GP_FLOAT_SUM:
         if (!gp_enclosure_decide(&partial->enclosure, gp_sum_dtype(reduction), &sum))
             return false;
-        bits = gp_finish_sum(reduction, sum);
+        *bits = gp_finish_sum(reduction, sum, partial->count);
         break;
     case GP_FLOAT_PRODUCT:
-        bits = gp_narrow(gp_product_value(partial->product), reduction->result_dtype);
+        *bits = gp_narrow(gp_product_value(partial->product), reduction->result_dtype);
         break;
     case GP_INTEGER_PRODUCT:
-        bits = partial->wrapped_product;
+        *bits = partial->wrapped_product;
         break;
     case GP_EXTREME:
-        bits =
-            reduction->op == GP_ARGMIN || reduction->op == GP_ARGMAX
-                ? (uint64_t)partial->extreme.index
-                : gp_key_item(partial->extreme.key, reduction->dtype, gp_reduction_flip(reduction));
+        *bits = gp_finish_extreme(reduction, partial->extreme);
+        break;
+    case GP_INTEGER_SUM:
+    case GP_NONZERO_COUNT:
+        *bits = gp_finish_total(reduction, partial->total, partial->count);
         break;
     default:
-        bits = gp_finish_total(reduction, partial->total);
+        *bits = gp_finish_moments(reduction, partial);
     }
-    gp_store_bits(result, reduction->result_dtype, bits);
     return true;
 }
 
-GP_INLINE void gp_finish_exact(const gp_reduction *reduction, gp_exact *sum, void *result) {
-    gp_store_bits(result, reduction->result_dtype,
-                  gp_finish_sum(reduction, gp_exact_round(sum, gp_sum_dtype(reduction))));
+/* Spoils `sum`. */
+GP_INLINE uint64_t gp_finish_exact(const gp_reduction *reduction, gp_exact *sum, int64_t count) {
+    return gp_finish_sum(reduction, gp_exact_round(sum, gp_sum_dtype(reduction)), count);
 }
 
 #endif

@@ -27,8 +27,9 @@ static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
     return chunk->kernels->compact(chunk->launch, &args);
 }
 
-static int64_t scratch_bytes(int64_t items) {
-    return gp_compact_scratch_bytes(items);
+static int64_t scratch_bytes(bool on_card, int64_t items, int64_t outputs) {
+    (void)outputs;
+    return on_card ? gp_compact_scratch_bytes(items) : 0;
 }
 
 /* Restates x and out in the words that kernels move, and repeats the mask along each row. Returns

@@ -3,12 +3,17 @@
 #ifndef GP_OPS_H
 #define GP_OPS_H
 
-#include "core/job.h"
+#include "ops/fold.h"
+#include "ops/ledger.h"
 
-/* Reduces all of `x` to one aligned item at `result`. If that is device memory the work stays
-   queued, and `x` must be on the card and not empty. */
-gp_status gp_reduce(gp_call *call, gp_reduce_op op, const gp_view *x, gp_dtype result_dtype,
-                    void *result, gp_space result_space);
+/* `out` has the axes that are not reduced, and overlaps no input. With `starved`, the call waits,
+   and sets it if an output had too few items. */
+gp_status gp_reduce(gp_call *call, const gp_reduction *reduction, const gp_selection *selection,
+                    const gp_view *out, bool *starved);
+
+/* Leaves the outputs unfinished, in C order, with no sum in doubt. */
+gp_status gp_reduce_to_ledger(gp_call *call, const gp_reduction *reduction,
+                              const gp_selection *selection, gp_ledger *ledger);
 
 /* `a` holds the bits of an item of out's dtype, to which x and y are promoted. */
 gp_status gp_saxpy(gp_call *call, uint64_t a, const gp_view *x, const gp_view *y,

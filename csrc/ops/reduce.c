@@ -1,106 +1,240 @@
+/* Where a chunk holds all the items of its outputs, the kernel finishes them. Otherwise chunks give
+   partial results, the host merges those in a ledger, and sums left in doubt take a second pass. */
 #include "ops/ops.h"
 
 #include "core/fp_env.h"
 #include "core/pipeline.h"
-#include "core/ring.h"
+
+#include <stdlib.h>
+
+enum { FEW_OUTPUTS = 1 << 14 };
 
 typedef struct {
     gp_job job;
-    gp_reduction reduction;
+    gp_fold fold;
+    const gp_reduction *reduction;
+    const gp_selection *selection;
+    gp_ledger *ledger; /* NULL if the kernels finish the outputs */
     bool exact_pass;
-    /* Partial results merge on the host, in `merged`, or stay queued on the card, in `on_card`. */
-    gp_reduce_state merged, *on_card;
-    void *result;
+    bool *starved;
+    gp_error error; /* of a commit */
 } reduce_job;
 
 static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
     const reduce_job *own = (const reduce_job *)job;
-    gp_reduce_args args = {.reduction = own->reduction,
-                           .x = chunk->inputs[0].data,
-                           .count = chunk->items,
-                           .first = chunk->first,
-                           .state = chunk->mailbox};
-    if (own->on_card) {
-        args.state = own->on_card;
-        args.carry = chunk->index > 0;
-        args.if_undecided = true;
-        args.result = chunk->last ? own->result : NULL;
-    }
-    return (own->exact_pass ? chunk->kernels->sum_exactly : chunk->kernels->reduce)(chunk->launch,
-                                                                                    &args);
-}
-
-static bool commit(gp_job *job, const gp_chunk *chunk) {
-    reduce_job *own = (reduce_job *)job;
-    const gp_reduce_state *state = chunk->mailbox;
+    gp_reduce_args args = {.sink = {*own->reduction}, .scratch = chunk->scratch};
+    gp_fold_chunk(&own->fold, job, chunk, &args);
+    args.has_predicate = own->selection->predicate != NULL;
+    if (args.has_predicate)
+        args.predicate = *own->selection->predicate;
     if (own->exact_pass) {
-        gp_exact_merge(&own->merged.exact, &state->exact);
-        return true;
+        args.requests = chunk->mailbox;
+        return chunk->kernels->sum_exactly(chunk->launch, &args);
     }
-    gp_partial_merge(gp_accumulator_of(&own->reduction), &own->merged.partial, &state->partial);
-    if (own->reduction.op == GP_ANY)
-        return state->partial.total == 0;
-    return own->reduction.op != GP_ALL || state->partial.total == chunk->items;
+    if (own->ledger) {
+        args.sink.partials = chunk->mailbox;
+    } else {
+        args.sink.results = chunk->output.data;
+        args.sink.starved = chunk->mailbox;
+        if (args.sink.starved)
+            *args.sink.starved = false;
+    }
+    return chunk->kernels->reduce(chunk->launch, &args);
 }
 
-/* Not inlined, so that its arithmetic stays between the two changes of mode. */
-__attribute__((noinline)) static bool finish_unguarded(reduce_job *own) {
-    if (!own->exact_pass)
-        return gp_finish(&own->reduction, &own->merged.partial, own->result);
-    gp_finish_exact(&own->reduction, &own->merged.exact, own->result);
+static int64_t scratch_bytes(bool on_card, int64_t items, int64_t outputs) {
+    return gp_reduce_scratch_bytes(on_card, items, outputs);
+}
+
+static void arrange(reduce_job *own, const gp_view *out, gp_output_kind kind) {
+    const gp_selection *selection = own->selection;
+    gp_job *job = &own->job;
+    gp_fold_job(&own->fold, job, selection, out, gp_finds_index(own->reduction));
+    const gp_view *x = &job->inputs[0].view;
+    bool flat = gp_has_flat_kernel(own->reduction) && !selection->mask && !selection->predicate &&
+                gp_view_items(out) == 1 &&
+                (!job->inputs[0].any_strides || x->strides[0] == x->itemsize);
+    job->output_kind = kind;
+    job->scratch_bytes = flat ? NULL : scratch_bytes;
+    job->launch = launch;
+}
+
+/* The place in the ledger of the chunk's output number `i`. */
+static int64_t ledger_index(const reduce_job *own, const gp_chunk *chunk, int64_t i) {
+    const gp_view *box = &chunk->output;
+    const char *partial = box->data;
+    for (int axis = box->ndim - 1; i > 0; axis--) {
+        int64_t length = box->shape[axis];
+        partial += (i < length ? i : i % length) * box->strides[axis];
+        i = i < length ? 0 : i / length;
+    }
+    return (const gp_partial *)partial - own->ledger->partials;
+}
+
+static bool committed(reduce_job *own, gp_status status) {
+    if (status != GP_OK)
+        own->error = *gp_last_error();
+    return status == GP_OK;
+}
+
+static bool commit_starved(gp_job *job, const gp_chunk *chunk) {
+    *((reduce_job *)job)->starved |= *(const bool *)chunk->mailbox;
     return true;
 }
 
-static bool finish(reduce_job *own) {
-    gp_fp_env callers_env;
-    gp_fp_save(&callers_env);
-    gp_fp_reset();
-    bool decided = finish_unguarded(own);
-    gp_fp_restore(&callers_env);
-    return decided;
+static bool commit_partials(gp_job *job, const gp_chunk *chunk) {
+    reduce_job *own = (reduce_job *)job;
+    const gp_partial *partials = chunk->mailbox;
+    for (int64_t i = 0, outputs = gp_view_items(&chunk->output); i < outputs; i++)
+        if (!committed(own,
+                       gp_ledger_merge(own->ledger, ledger_index(own, chunk, i), &partials[i])))
+            return false;
+    if (own->ledger->outputs > 1)
+        return true;
+    if (own->reduction->op == GP_ANY)
+        return partials->total == 0;
+    return own->reduction->op != GP_ALL || partials->total == partials->count;
 }
 
-static gp_status reduce_to_host(gp_call *call, reduce_job *own) {
-    own->job.commit = commit;
-    own->merged.partial = gp_partial_of_nothing(gp_accumulator_of(&own->reduction));
+static bool request_exact_sums(const gp_job *job, const gp_chunk *chunk) {
+    const reduce_job *own = (const reduce_job *)job;
+    gp_exact_request *requests = chunk->mailbox;
+    bool any = false;
+    for (int64_t i = 0, outputs = gp_view_items(&chunk->output); i < outputs; i++) {
+        bool wanted =
+            gp_ledger_is_in_doubt(own->ledger, own->reduction, ledger_index(own, chunk, i));
+        requests[i].wanted = wanted;
+        any |= wanted;
+    }
+    return any;
+}
+
+static bool commit_exact_sums(gp_job *job, const gp_chunk *chunk) {
+    reduce_job *own = (reduce_job *)job;
+    const gp_exact_request *requests = chunk->mailbox;
+    for (int64_t i = 0, outputs = gp_view_items(&chunk->output); i < outputs; i++)
+        if (requests[i].wanted &&
+            !committed(own,
+                       gp_ledger_spill(own->ledger, ledger_index(own, chunk, i), &requests[i].sum)))
+            return false;
+    return true;
+}
+
+static gp_status run_pass(gp_call *call, reduce_job *own) {
     GP_TRY(gp_run_job(call, &own->job));
-    if (finish(own))
+    if (own->error.status != GP_OK)
+        *gp_last_error() = own->error;
+    return own->error.status;
+}
+
+/* A gapless host array of the axes that are not reduced. */
+static void view_of_outputs(gp_view *view, const gp_selection *selection, void *data,
+                            int64_t itemsize) {
+    view->data = data;
+    view->space = GP_PAGEABLE;
+    view->dtype = GP_OPAQUE;
+    view->swapped = false;
+    view->itemsize = itemsize;
+    view->ndim = 0;
+    for (int axis = 0; axis < selection->x->ndim; axis++)
+        if (!(selection->axes >> axis & 1))
+            view->shape[view->ndim++] = selection->x->shape[axis];
+    gp_view_pack(view, false);
+}
+
+gp_status gp_reduce_to_ledger(gp_call *call, const gp_reduction *reduction,
+                              const gp_selection *selection, gp_ledger *ledger) {
+    gp_ledger_clear(ledger);
+    if (gp_view_items(selection->x) == 0)
         return GP_OK;
-    own->exact_pass = true;
-    GP_TRY(gp_run_job(call, &own->job));
-    finish(own);
+    reduce_job own = {.reduction = reduction, .selection = selection, .ledger = ledger};
+    gp_view partials;
+    view_of_outputs(&partials, selection, ledger->partials, sizeof(gp_partial));
+    arrange(&own, &partials, GP_COMMITTED_OUTPUT);
+    own.job.record_bytes = sizeof(gp_partial);
+    own.job.commit = commit_partials;
+    /* These merges round, and so must not depend on timing. */
+    own.job.commit_in_order =
+        reduction->accumulator == GP_FLOAT_PRODUCT || reduction->accumulator >= GP_MOMENTS;
+    GP_TRY(run_pass(call, &own));
+
+    GP_IN_DEFAULT_FP_ENV(own.exact_pass = gp_ledger_begin_exact_pass(ledger, reduction));
+    if (!own.exact_pass)
+        return GP_OK;
+    own.job.record_bytes = sizeof(gp_exact_request);
+    own.job.scratch_bytes = NULL;
+    own.job.wants = request_exact_sums;
+    own.job.commit = commit_exact_sums;
+    own.job.commit_in_order = false;
+    GP_TRY(run_pass(call, &own));
+    GP_IN_DEFAULT_FP_ENV(gp_ledger_end_exact_pass(ledger, reduction));
     return GP_OK;
 }
 
-static gp_status reduce_on_card(gp_call *call, reduce_job *own) {
-    void *stream = call->stream->launch.stream, *state;
-    GP_TRY(gp_allocate_or_trim(call->card, stream, sizeof(gp_reduce_state), &state));
-    own->on_card = state;
-    gp_status status = gp_run_job(call, &own->job);
-    if (status == GP_OK && gp_accumulator_of(&own->reduction) == GP_FLOAT_SUM) {
-        /* Nobody waits to learn whether it is needed, so its kernel checks and mostly returns. */
-        gp_call unreported = *call;
-        own->exact_pass = true;
-        status = gp_run_job(&unreported, &own->job);
+/* `results` has room for the ledger's outputs. A single one is repeated to fill `out`. */
+static gp_status reduce_through(gp_call *call, const gp_selection *selection, gp_ledger *ledger,
+                                const gp_sink *sink, const gp_view *out) {
+    GP_TRY(gp_reduce_to_ledger(call, &sink->reduction, selection, ledger));
+    GP_IN_DEFAULT_FP_ENV(gp_ledger_finish(ledger, sink));
+    if (out->space != GP_DEVICE && !out->swapped && gp_view_items(out) == 1) {
+        memcpy(out->data, sink->results, (size_t)out->itemsize);
+        return GP_OK;
     }
-    gp_card_release(call->card, stream, state, sizeof(gp_reduce_state));
+    gp_view results;
+    view_of_outputs(&results, selection, sink->results, out->itemsize);
+    results.dtype = out->dtype;
+    for (int axis = 0; ledger->outputs == 1 && axis < results.ndim; axis++)
+        results.strides[axis] = 0;
+    gp_call delivery = *call;
+    delivery.poll = NULL;
+    if (out->space != GP_DEVICE)
+        delivery.card = NULL;
+    return gp_copy(&delivery, &results, out);
+}
+
+static gp_status reduce_on_host(gp_call *call, const gp_selection *selection, gp_sink sink,
+                                const gp_view *out) {
+    int64_t outputs = gp_view_items(selection->x) ? gp_view_items(out) : 1;
+    struct {
+        gp_partial partial;
+        uint64_t result;
+    } one, *room = outputs == 1 ? &one : calloc((size_t)outputs, sizeof one);
+    if (!room)
+        return gp_fail(GP_NO_MEMORY, "no host memory for the partial results of %lld outputs",
+                       (long long)outputs);
+    gp_ledger ledger = {sink.reduction.accumulator, outputs, &room->partial, NULL};
+    sink.results = ledger.partials + outputs;
+    gp_status status = reduce_through(call, selection, &ledger, &sink, out);
+    gp_ledger_drop_spills(&ledger);
+    if (room != &one)
+        free(room);
     return status;
 }
 
-gp_status gp_reduce(gp_call *call, gp_reduce_op op, const gp_view *x, gp_dtype result_dtype,
-                    void *result, gp_space result_space) {
-    reduce_job own = {.job = {.input_count = 1, .launch = launch},
-                      .reduction = {op, x->dtype, result_dtype, gp_view_items(x)},
-                      .result = result};
-    gp_operand *input = &own.job.inputs[0];
-    gp_view_assign(&input->view, x);
-    if (gp_accumulator_of(&own.reduction) == GP_INTEGER_PRODUCT && gp_is_float(result_dtype)) {
-        input->promote = true;
-        input->promoted = own.reduction.dtype = GP_F64;
-    }
-    own.job.in_c_order = op == GP_ARGMIN || op == GP_ARGMAX;
-    /* The one merge that rounds, and so must not depend on timing. */
-    own.job.commit_in_order = gp_accumulator_of(&own.reduction) == GP_FLOAT_PRODUCT;
-    call->bytes_out += gp_dtype_size(result_dtype);
-    return result_space == GP_DEVICE ? reduce_on_card(call, &own) : reduce_to_host(call, &own);
+/* Leaves `*done` false if the chunks are too small for that. */
+static gp_status reduce_in_kernels(gp_call *call, const gp_selection *selection,
+                                   const gp_sink *sink, const gp_view *out, bool *done) {
+    reduce_job own = {
+        .reduction = &sink->reduction, .selection = selection, .starved = sink->starved};
+    arrange(&own, out, GP_TILED_OUTPUT);
+    own.job.commit = sink->starved ? commit_starved : NULL;
+    gp_plan plan;
+    gp_plan_job(&plan, &own.job, call);
+    *done = !gp_plan_splits_outputs(&plan, &own.job);
+    return *done ? gp_run_planned_job(call, &own.job, &plan) : GP_OK;
+}
+
+gp_status gp_reduce(gp_call *call, const gp_reduction *reduction, const gp_selection *selection,
+                    const gp_view *out, bool *starved) {
+    int64_t outputs = gp_view_items(out);
+    gp_sink sink = {.reduction = *reduction};
+    sink.starved = starved;
+    call->bytes_out += outputs * out->itemsize;
+    /* Results for the host would take a device array through the ring, in small chunks. */
+    bool few_for_host =
+        out->space != GP_DEVICE && outputs <= (selection->x->space == GP_DEVICE ? FEW_OUTPUTS : 1);
+    bool done = outputs == 0;
+    if (!done && !few_for_host && gp_view_items(selection->x) > 0)
+        GP_TRY(reduce_in_kernels(call, selection, &sink, out, &done));
+    return done ? GP_OK : reduce_on_host(call, selection, sink, out);
 }

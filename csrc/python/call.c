@@ -39,7 +39,7 @@ gp_dtype gp_py_dtype(PyArray_Descr *descr) {
     }
 }
 
-static void describe_items(gp_view *view, PyArray_Descr *descr) {
+void gp_py_describe_items(gp_view *view, PyArray_Descr *descr) {
     view->dtype = gp_py_dtype(descr);
     view->itemsize = PyDataType_ELSIZE(descr);
     view->swapped = view->dtype != GP_OPAQUE && !PyArray_ISNBO(descr->byteorder);
@@ -53,7 +53,7 @@ static void view_host_array(PyArrayObject *array, gp_view *view) {
         view->shape[axis] = PyArray_DIM(array, axis);
         view->strides[axis] = PyArray_STRIDE(array, axis);
     }
-    describe_items(view, PyArray_DESCR(array));
+    gp_py_describe_items(view, PyArray_DESCR(array));
 }
 
 static bool view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
@@ -74,7 +74,7 @@ static bool view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
         view->shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));
         view->strides[axis] = PyLong_AsLongLong(PyTuple_GetItem(strides, axis));
     }
-    describe_items(view, (PyArray_Descr *)descr);
+    gp_py_describe_items(view, (PyArray_Descr *)descr);
     return !PyErr_Occurred();
 }
 
@@ -103,6 +103,29 @@ bool gp_py_call_operand(gp_py_call *call, PyObject *operand, bool writes, gp_vie
     }
     if (!writes)
         call->total_bytes += gp_min(gp_view_bytes(view), INT64_MAX - call->total_bytes);
+    return true;
+}
+
+bool gp_py_has_arguments(Py_ssize_t given, Py_ssize_t expected) {
+    if (given != expected)
+        PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, given);
+    return given == expected;
+}
+
+bool gp_py_read_predicate(PyObject *ranges, gp_predicate *predicate) {
+    char *bytes;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(ranges, &bytes, &size) < 0)
+        return false;
+    if ((size_t)size > sizeof predicate->ranges) {
+        PyErr_Format(
+            PyExc_ValueError,
+            "the predicate selects more than %d separate ranges of values; pass a mask instead",
+            GP_MAX_RANGES);
+        return false;
+    }
+    predicate->count = (int)((size_t)size / sizeof predicate->ranges[0]);
+    memcpy(predicate->ranges, bytes, (size_t)size);
     return true;
 }
 

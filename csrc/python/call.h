@@ -23,6 +23,11 @@ typedef struct {
 
 /* All of these return false with an exception set. */
 
+bool gp_py_has_arguments(Py_ssize_t given, Py_ssize_t expected);
+
+/* `ranges` is bytes: a low and a span, as uint64, for each range. */
+bool gp_py_read_predicate(PyObject *ranges, gp_predicate *predicate);
+
 /* `placement` is (card, stream, progress, reason); card -1 is the CPU. */
 bool gp_py_call_prepare(gp_py_call *call, PyObject *placement, PyObject *fresh_output);
 
@@ -36,6 +41,10 @@ bool gp_py_call_begin(gp_py_call *call, const char *name);
 bool gp_py_call_end(gp_py_call *call, gp_status status);
 
 gp_dtype gp_py_dtype(PyArray_Descr *descr);
+void gp_py_describe_items(gp_view *view, PyArray_Descr *descr);
+
+#define GP_FAST_CALL(function)                                                                     \
+    {#function, (PyCFunction)(void (*)(void))(function), METH_FASTCALL, NULL}
 
 void gp_py_calls_init(void);
 

@@ -40,27 +40,18 @@ __device__ __forceinline__ int warp_sum(int value) {
 #endif
 }
 
-// True, in all its threads, for the block that gets here last, which then sees what the others
-// wrote. Leaves `arrivals` at zero for the next kernel.
-__device__ __forceinline__ bool is_last_block(unsigned *arrivals) {
+// True, in all its threads, for the last of so many blocks to get here, which then sees what the
+// others wrote. Leaves `arrivals` at zero for the next kernel.
+__device__ __forceinline__ bool is_last_block(unsigned *arrivals, unsigned blocks = gridDim.x) {
     __syncthreads();
     bool last = false;
     if (threadIdx.x == 0) {
         __threadfence();
-        last = atomicInc(arrivals, gridDim.x - 1) == gridDim.x - 1;
+        last = atomicInc(arrivals, blocks - 1) == blocks - 1;
         __threadfence();
     }
     return __syncthreads_or(last);
 }
-
-// What reductions keep in a stream's workspace.
-struct Workspace {
-    static constexpr int MAX_BLOCKS = 1920;
-    unsigned arrivals;
-    unsigned long long limbs[GP_LIMBS];
-    gp_partial partials[MAX_BLOCKS];
-};
-static_assert(sizeof(Workspace) <= GP_WORKSPACE_BYTES);
 
 template <typename... Parameters, typename... Arguments>
 gp_status start(const gp_launch *launch, const char *name, void (*kernel)(Parameters...),

@@ -171,7 +171,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         }
 #if T_EARLY
         if (threadIdx.x == 0 && held_tile >= 0)
-            tile_position = args.ordered ? await_position(&tiles[held_tile], tiles[held_tile]) : held_entry;
+            tile_position =
+                args.ordered ? await_position(&tiles[held_tile], tiles[held_tile]) : held_entry;
         __syncthreads();
         if (held_tile >= 0)
             write_out(args, packed[warp], held_by_warp, tile_position + held_before_warp);
@@ -264,8 +265,8 @@ gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args) 
                        static_cast<cudaStream_t>(launch->stream)));
         return start(launch, "copy_if kernel",
                      args->mask ? compact<Item, true> : compact<Item, false>,
-                     gp_min(tile_count + args->ordered, launch->multiprocessors * BLOCKS_PER_SM), THREADS, *args,
-                     tile_count);
+                     gp_min(tile_count + args->ordered, launch->multiprocessors * BLOCKS_PER_SM),
+                     THREADS, *args, tile_count);
     });
 }
 

@@ -325,6 +325,22 @@ static void compact_within_capacity(const gp_compact_args *args) {
     free(roomy.out);
 }
 
+static bool reads_reachable(const gp_reduce_args *args) {
+    return reachable(args->x.data) && (!args->mask.data || reachable(args->mask.data));
+}
+
+/* The CPU's kernel needs other scratch memory than a GPU's. */
+static void reduce_with_own_scratch(const gp_reduce_args *args) {
+    static _Alignas(64) char scratch[GP_CPU_REDUCE_SCRATCH];
+    int64_t outputs = args->outer * args->columns;
+    int64_t bytes = gp_reduce_scratch_bytes(true, outputs * args->rows, outputs);
+    if (bytes && !(args->outer == 1 && gp_reduces_flat_rows(args)) && reachable(args->scratch))
+        memset(args->scratch, POISON, (size_t)bytes);
+    gp_reduce_args own = *args;
+    own.scratch = scratch;
+    gp_cpu_kernels_baseline.reduce(NULL, &own);
+}
+
 #define DEFINE_KERNEL(name, Args, addresses_are_good, call)                                        \
     static void run_##name(void *arguments) {                                                      \
         const Args *args = arguments;                                                              \
@@ -338,8 +354,11 @@ static void compact_within_capacity(const gp_compact_args *args) {
     }
 #define ON_CPU(name) gp_cpu_kernels_baseline.name(NULL, args)
 
-DEFINE_KERNEL(reduce, gp_reduce_args, reachable(args->x) && reachable(args->state), ON_CPU(reduce))
-DEFINE_KERNEL(sum_exactly, gp_reduce_args, reachable(args->x) && reachable(args->state),
+DEFINE_KERNEL(reduce, gp_reduce_args,
+              reads_reachable(args) &&
+                  reachable(args->sink.results ? args->sink.results : args->sink.partials),
+              reduce_with_own_scratch(args))
+DEFINE_KERNEL(sum_exactly, gp_reduce_args, reads_reachable(args) && reachable(args->requests),
               ON_CPU(sum_exactly))
 DEFINE_KERNEL(saxpy, gp_saxpy_args,
               reachable(args->x) && reachable(args->y) && reachable(args->out), ON_CPU(saxpy))

@@ -3,8 +3,8 @@
 
 enum { FLAG_BLOCK = 1024 };
 
-static void test_items(const void *x, int64_t itemsize, int64_t count,
-                       const gp_predicate *predicate, uint8_t *restrict flags) {
+void GP_CPU(test_items)(const void *x, int64_t itemsize, int64_t count,
+                        const gp_predicate *predicate, uint8_t *restrict flags) {
     memset(flags, 0, (size_t)count);
 #define TEST(bits)                                                                                 \
     for (int range = 0; range < predicate->count; range++) {                                       \
@@ -20,8 +20,9 @@ static void test_items(const void *x, int64_t itemsize, int64_t count,
 gp_status GP_CPU(test)(const gp_launch *launch, const gp_test_args *args) {
     (void)launch;
     for (int64_t from = 0; from < args->count; from += FLAG_BLOCK)
-        test_items((const char *)args->x + from * args->itemsize, args->itemsize,
-                   gp_min(FLAG_BLOCK, args->count - from), &args->predicate, args->mask + from);
+        GP_CPU(test_items)((const char *)args->x + from * args->itemsize, args->itemsize,
+                           gp_min(FLAG_BLOCK, args->count - from), &args->predicate,
+                           args->mask + from);
     return GP_OK;
 }
 
@@ -104,7 +105,7 @@ static char *keep_flagged(char *out, const gp_compact_args *args) {
         const char *x = (const char *)args->x + from * args->itemsize;
         int64_t count = gp_min(FLAG_BLOCK, args->count - from);
         if (!args->mask)
-            test_items(x, args->itemsize, count, &args->predicate, tested);
+            GP_CPU(test_items)(x, args->itemsize, count, &args->predicate, tested);
 #define KEEP(bits)                                                                                 \
     out = keep_items(out, x, (bits) / 8, args->mask ? args->mask + from : tested, count)
         GP_DISPATCH_BITS(args->itemsize, KEEP)

@@ -1,4 +1,4 @@
-/* Both passes of a correctly rounded sum. */
+/* The fast pass of a correctly rounded sum, over one gapless run. */
 #include "cpu/kernels/isa.h"
 
 #include "core/fp_env.h"
@@ -138,19 +138,4 @@ gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count) {
     if (dtype == GP_F64)
         return enclose(x, GP_F64, count);
     return dtype == GP_F32 ? enclose(x, GP_F32, count) : enclose(x, GP_F16, count);
-}
-
-gp_status GP_CPU(sum_exactly)(const gp_launch *launch, const gp_reduce_args *args) {
-    (void)launch;
-    if (args->if_undecided && args->state->decided)
-        return GP_OK;
-    gp_exact sum = {{0}};
-    for (int64_t from = 0; from < args->count; from += GP_ADDS_PER_CARRY) {
-        int64_t to = gp_min(from + GP_ADDS_PER_CARRY, args->count);
-        for (int64_t i = from; i < to; i++)
-            gp_exact_add(&sum, gp_load_double(args->x, args->reduction.dtype, i));
-        gp_exact_carry(&sum);
-    }
-    gp_exact_conclude(args, &sum);
-    return GP_OK;
 }

@@ -45,6 +45,10 @@ GP_INLINE void gp_prefetch_ahead(const void *address, int bytes) {
 }
 
 gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count);
+gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
+                               int64_t first);
+void GP_CPU(test_items)(const void *x, int64_t itemsize, int64_t count,
+                        const gp_predicate *predicate, uint8_t *flags);
 
 gp_status GP_CPU(reduce)(const gp_launch *launch, const gp_reduce_args *args);
 gp_status GP_CPU(sum_exactly)(const gp_launch *launch, const gp_reduce_args *args);

@@ -1,213 +1,139 @@
-/* Reductions other than float sums, as loops that the compiler vectorises. */
-#include "cpu/kernels/isa.h"
+/* Deals a chunk out to lanes, a panel of outputs at a time. Wide rows fill the lanes as they lie.
+   Narrow ones are folded, several side by side; or, if each output has few items, many outputs are
+   transposed into place. */
+#include "cpu/kernels/lanes.h"
 
 enum {
-    SUM_BLOCK = 1 << 15, /* so many 16-bit items add up in 32 bits */
-    SEARCH_BLOCK_BYTES = 8192,
-    PRODUCT_LANES = GP_VECTOR_BYTES / 4,
+    SHORTEST_FLAT_ROW = 512, /* a shorter one spends its time merging the lanes of a vector */
+    NARROW = 32,             /* fewer lanes than this leave SIMD idle */
+    ROWS_PER_FOLD = 128,     /* enough to repay merging it */
+    STAGED_BYTES = 32 << 10,
 };
 
-static __int128 integer_sum(const void *x, gp_dtype dtype, int64_t from, int64_t to) {
-#define SUM(Item, Sum)                                                                             \
-    do {                                                                                           \
-        Sum sum = 0;                                                                               \
-        for (int64_t i = from; i < to; i++)                                                        \
-            sum += ((const Item *)x)[i];                                                           \
-        return sum;                                                                                \
-    } while (0)
-    switch (dtype) {
-    case GP_I8:
-        SUM(int8_t, int32_t);
-    case GP_I16:
-        SUM(int16_t, int32_t);
-    case GP_I32:
-        SUM(int32_t, int64_t);
-    case GP_U8:
-        SUM(uint8_t, uint32_t);
-    case GP_U16:
-        SUM(uint16_t, uint32_t);
-    case GP_U32:
-        SUM(uint32_t, uint64_t);
-    default:
-        break;
+typedef struct {
+    gp_lanes lanes;
+    _Alignas(GP_CACHE_LINE) char items[STAGED_BYTES];
+    uint8_t keep[GP_BATCH_ROWS * GP_LANES];
+} scratch;
+_Static_assert(sizeof(scratch) <= GP_CPU_REDUCE_SCRATCH, "the plan reserves that much");
+
+/* Its lanes are, in C order, (outer, folds, columns). Either `outer` or `folds` is 1. */
+typedef struct {
+    int64_t first_outer, first_column;
+    int64_t outer, folds, columns;
+} panel;
+
+/* The box of `rows` lane-rows that starts at the chunk's `row`. */
+static void view_rows(gp_view *view, const gp_strided *operand, int64_t itemsize, const panel *p,
+                      int64_t row, int64_t rows) {
+    int64_t shape[] = {rows, p->outer, p->folds, p->columns};
+    int64_t steps[] = {p->folds * operand->row, operand->outer, operand->row, operand->column};
+    view->data =
+        (char *)operand->data + itemsize * (p->first_outer * operand->outer + row * operand->row +
+                                            p->first_column * operand->column);
+    view->space = GP_PAGEABLE;
+    view->dtype = GP_OPAQUE;
+    view->swapped = false;
+    view->itemsize = itemsize;
+    view->ndim = 4;
+    for (int axis = 0; axis < 4; axis++) {
+        view->shape[axis] = shape[axis];
+        view->strides[axis] = steps[axis] * itemsize;
     }
-#undef SUM
-    /* The high halves have room to add up, and with the wrapped sum they give the low halves'. */
-    uint64_t bias = dtype == GP_I64 ? gp_sign_bit(GP_I64) : 0, wrapped = 0, high = 0;
-    for (int64_t i = from; i < to; i++) {
-        uint64_t biased = ((const uint64_t *)x)[i] ^ bias;
-        wrapped += biased;
-        high += biased >> 32;
+}
+
+static void gather(void *to, const gp_strided *operand, int64_t itemsize, const panel *p,
+                   int64_t row, int64_t rows) {
+    gp_copy_args args;
+    args.bypass_cache = false;
+    view_rows(&args.from, operand, itemsize, p, row, rows);
+    gp_view_assign(&args.to, &args.from);
+    gp_view_pack(&args.to, false);
+    args.to.data = to;
+    gp_views_simplify_copy(&args.to, &args.from);
+    GP_CPU(copy)(NULL, &args);
+}
+
+static bool has_gapless_lanes(const gp_strided *x, const panel *p) {
+    return (p->columns == 1 || x->column == 1) && (p->folds == 1 || x->row == p->columns) &&
+           (p->outer == 1 || x->outer == p->columns);
+}
+
+static void add_batch(const gp_reduce_args *args, const panel *p, int64_t row, int64_t rows,
+                      int64_t first_lane_row) {
+    scratch *room = args->scratch;
+    const gp_strided *x = &args->x;
+    int64_t itemsize = gp_dtype_size(args->sink.reduction.dtype);
+    int64_t width = p->outer * p->folds * p->columns;
+    gp_batch batch = {room->items, width * itemsize, NULL, rows, width, first_lane_row};
+    if (has_gapless_lanes(x, p)) {
+        int64_t first = p->first_outer * x->outer + row * x->row + p->first_column * x->column;
+        batch.x = (const char *)x->data + first * itemsize;
+        batch.pitch = p->folds * x->row * itemsize;
+    } else {
+        gather(room->items, x, itemsize, p, row, rows);
     }
-    return ((__int128)high << 32) + (wrapped - (high << 32)) - (__int128)bias * (to - from);
+    if (args->mask.data)
+        gather(room->keep, &args->mask, 1, p, row, rows);
+    for (int64_t i = 0; args->has_predicate && i < rows; i++)
+        GP_CPU(test_items)(batch.x + i * batch.pitch, itemsize, width, &args->predicate,
+                           room->keep + i * width);
+    batch.keep = args->mask.data || args->has_predicate ? room->keep : NULL;
+    GP_CPU(lanes_add)(&room->lanes, &args->sink.reduction, &batch);
 }
 
-static int64_t nonzero_count(const void *x, gp_dtype dtype, int64_t to) {
-    int64_t total = 0, i = 0;
-    /* Counters as wide as the items keep every lane busy; bytes are emptied before they wrap. */
-#define COUNT(bits)                                                                                \
-    do {                                                                                           \
-        typedef uint##bits##_t Items __attribute__((vector_size(GP_VECTOR_BYTES)));                \
-        const uint##bits##_t *items = x, value_bits = (uint##bits##_t)gp_value_bits(dtype);        \
-        enum { LANES = GP_VECTOR_BYTES * 8 / (bits) };                                             \
-        while (to - i >= LANES) {                                                                  \
-            Items counts = {0}, loaded;                                                            \
-            for (int64_t end = gp_min(to - LANES + 1, i + 255L * LANES); i < end; i += LANES) {    \
-                memcpy(&loaded, items + i, sizeof loaded);                                         \
-                counts -= (Items)((loaded & value_bits) != 0);                                     \
-            }                                                                                      \
-            for (int lane = 0; lane < LANES; lane++)                                               \
-                total += (int64_t)counts[lane];                                                    \
-        }                                                                                          \
-        for (; i < to; i++)                                                                        \
-            total += (items[i] & value_bits) != 0;                                                 \
-    } while (0)
-    GP_DISPATCH_BITS(gp_dtype_size(dtype), COUNT)
-#undef COUNT
-    return total;
+static void reduce_panel(const gp_reduce_args *args, panel p) {
+    gp_lanes *lanes = &((scratch *)args->scratch)->lanes;
+    gp_lane_outputs outputs = {p.first_outer * args->columns + p.first_column, p.outer * p.columns,
+                               p.folds};
+    int64_t width = outputs.columns * p.folds, lane_rows = args->rows / p.folds;
+    int64_t batch_rows = GP_BATCH_ROWS;
+    if (!has_gapless_lanes(&args->x, &p))
+        batch_rows =
+            gp_min(batch_rows, STAGED_BYTES / width / gp_dtype_size(args->sink.reduction.dtype));
+    GP_CPU(lanes_clear)(lanes, &args->sink.reduction, width);
+    for (int64_t done = 0; done < lane_rows; done += batch_rows)
+        add_batch(args, &p, done * p.folds, gp_min(batch_rows, lane_rows - done), done);
+    p.folds = args->rows % outputs.folds;
+    if (p.folds)
+        add_batch(args, &p, args->rows - p.folds, 1, lane_rows);
+    GP_CPU(lanes_emit)(lanes, args, &outputs);
 }
 
-static uint64_t integer_product(const void *x, gp_dtype dtype, int64_t count) {
-    uint64_t products[4] = {1, 1, 1, 1};
-    int64_t i = 0;
-#define MULTIPLY(Item)                                                                             \
-    do {                                                                                           \
-        for (; i + 4 <= count; i += 4)                                                             \
-            for (int chain = 0; chain < 4; chain++)                                                \
-                products[chain] *= (uint64_t)((const Item *)x)[i + chain];                         \
-        for (; i < count; i++)                                                                     \
-            products[0] *= (uint64_t)((const Item *)x)[i];                                         \
-    } while (0)
-#define MULTIPLY_BITS(bits)                                                                        \
-    if (gp_is_signed(dtype))                                                                       \
-        MULTIPLY(int##bits##_t);                                                                   \
-    else                                                                                           \
-        MULTIPLY(uint##bits##_t)
-    GP_DISPATCH_BITS(gp_dtype_size(dtype), MULTIPLY_BITS)
-#undef MULTIPLY_BITS
-#undef MULTIPLY
-    return products[0] * products[1] * products[2] * products[3];
-}
-
-/* The product of at most GP_FACTORS_PER_RESCALE items in each lane. */
-GP_INLINE gp_product multiply_block(const void *x, gp_dtype dtype, int64_t from, int64_t to) {
-    double hi[PRODUCT_LANES], lo[PRODUCT_LANES] = {0};
-    int64_t exponent[PRODUCT_LANES] = {0}, saw[PRODUCT_LANES] = {0}, i = from;
-    for (int lane = 0; lane < PRODUCT_LANES; lane++)
-        hi[lane] = 1;
-    for (; i + PRODUCT_LANES <= to; i += PRODUCT_LANES) {
-#pragma GCC unroll 1 /* unrolled, GCC no longer sees a loop to vectorise */
-        for (int lane = 0; lane < PRODUCT_LANES; lane++) {
-            gp_product next =
-                gp_product_times((gp_product){hi[lane], lo[lane], exponent[lane], saw[lane]},
-                                 gp_load_double(x, dtype, i + lane));
-            hi[lane] = next.hi;
-            lo[lane] = next.lo;
-            exponent[lane] = next.exponent;
-            saw[lane] = next.saw;
-        }
+static panel largest_panel(const gp_reduce_args *args) {
+    int64_t columns = gp_min(args->columns, GP_LANES), room = GP_LANES / columns;
+    int64_t folds = gp_max(1, gp_min(room, args->rows / ROWS_PER_FOLD));
+    if (columns * folds >= NARROW)
+        return (panel){0, 0, 1, folds, columns};
+    if (columns * args->outer >= NARROW) {
+        /* Fewer lanes for longer rows, so that a batch reads a few cache lines from each. */
+        int64_t lanes = args->rows * columns > GP_BATCH_ROWS ? GP_LANES / 4 : GP_LANES;
+        return (panel){0, 0, gp_min(args->outer, lanes / columns), 1, columns};
     }
-    gp_product product = gp_product_of_nothing();
-    for (; i < to; i++)
-        product = gp_product_times(product, gp_load_double(x, dtype, i));
-    product = gp_product_rescale(product);
-    for (int lane = 0; lane < PRODUCT_LANES; lane++)
-        product = gp_product_merge(product, gp_product_rescale((gp_product){
-                                                hi[lane], lo[lane], exponent[lane], saw[lane]}));
-    return product;
+    return (panel){0, 0, 1, gp_max(1, gp_min(NARROW / columns, args->rows / 8)), columns};
 }
 
-static gp_product float_product(const void *x, gp_dtype dtype, int64_t count) {
-    gp_product product = gp_product_of_nothing();
-    int64_t block = (int64_t)GP_FACTORS_PER_RESCALE * PRODUCT_LANES;
-    for (int64_t from = 0; from < count; from += block) {
-        int64_t to = gp_min(from + block, count);
-        product =
-            gp_product_merge(product, dtype == GP_F64   ? multiply_block(x, GP_F64, from, to)
-                                      : dtype == GP_F32 ? multiply_block(x, GP_F32, from, to)
-                                                        : multiply_block(x, GP_F16, from, to));
+static void reduce_flat_rows(const gp_reduce_args *args) {
+    const gp_reduction *reduction = &args->sink.reduction;
+    for (int64_t output = 0; output < args->outer; output++) {
+        const char *x = args->x.data;
+        x += output * args->x.outer * gp_dtype_size(reduction->dtype);
+        gp_partial partial = GP_CPU(reduce_flat)(reduction, x, args->rows, args->first_row);
+        if (!gp_emit(&args->sink, reduction->accumulator, output, &partial))
+            GP_CPU(finish_exactly)(args, output);
     }
-    return product;
-}
-
-static int64_t key_of(uint64_t bits, gp_dtype dtype, uint64_t flip) {
-#define KEY(name, Key) return gp_key_##name((Key)bits, (Key)flip)
-    GP_DISPATCH_KEY(dtype, KEY)
-#undef KEY
-}
-
-/* Whatever the dtype, the item with the greatest key is the greatest or least of the items read as
-   signed or as unsigned integers, and SIMD finds those in one instruction each. */
-static int64_t greatest_key(const void *x, gp_dtype dtype, uint64_t flip, int64_t from,
-                            int64_t to) {
-    int64_t key = INT64_MIN;
-#define CANDIDATES(bits)                                                                           \
-    do {                                                                                           \
-        const int##bits##_t *items = x;                                                            \
-        int##bits##_t low = items[from], high = low;                                               \
-        uint##bits##_t unsigned_low = (uint##bits##_t)low, unsigned_high = unsigned_low;           \
-        for (int64_t i = from; i < to; i++) {                                                      \
-            uint##bits##_t as_unsigned = (uint##bits##_t)items[i];                                 \
-            low = items[i] < low ? items[i] : low;                                                 \
-            high = items[i] > high ? items[i] : high;                                              \
-            unsigned_low = as_unsigned < unsigned_low ? as_unsigned : unsigned_low;                \
-            unsigned_high = as_unsigned > unsigned_high ? as_unsigned : unsigned_high;             \
-        }                                                                                          \
-        uint64_t candidates[] = {(uint##bits##_t)low, (uint##bits##_t)high, unsigned_low,          \
-                                 unsigned_high};                                                   \
-        for (int i = 0; i < 4; i++)                                                                \
-            key = gp_max(key, key_of(candidates[i], dtype, flip));                                 \
-    } while (0)
-    GP_DISPATCH_BITS(gp_dtype_size(dtype), CANDIDATES)
-#undef CANDIDATES
-    return key;
-}
-
-/* Finds the first block that has the greatest key, and then halves that block down to the item. */
-static gp_extreme search(const gp_reduce_args *args) {
-    gp_dtype dtype = args->reduction.dtype;
-    uint64_t flip = gp_reduction_flip(&args->reduction);
-    int64_t block = SEARCH_BLOCK_BYTES / gp_dtype_size(dtype);
-    gp_extreme best = gp_extreme_of_nothing();
-    for (int64_t from = 0; from < args->count; from += block) {
-        int64_t key = greatest_key(args->x, dtype, flip, from, gp_min(from + block, args->count));
-        best = gp_extreme_merge(best, (gp_extreme){key, from});
-    }
-    if (args->reduction.op == GP_ARGMIN || args->reduction.op == GP_ARGMAX)
-        for (block /= 2; block > 0; block /= 2)
-            if (best.index + block < args->count &&
-                greatest_key(args->x, dtype, flip, best.index, best.index + block) != best.key)
-                best.index += block;
-    return best;
 }
 
 gp_status GP_CPU(reduce)(const gp_launch *launch, const gp_reduce_args *args) {
     (void)launch;
-    gp_dtype dtype = args->reduction.dtype;
-    gp_accumulator accumulator = gp_accumulator_of(&args->reduction);
-    gp_partial partial = gp_partial_of_nothing(accumulator);
-    switch (accumulator) {
-    case GP_FLOAT_SUM:
-        partial.enclosure = GP_CPU(enclose)(args->x, dtype, args->count);
-        break;
-    case GP_INTEGER_SUM:
-        for (int64_t from = 0; from < args->count; from += SUM_BLOCK)
-            partial.total +=
-                integer_sum(args->x, dtype, from, gp_min(from + SUM_BLOCK, args->count));
-        break;
-    case GP_NONZERO_COUNT:
-        partial.total = nonzero_count(args->x, dtype, args->count);
-        break;
-    case GP_FLOAT_PRODUCT:
-        partial.product = float_product(args->x, dtype, args->count);
-        break;
-    case GP_INTEGER_PRODUCT:
-        partial.wrapped_product = integer_product(args->x, dtype, args->count);
-        break;
-    case GP_EXTREME:
-        partial.extreme = search(args);
-        partial.extreme.index += args->first;
+    if (gp_reduces_flat_rows(args) && (args->outer == 1 || args->rows >= SHORTEST_FLAT_ROW)) {
+        reduce_flat_rows(args);
+        return GP_OK;
     }
-    gp_reduce_conclude(args, partial);
+    panel most = largest_panel(args);
+    for (int64_t outer = 0; outer < args->outer; outer += most.outer)
+        for (int64_t column = 0; column < args->columns; column += most.columns)
+            reduce_panel(args, (panel){outer, column, gp_min(most.outer, args->outer - outer),
+                                       most.folds, gp_min(most.columns, args->columns - column)});
     return GP_OK;
 }

@@ -1,10 +1,8 @@
-// What one thread of a reduction keeps. Each accumulator takes batches of vectors with `add`, at
-// most one item from a ragged end with `add_item`, and turns into a gp_partial with `finish`.
+// What one thread of a flat reduction keeps. Each accumulator takes batches of vectors with `add`,
+// at most one item from a ragged end with `add_item`, and turns into a gp_partial with `finish`.
 #pragma once
 
-#include "kernels/common.cuh"
-
-#include <type_traits>
+#include "reduce/outputs.cuh"
 
 // The aligned middle of a chunk.
 template <typename Item>
@@ -12,15 +10,6 @@ struct Body {
     const Vector<Item> *vectors;
     int64_t first; // the index of its first item in the whole array
 };
-
-// A uint16_t holds a float16.
-template <typename Item>
-__device__ __forceinline__ double widen(Item item) {
-    if constexpr (std::is_same_v<Item, uint16_t>)
-        return gp_half_to_float(item);
-    else
-        return item;
-}
 
 template <typename Stored>
 struct FloatSum {
@@ -62,7 +51,7 @@ struct FloatSum {
     __device__ void add_item(Item item, int64_t) { gp_enclosure_add(&sum, widen(item)); }
 
     __device__ gp_partial finish(Body<Item>) const {
-        gp_partial partial;
+        gp_partial partial = {};
         partial.enclosure = sum;
         return partial;
     }
@@ -159,7 +148,7 @@ struct FloatProduct {
     }
 
     __device__ gp_partial finish(Body<Item>) const {
-        gp_partial partial;
+        gp_partial partial = {};
         partial.product = product;
         return partial;
     }

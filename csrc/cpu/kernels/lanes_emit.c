@@ -1,0 +1,162 @@
+/* From lanes to partial results, and on to the sink. */
+#include "cpu/kernels/lanes.h"
+
+GP_INLINE int64_t rank_at(const int64_t *packed, gp_dtype dtype, int64_t i){
+#define LOAD(bits) return ((const int##bits##_t *)packed)[i]
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), LOAD)
+#undef LOAD
+}
+
+GP_INLINE int64_t key_at(const gp_lanes *lanes, gp_dtype dtype, uint64_t flip, int64_t i) {
+    return gp_key_between(rank_at(lanes->low, dtype, i), rank_at(lanes->high, dtype, i), dtype,
+                          flip);
+}
+
+GP_INLINE gp_enclosure enclosure_at(const gp_lanes *lanes, int64_t i) {
+    gp_enclosure sum = {lanes->hi[i], lanes->lo[i], lanes->lo[i], lanes->special[i]};
+    double slack = 2 * lanes->slack[i]; /* the sum of the magnitudes was itself rounded */
+    if (slack != 0)
+        gp_enclosure_widen(&sum, -slack, slack);
+    return sum;
+}
+
+GP_INLINE __int128 total_at(const gp_lanes *lanes, gp_dtype dtype, int64_t i) {
+    if (dtype != GP_I64 && dtype != GP_U64)
+        return lanes->wrapped[i];
+    /* With the sum of the upper halves, the wrapped sum gives that of the lower ones. */
+    uint64_t lower = (uint64_t)lanes->wrapped[i] - ((uint64_t)lanes->upper_halves[i] << 32);
+    return (__int128)lanes->upper_halves[i] * ((int64_t)1 << 32) + lower;
+}
+
+GP_INLINE gp_partial partial_at(const gp_lanes *lanes, const gp_reduce_args *args,
+                                gp_accumulator accumulator, const gp_lane_outputs *outputs,
+                                int64_t fold, int64_t column) {
+    const gp_reduction *reduction = &args->sink.reduction;
+    gp_dtype dtype = reduction->dtype;
+    int64_t i = fold * outputs->columns + column;
+    gp_partial partial = gp_partial_of_nothing(accumulator);
+    partial.count = lanes->count[i];
+    if (partial.count == 0)
+        return partial;
+    if (gp_has_enclosure(accumulator))
+        partial.enclosure = enclosure_at(lanes, i);
+    else if (accumulator == GP_FLOAT_PRODUCT)
+        partial.product = gp_lane_product(lanes, i);
+    else if (accumulator == GP_INTEGER_PRODUCT)
+        partial.wrapped_product = (uint64_t)lanes->wrapped[i];
+    else if (accumulator == GP_EXTREME && gp_finds_index(reduction))
+        partial.extreme = (gp_extreme){lanes->best[i], args->first_row + fold +
+                                                           lanes->best_row[i] * outputs->folds};
+    else if (accumulator == GP_EXTREME)
+        partial.extreme.key = key_at(lanes, dtype, gp_reduction_flip(reduction), i);
+    else if (accumulator != GP_MOMENTS)
+        partial.total = total_at(lanes, dtype, i);
+
+    if (accumulator >= GP_MOMENTS)
+        partial.moments = (gp_moments){lanes->pivot[i], lanes->sum[i], lanes->squares[i]};
+    if (accumulator > GP_MOMENTS) {
+        partial.min_key = key_at(lanes, dtype, gp_key_flip(dtype, true), i);
+        partial.max_key = key_at(lanes, dtype, gp_key_flip(dtype, false), i);
+    }
+    return partial;
+}
+
+GP_INLINE void emit_one(const gp_lanes *lanes, const gp_reduce_args *args,
+                        gp_accumulator accumulator, const gp_lane_outputs *outputs,
+                        int64_t column) {
+    gp_partial partial = partial_at(lanes, args, accumulator, outputs, 0, column);
+    for (int64_t fold = 1; fold < outputs->folds; fold++) {
+        gp_partial other = partial_at(lanes, args, accumulator, outputs, fold, column);
+        gp_partial_merge(accumulator, &partial, &other);
+    }
+    if (!gp_emit(&args->sink, accumulator, outputs->first + column, &partial))
+        GP_CPU(finish_exactly)(args, outputs->first + column);
+}
+
+/* Short rows make as much work of finishing as of adding, so the usual cases are finished with
+   SIMD. Each of these flags the lanes that it could not do. */
+
+GP_INLINE void finish_sums(const gp_lanes *lanes, const gp_reduction *reduction, gp_dtype dtype,
+                           void *results, int64_t width, int64_t *left) {
+    bool is_mean = reduction->op == GP_MEAN, rounds_once = is_mean || dtype == GP_F64;
+    for (int64_t i = 0; i < width; i++) {
+        double sum = lanes->hi[i] + lanes->lo[i] + 0.0;
+        left[i] = (lanes->slack[i] != 0) | (sum * 0 != 0) | (lanes->count[i] == 0) |
+                  (!rounds_once & (lanes->lo[i] != 0));
+        if (is_mean)
+            sum /= (double)(int32_t)lanes->count[i];
+        if (dtype == GP_F64)
+            ((double *)results)[i] = sum;
+        else
+            ((float *)results)[i] = (float)sum;
+    }
+}
+
+static void finish_extremes(const gp_lanes *lanes, const gp_reduction *reduction, void *results,
+                            int64_t width, int64_t *left) {
+    gp_dtype dtype = reduction->dtype;
+    const uint64_t always = GP_RANK(0, 0, dtype), if_negative = GP_RANK(always, UINT64_MAX, dtype);
+    const int64_t highest = gp_is_float(dtype) ? (int64_t)gp_infinity_bits(dtype) : INT64_MAX;
+    const void *ranks = reduction->op == GP_MIN ? lanes->low : lanes->high;
+    const bool zeros_agree = !gp_is_float(dtype);
+#define FINISH(bits)                                                                               \
+    for (int64_t i = 0; i < width; i++) {                                                          \
+        int##bits##_t rank = ((const int##bits##_t *)ranks)[i];                                    \
+        ((uint##bits##_t *)results)[i] = (uint##bits##_t)(                                         \
+            rank ^ (int##bits##_t)always ^ (rank < 0 ? (int##bits##_t)if_negative : 0));           \
+        left[i] = (rank_at(lanes->high, GP_I##bits, i) > highest) |                                \
+                  (!zeros_agree & (rank == -1)) |                                                  \
+                  (rank_at(lanes->low, GP_I##bits, i) < ~highest) | (lanes->count[i] == 0);        \
+    }
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), FINISH)
+#undef FINISH
+}
+
+/* Returns the flags, or NULL if it did nothing. */
+static const int64_t *finish_quickly(gp_lanes *lanes, const gp_reduce_args *args,
+                                     const gp_lane_outputs *outputs) {
+    const gp_reduction *reduction = &args->sink.reduction;
+    gp_dtype dtype = reduction->result_dtype;
+    if (!args->sink.results || outputs->folds > 1 || args->rows > INT32_MAX)
+        return NULL;
+    void *results = (char *)args->sink.results + outputs->first * gp_dtype_size(dtype);
+    int64_t *left = lanes->batch_sum;
+    if (reduction->accumulator == GP_FLOAT_SUM && dtype == GP_F32)
+        finish_sums(lanes, reduction, GP_F32, results, outputs->columns, left);
+    else if (reduction->accumulator == GP_FLOAT_SUM && dtype == GP_F64)
+        finish_sums(lanes, reduction, GP_F64, results, outputs->columns, left);
+    else if ((reduction->op == GP_MIN || reduction->op == GP_MAX) && dtype != GP_BOOL &&
+             reduction->initial_key == INT64_MIN)
+        finish_extremes(lanes, reduction, results, outputs->columns, left);
+    else
+        return NULL;
+    return left;
+}
+
+void GP_CPU(lanes_emit)(gp_lanes *lanes, const gp_reduce_args *args,
+                        const gp_lane_outputs *outputs) {
+    const int64_t *left = finish_quickly(lanes, args, outputs);
+    int64_t any_left = !left;
+    for (int64_t column = 0; left && column < outputs->columns; column++)
+        any_left |= left[column];
+    if (!any_left)
+        return;
+    switch (args->sink.reduction.accumulator) {
+#define EMIT(accumulator)                                                                          \
+    case accumulator:                                                                              \
+        for (int64_t column = 0; column < outputs->columns; column++)                              \
+            if (!left || left[column])                                                             \
+                emit_one(lanes, args, accumulator, outputs, column);                               \
+        break;
+        EMIT(GP_FLOAT_SUM)
+        EMIT(GP_INTEGER_SUM)
+        EMIT(GP_NONZERO_COUNT)
+        EMIT(GP_FLOAT_PRODUCT)
+        EMIT(GP_INTEGER_PRODUCT)
+        EMIT(GP_EXTREME)
+        EMIT(GP_MOMENTS)
+        EMIT(GP_FLOAT_STATS)
+        EMIT(GP_INTEGER_STATS)
+#undef EMIT
+    }
+}

@@ -1,0 +1,205 @@
+/* Reductions of one gapless run, as loops that the compiler vectorises. */
+#include "cpu/kernels/isa.h"
+
+enum {
+    SUM_BLOCK = 1 << 15, /* so many 16-bit items add up in 32 bits */
+    SEARCH_BLOCK_BYTES = 8192,
+    PRODUCT_LANES = GP_VECTOR_BYTES / 4,
+};
+
+static __int128 integer_sum(const void *x, gp_dtype dtype, int64_t from, int64_t to) {
+#define SUM(Item, Sum)                                                                             \
+    do {                                                                                           \
+        Sum sum = 0;                                                                               \
+        for (int64_t i = from; i < to; i++)                                                        \
+            sum += ((const Item *)x)[i];                                                           \
+        return sum;                                                                                \
+    } while (0)
+    switch (dtype) {
+    case GP_I8:
+        SUM(int8_t, int32_t);
+    case GP_I16:
+        SUM(int16_t, int32_t);
+    case GP_I32:
+        SUM(int32_t, int64_t);
+    case GP_U8:
+        SUM(uint8_t, uint32_t);
+    case GP_U16:
+        SUM(uint16_t, uint32_t);
+    case GP_U32:
+        SUM(uint32_t, uint64_t);
+    default:
+        break;
+    }
+#undef SUM
+    /* The high halves have room to add up, and with the wrapped sum they give the low halves'. */
+    uint64_t bias = dtype == GP_I64 ? gp_sign_bit(GP_I64) : 0, wrapped = 0, high = 0;
+    for (int64_t i = from; i < to; i++) {
+        uint64_t biased = ((const uint64_t *)x)[i] ^ bias;
+        wrapped += biased;
+        high += biased >> 32;
+    }
+    return ((__int128)high << 32) + (wrapped - (high << 32)) - (__int128)bias * (to - from);
+}
+
+static int64_t nonzero_count(const void *x, gp_dtype dtype, int64_t to) {
+    int64_t total = 0, i = 0;
+    /* Counters as wide as the items keep every lane busy; bytes are emptied before they wrap. */
+#define COUNT(bits)                                                                                \
+    do {                                                                                           \
+        typedef uint##bits##_t Items __attribute__((vector_size(GP_VECTOR_BYTES)));                \
+        const uint##bits##_t *items = x, value_bits = (uint##bits##_t)gp_value_bits(dtype);        \
+        enum { LANES = GP_VECTOR_BYTES * 8 / (bits) };                                             \
+        while (to - i >= LANES) {                                                                  \
+            Items counts = {0}, loaded;                                                            \
+            for (int64_t end = gp_min(to - LANES + 1, i + 255L * LANES); i < end; i += LANES) {    \
+                memcpy(&loaded, items + i, sizeof loaded);                                         \
+                counts -= (Items)((loaded & value_bits) != 0);                                     \
+            }                                                                                      \
+            for (int lane = 0; lane < LANES; lane++)                                               \
+                total += (int64_t)counts[lane];                                                    \
+        }                                                                                          \
+        for (; i < to; i++)                                                                        \
+            total += (items[i] & value_bits) != 0;                                                 \
+    } while (0)
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), COUNT)
+#undef COUNT
+    return total;
+}
+
+static uint64_t integer_product(const void *x, gp_dtype dtype, int64_t count) {
+    uint64_t products[4] = {1, 1, 1, 1};
+    int64_t i = 0;
+#define MULTIPLY(Item)                                                                             \
+    do {                                                                                           \
+        for (; i + 4 <= count; i += 4)                                                             \
+            for (int chain = 0; chain < 4; chain++)                                                \
+                products[chain] *= (uint64_t)((const Item *)x)[i + chain];                         \
+        for (; i < count; i++)                                                                     \
+            products[0] *= (uint64_t)((const Item *)x)[i];                                         \
+    } while (0)
+#define MULTIPLY_BITS(bits)                                                                        \
+    if (gp_is_signed(dtype))                                                                       \
+        MULTIPLY(int##bits##_t);                                                                   \
+    else                                                                                           \
+        MULTIPLY(uint##bits##_t)
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), MULTIPLY_BITS)
+#undef MULTIPLY_BITS
+#undef MULTIPLY
+    return products[0] * products[1] * products[2] * products[3];
+}
+
+/* The product of at most GP_FACTORS_PER_RESCALE items in each lane. */
+GP_INLINE gp_product multiply_block(const void *x, gp_dtype dtype, int64_t from, int64_t to) {
+    double hi[PRODUCT_LANES], lo[PRODUCT_LANES] = {0};
+    int64_t exponent[PRODUCT_LANES] = {0}, saw[PRODUCT_LANES] = {0}, i = from;
+    for (int lane = 0; lane < PRODUCT_LANES; lane++)
+        hi[lane] = 1;
+    for (; i + PRODUCT_LANES <= to; i += PRODUCT_LANES) {
+#pragma GCC unroll 1 /* unrolled, GCC no longer sees a loop to vectorise */
+        for (int lane = 0; lane < PRODUCT_LANES; lane++) {
+            gp_product next =
+                gp_product_times((gp_product){hi[lane], lo[lane], exponent[lane], saw[lane]},
+                                 gp_load_double(x, dtype, i + lane));
+            hi[lane] = next.hi;
+            lo[lane] = next.lo;
+            exponent[lane] = next.exponent;
+            saw[lane] = next.saw;
+        }
+    }
+    gp_product product = gp_product_of_nothing();
+    for (; i < to; i++)
+        product = gp_product_times(product, gp_load_double(x, dtype, i));
+    product = gp_product_rescale(product);
+    for (int lane = 0; lane < PRODUCT_LANES; lane++)
+        product = gp_product_merge(product, gp_product_rescale((gp_product){
+                                                hi[lane], lo[lane], exponent[lane], saw[lane]}));
+    return product;
+}
+
+static gp_product float_product(const void *x, gp_dtype dtype, int64_t count) {
+    gp_product product = gp_product_of_nothing();
+    int64_t block = (int64_t)GP_FACTORS_PER_RESCALE * PRODUCT_LANES;
+    for (int64_t from = 0; from < count; from += block) {
+        int64_t to = gp_min(from + block, count);
+        product =
+            gp_product_merge(product, dtype == GP_F64   ? multiply_block(x, GP_F64, from, to)
+                                      : dtype == GP_F32 ? multiply_block(x, GP_F32, from, to)
+                                                        : multiply_block(x, GP_F16, from, to));
+    }
+    return product;
+}
+
+/* Whatever the dtype, the item with the greatest key is the greatest or least of the items read as
+   signed or as unsigned integers, and SIMD finds those in one instruction each. */
+static int64_t greatest_key(const void *x, gp_dtype dtype, uint64_t flip, int64_t from,
+                            int64_t to) {
+    int64_t key = INT64_MIN;
+#define CANDIDATES(bits)                                                                           \
+    do {                                                                                           \
+        const int##bits##_t *items = x;                                                            \
+        int##bits##_t low = items[from], high = low;                                               \
+        uint##bits##_t unsigned_low = (uint##bits##_t)low, unsigned_high = unsigned_low;           \
+        for (int64_t i = from; i < to; i++) {                                                      \
+            uint##bits##_t as_unsigned = (uint##bits##_t)items[i];                                 \
+            low = items[i] < low ? items[i] : low;                                                 \
+            high = items[i] > high ? items[i] : high;                                              \
+            unsigned_low = as_unsigned < unsigned_low ? as_unsigned : unsigned_low;                \
+            unsigned_high = as_unsigned > unsigned_high ? as_unsigned : unsigned_high;             \
+        }                                                                                          \
+        uint64_t candidates[] = {(uint##bits##_t)low, (uint##bits##_t)high, unsigned_low,          \
+                                 unsigned_high};                                                   \
+        for (int i = 0; i < 4; i++)                                                                \
+            key = gp_max(key, gp_key_of(candidates[i], dtype, flip));                              \
+    } while (0)
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), CANDIDATES)
+#undef CANDIDATES
+    return key;
+}
+
+/* Finds the first block that has the greatest key, and then halves that block down to the item. */
+static gp_extreme search(const gp_reduction *reduction, const void *x, int64_t count) {
+    gp_dtype dtype = reduction->dtype;
+    uint64_t flip = gp_reduction_flip(reduction);
+    int64_t block = SEARCH_BLOCK_BYTES / gp_dtype_size(dtype);
+    gp_extreme best = gp_extreme_of_nothing();
+    for (int64_t from = 0; from < count; from += block) {
+        int64_t key = greatest_key(x, dtype, flip, from, gp_min(from + block, count));
+        best = gp_extreme_merge(best, (gp_extreme){key, from});
+    }
+    if (gp_finds_index(reduction))
+        for (block /= 2; block > 0; block /= 2)
+            if (best.index + block < count &&
+                greatest_key(x, dtype, flip, best.index, best.index + block) != best.key)
+                best.index += block;
+    return best;
+}
+
+gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
+                               int64_t first) {
+    gp_dtype dtype = reduction->dtype;
+    gp_partial partial = gp_partial_of_nothing(reduction->accumulator);
+    partial.count = count;
+    switch (reduction->accumulator) {
+    case GP_FLOAT_SUM:
+        partial.enclosure = GP_CPU(enclose)(x, dtype, count);
+        break;
+    case GP_INTEGER_SUM:
+        for (int64_t from = 0; from < count; from += SUM_BLOCK)
+            partial.total += integer_sum(x, dtype, from, gp_min(from + SUM_BLOCK, count));
+        break;
+    case GP_NONZERO_COUNT:
+        partial.total = nonzero_count(x, dtype, count);
+        break;
+    case GP_FLOAT_PRODUCT:
+        partial.product = float_product(x, dtype, count);
+        break;
+    case GP_INTEGER_PRODUCT:
+        partial.wrapped_product = integer_product(x, dtype, count);
+        break;
+    default:
+        partial.extreme = search(reduction, x, count);
+        partial.extreme.index += first;
+    }
+    return partial;
+}

@@ -1,0 +1,186 @@
+/* The entry points of the reductions. The Python layer has checked the arguments. */
+#include "python/call.h"
+
+#include "core/fp_env.h"
+#include "ops/ops.h"
+
+_Static_assert(sizeof(gp_partial) == 80 && sizeof(gp_exact) == 544, "as in pygpuprim/_stats.py");
+
+/* `option` is None; or ddof, as a float; or `initial`, as a NumPy scalar of the dtype. */
+static gp_reduction reduction_of(gp_reduce_op op, gp_dtype dtype, gp_dtype result_dtype,
+                                 PyObject *option) {
+    gp_reduction reduction = {
+        op, gp_accumulator_for(op, dtype, result_dtype), dtype, result_dtype, INT64_MIN, 0, 0};
+    if (reduction.accumulator == GP_MOMENTS) {
+        reduction.ddof = PyFloat_AsDouble(option);
+        reduction.too_few = (int64_t)fmax(0, fmin(reduction.ddof, 0x1p62));
+    } else if (option != Py_None) {
+        uint64_t bits = 0;
+        PyArray_ScalarAsCtype(option, &bits);
+        reduction.initial_key = gp_key_of(bits, dtype, gp_reduction_flip(&reduction));
+        reduction.too_few = -1;
+    }
+    return reduction;
+}
+
+static gp_reduce_op op_of(PyObject *code) {
+    return (gp_reduce_op)PyLong_AsLong(code);
+}
+
+typedef struct {
+    gp_selection selection;
+    gp_view x, mask;
+    gp_predicate predicate;
+} selected;
+
+/* `args` are x, a bit for each reduced axis, and None, ranges or a mask. */
+static bool read_selection(gp_py_call *call, PyObject *const *args, selected *own) {
+    own->selection = (gp_selection){&own->x, PyLong_AsUnsignedLongLong(args[1]), NULL, NULL};
+    if (PyErr_Occurred() || !gp_py_call_operand(call, args[0], false, &own->x))
+        return false;
+    if (args[2] == Py_None)
+        return true;
+    if (PyBytes_Check(args[2])) {
+        own->selection.predicate = &own->predicate;
+        return gp_py_read_predicate(args[2], &own->predicate);
+    }
+    own->selection.mask = &own->mask;
+    return gp_py_call_operand(call, args[2], false, &own->mask);
+}
+
+/* reduce(placement, op, x, dtype): all of x, as a scalar. */
+static PyObject *reduce(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    gp_py_call call;
+    gp_view x, out;
+    if (!gp_py_has_arguments(count, 4) || !gp_py_call_prepare(&call, args[0], Py_False) ||
+        !gp_py_call_operand(&call, args[2], false, &x))
+        return NULL;
+    uint64_t result = 0;
+    PyArray_Descr *descr = (PyArray_Descr *)args[3];
+    out.data = (char *)&result;
+    out.space = GP_PAGEABLE;
+    out.ndim = 0;
+    gp_py_describe_items(&out, descr);
+    gp_reduction reduction = reduction_of(op_of(args[1]), x.dtype, out.dtype, Py_None);
+    gp_selection all = {&x, UINT64_MAX, NULL, NULL};
+    if (!gp_py_call_begin(&call, "pygpuprim.reduce") ||
+        !gp_py_call_end(&call, gp_reduce(&call.call, &reduction, &all, &out, NULL)))
+        return NULL;
+    return PyArray_Scalar(&result, descr, NULL);
+}
+
+/* reduce_into(placement, op, x, axes, where, option, out, fresh, watch): if `watch`, waits, and
+   says whether an output had too few items. */
+static PyObject *reduce_into(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    gp_py_call call;
+    selected input;
+    gp_view out;
+    if (!gp_py_has_arguments(count, 9) || !gp_py_call_prepare(&call, args[0], args[7]) ||
+        !read_selection(&call, args + 2, &input) || !gp_py_call_operand(&call, args[6], true, &out))
+        return NULL;
+    gp_reduction reduction = reduction_of(op_of(args[1]), input.x.dtype, out.dtype, args[5]);
+    bool starved = false;
+    if (!gp_py_call_begin(&call, "pygpuprim.reduce") ||
+        !gp_py_call_end(&call, gp_reduce(&call.call, &reduction, &input.selection, &out,
+                                         args[8] == Py_True ? &starved : NULL)))
+        return NULL;
+    return PyBool_FromLong(starved);
+}
+
+/* Python holds a ledger of stats as an array of partials, and a dict from output to spill. */
+static gp_ledger ledger_of(PyObject *partials, gp_dtype dtype) {
+    PyArrayObject *array = (PyArrayObject *)partials;
+    return (gp_ledger){gp_accumulator_for(GP_STATS, dtype, dtype),
+                       PyArray_NBYTES(array) / (int64_t)sizeof(gp_partial), PyArray_DATA(array),
+                       NULL};
+}
+
+static gp_status add_spills(gp_ledger *ledger, PyObject *spills) {
+    PyObject *output, *limbs;
+    for (Py_ssize_t place = 0; PyDict_Next(spills, &place, &output, &limbs);) {
+        gp_exact sum;
+        memcpy(&sum, PyBytes_AsString(limbs), sizeof sum);
+        GP_TRY(gp_ledger_spill(ledger, PyLong_AsLongLong(output), &sum));
+    }
+    return GP_OK;
+}
+
+/* Drops the ledger's own. */
+static PyObject *take_spills(gp_ledger *ledger, gp_status status) {
+    PyObject *spills = status == GP_OK ? PyDict_New() : gp_py_raise(status);
+    for (int64_t i = 0; spills && ledger->spills && i < ledger->outputs; i++) {
+        if (!ledger->spills[i])
+            continue;
+        PyObject *output = PyLong_FromLongLong(i);
+        PyObject *limbs = PyBytes_FromStringAndSize((char *)ledger->spills[i], sizeof(gp_exact));
+        if (!output || !limbs || PyDict_SetItem(spills, output, limbs) < 0)
+            Py_CLEAR(spills);
+        Py_XDECREF(output);
+        Py_XDECREF(limbs);
+    }
+    gp_ledger_drop_spills(ledger);
+    return spills;
+}
+
+/* stats(placement, x, axes, where, partials): the spills. */
+static PyObject *stats(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    gp_py_call call;
+    selected input;
+    if (!gp_py_has_arguments(count, 5) || !gp_py_call_prepare(&call, args[0], Py_False) ||
+        !read_selection(&call, args + 1, &input) || !gp_py_call_begin(&call, "pygpuprim.stats"))
+        return NULL;
+    gp_dtype dtype = input.x.dtype;
+    gp_ledger ledger = ledger_of(args[4], dtype);
+    gp_reduction reduction = {GP_STATS, ledger.accumulator, dtype, dtype, INT64_MIN, 0, 0};
+    call.call.bytes_out = ledger.outputs * (int64_t)sizeof(gp_partial);
+    bool done = gp_py_call_end(
+        &call, gp_reduce_to_ledger(&call.call, &reduction, &input.selection, &ledger));
+    return take_spills(&ledger, done ? GP_OK : GP_INTERRUPTED);
+}
+
+static gp_status merge_partials(gp_ledger *ledger, const gp_ledger *other) {
+    for (int64_t i = 0; i < ledger->outputs; i++)
+        GP_TRY(gp_ledger_merge(ledger, i, &other->partials[i]));
+    return GP_OK;
+}
+
+/* merge_stats(dtype, partials, spills, other_partials, other_spills): changes `partials`, and
+   returns their new spills. */
+static PyObject *merge_stats(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    if (!gp_py_has_arguments(count, 5))
+        return NULL;
+    gp_dtype dtype = gp_py_dtype((PyArray_Descr *)args[0]);
+    gp_ledger ledger = ledger_of(args[1], dtype), other = ledger_of(args[3], dtype);
+    gp_status status = add_spills(&ledger, args[2]);
+    if (status == GP_OK)
+        status = add_spills(&ledger, args[4]);
+    if (status == GP_OK)
+        GP_WITHOUT_GIL(GP_IN_DEFAULT_FP_ENV(status = merge_partials(&ledger, &other)));
+    return take_spills(&ledger, status);
+}
+
+/* finish_stats(dtype, partials, spills, op, option, out), where `out` is new. */
+static PyObject *finish_stats(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    if (!gp_py_has_arguments(count, 6))
+        return NULL;
+    gp_dtype dtype = gp_py_dtype((PyArray_Descr *)args[0]);
+    PyArrayObject *out = (PyArrayObject *)args[5];
+    gp_ledger ledger = ledger_of(args[1], dtype);
+    gp_sink sink = {reduction_of(op_of(args[3]), dtype, gp_py_dtype(PyArray_DESCR(out)), args[4]),
+                    NULL, PyArray_DATA(out), NULL};
+    gp_status status = add_spills(&ledger, args[2]);
+    if (status == GP_OK)
+        GP_WITHOUT_GIL(GP_IN_DEFAULT_FP_ENV(gp_ledger_finish(&ledger, &sink)));
+    gp_ledger_drop_spills(&ledger);
+    return gp_py_none_or_raise(status);
+}
+
+PyMethodDef gp_py_reductions[] = {
+    GP_FAST_CALL(reduce),      GP_FAST_CALL(reduce_into),  GP_FAST_CALL(stats),
+    GP_FAST_CALL(merge_stats), GP_FAST_CALL(finish_stats), {NULL, NULL, 0, NULL},
+};
