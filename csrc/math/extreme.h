@@ -91,17 +91,24 @@ GP_INLINE int64_t gp_key_of(uint64_t bits, gp_dtype dtype, uint64_t flip){
 
 /* A rank is cheaper than a key: it only puts items in order, as signed integers of their size, with
    NaNs at both ends. The least and the greatest rank give the keys of both min and max. The mapping
-   is its own inverse. `fill` is the item's sign bit, copied to all its bits. */
-#define GP_RANK(bits, fill, dtype)                                                                 \
-    ((bits) ^ (gp_is_float(dtype)    ? (fill) & gp_value_bits(dtype)                               \
-               : gp_is_signed(dtype) ? 0                                                           \
-                                     : gp_sign_bit(dtype)))
+   inverts these bits, and is its own inverse. */
+typedef struct {
+    uint64_t always, if_negative;
+} gp_rank_masks;
 
-GP_INLINE int64_t
-    gp_key_between(int64_t low_rank, int64_t high_rank, gp_dtype dtype, uint64_t flip) {
-    uint64_t low = GP_RANK((uint64_t)low_rank, (uint64_t)(low_rank >> 63), dtype);
-    uint64_t high = GP_RANK((uint64_t)high_rank, (uint64_t)(high_rank >> 63), dtype);
-    return gp_max(gp_key_of(low, dtype, flip), gp_key_of(high, dtype, flip));
+GP_INLINE gp_rank_masks gp_rank_masks_of(gp_dtype dtype) {
+    gp_rank_masks masks = {gp_is_float(dtype) || gp_is_signed(dtype) ? 0 : gp_sign_bit(dtype),
+                           gp_is_float(dtype) ? gp_value_bits(dtype) : 0};
+    return masks;
+}
+
+#define GP_RANK_AS(Signed, item, masks) \
+    ((Signed)((Signed)(item) ^ (Signed)(masks).always ^ ((Signed)(item) < 0 ? (Signed)(masks).if_negative : 0)))
+
+GP_INLINE int64_t gp_key_between(int64_t low_rank, int64_t high_rank, gp_dtype dtype, uint64_t flip) {
+    gp_rank_masks masks = gp_rank_masks_of(dtype);
+    return gp_max(gp_key_of((uint64_t)GP_RANK_AS(int64_t, low_rank, masks), dtype, flip),
+                  gp_key_of((uint64_t)GP_RANK_AS(int64_t, high_rank, masks), dtype, flip));
 }
 
 /* The bits of an item that has this key. */

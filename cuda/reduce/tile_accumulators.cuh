@@ -303,8 +303,7 @@ struct RanksPart : Plain {
     typename Format::Register low = Signed(Word(~Word()) >> 1), high = ~low;
 
     __device__ void take(const Context<Format> &at, Word word, int) {
-        Word fill = Word(Signed(word) >> (8 * sizeof(Word) - 1));
-        typename Format::Register rank = Signed(GP_RANK(word, fill, at.format.dtype));
+        typename Format::Register rank = GP_RANK_AS(Signed, word, gp_rank_masks_of(at.format.dtype));
         low = min(low, rank);
         high = max(high, rank);
     }

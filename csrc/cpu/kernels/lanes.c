@@ -3,13 +3,40 @@
 
 #include "core/fp_env.h"
 
+#ifdef __clang__
+#define LANES_APART
+#else
+#define LANES_APART _Pragma("GCC ivdep")
+#endif
 #define EACH_ROW(batch) for (int64_t row = 0, width = (batch)->width; row < (batch)->rows; row++)
-#define EACH_LANE _Pragma("GCC ivdep") for (int64_t i = 0; i < width; i++)
+#define EACH_LANE LANES_APART for (int64_t i = 0; i < width; i++)
+
+/* Unless there is a selection, advances `row` by fours, and runs the statement on each lane's `four`
+   items. That spares loads and stores of the lanes, and spreads the prefetches evenly. */
+#define BY_FOURS(Item, ...) \
+    for (; !batch->keep && row + 4 <= batch->rows; row += 4) { \
+        enum { LINE = GP_CACHE_LINE / sizeof(Item) }; \
+        const Item *items = (const Item *)(batch->x + row * batch->pitch); \
+        const int64_t step = batch->pitch / (int64_t)sizeof(Item), ahead = batch->ahead; \
+        int64_t line = 0; \
+        for (; line + LINE <= width; line += LINE) { \
+            for (int64_t k = 0; k < 4; k++) \
+                __builtin_prefetch((const char *)(items + k * step + line) + ahead, 0, 2); \
+            _Pragma("GCC unroll 1") LANES_APART for (int64_t i = line; i < line + LINE; i++) WITH_FOUR(Item, __VA_ARGS__) \
+        } \
+        LANES_APART for (int64_t i = line; i < width; i++) WITH_FOUR(Item, __VA_ARGS__) \
+    }
+#define WITH_FOUR(Item, ...) \
+    { \
+        const Item four[] = {items[i], items[i + step], items[i + 2 * step], items[i + 3 * step]}; \
+        __VA_ARGS__; \
+    }
 
 GP_INLINE const void *row_of(const gp_batch *batch, gp_dtype dtype, int64_t row) {
     const char *items = batch->x + row * batch->pitch;
-    for (int64_t offset = 0; offset < batch->width * gp_dtype_size(dtype); offset += GP_CACHE_LINE)
-        __builtin_prefetch(items + 2 * batch->pitch + offset);
+    int64_t bytes = batch->ahead ? batch->width * gp_dtype_size(dtype) : 0;
+    for (int64_t offset = 0; offset < bytes; offset += GP_CACHE_LINE)
+        __builtin_prefetch(items + batch->ahead + offset, 0, 2);
     return items;
 }
 
@@ -77,22 +104,49 @@ static void count_selected(gp_lanes *lanes, const gp_batch *batch) {
     EACH_LANE lanes->count[i] += counts[i];
 }
 
+GP_INLINE double special_part(double value) {
+    return gp_bits_double(gp_double_bits(value) & -(uint64_t)(value * 0 != 0));
+}
+
+GP_INLINE void add_to_lane(gp_lanes *lanes, int64_t i, const double *values, int count) {
+    double hi = lanes->hi[i], lo = lanes->lo[i], slack = lanes->slack[i];
+#pragma GCC unroll 4
+    for (int k = 0; k < count; k++) {
+        double next_hi = hi + values[k], error = GP_SUM_ERROR(hi, values[k], next_hi);
+        double next_lo = lo + error;
+        slack += fabs(GP_SUM_ERROR(lo, error, next_lo));
+        hi = next_hi;
+        lo = next_lo;
+    }
+    lanes->hi[i] = hi;
+    lanes->lo[i] = lo;
+    lanes->slack[i] = slack;
+}
+
 static void add_carefully(gp_lanes *lanes, const double *values, int64_t width) {
     EACH_LANE {
-        double value = values[i], hi = lanes->hi[i] + value;
-        double error = GP_SUM_ERROR(lanes->hi[i], value, hi), lo = lanes->lo[i] + error;
-        lanes->slack[i] += fabs(GP_SUM_ERROR(lanes->lo[i], error, lo));
-        lanes->special[i] += gp_bits_double(gp_double_bits(value) & -(uint64_t)(value * 0 != 0));
-        lanes->hi[i] = hi;
-        lanes->lo[i] = lo;
+        add_to_lane(lanes, i, &values[i], 1);
+        lanes->special[i] += special_part(values[i]);
+    }
+}
+
+/* For the first rows of a batch of doubles, which have been added without looking. */
+static void add_specials(gp_lanes *lanes, const gp_batch *batch, int64_t rows) {
+    int64_t width = batch->width, in_doubt = 0;
+    EACH_LANE in_doubt |= (lanes->hi[i] * 0 != 0) & (lanes->special[i] == lanes->special[i]);
+    for (int64_t row = 0; in_doubt && row < rows; row++) {
+        const double *values = (const double *)(batch->x + row * batch->pitch);
+        EACH_LANE lanes->special[i] += special_part(values[i]);
     }
 }
 
 /* A few narrow floats nearly always add up exactly in double, and the CPU says when they do not. */
 __attribute__((noinline)) static void add_plainly(gp_lanes *lanes, const gp_batch *batch,
-                                                  gp_dtype dtype, double *sums) {
-    memset(sums, 0, (size_t)batch->width * sizeof *sums);
-    EACH_ROW(batch) {
+                                                  gp_dtype dtype, double *restrict sums) {
+    int64_t width = batch->width, row = 0;
+    if (dtype == GP_F32)
+        BY_FOURS(float, sums[i] += ((double)four[0] + four[1]) + ((double)four[2] + four[3]))
+    for (; row < batch->rows; row++) {
         const void *items = selected_row(lanes, batch, dtype, row, 0);
         if (dtype == GP_F32)
             EACH_LANE sums[i] += ((const float *)items)[i];
@@ -101,19 +155,37 @@ __attribute__((noinline)) static void add_plainly(gp_lanes *lanes, const gp_batc
     }
 }
 
-static void add_floats(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
-    if (dtype != GP_F64) {
-        if (gp_fp_was_inexact())
-            gp_fp_reset();
-        add_plainly(lanes, batch, dtype, (double *)lanes->batch_sum);
-        if (!gp_fp_was_inexact()) {
-            add_carefully(lanes, (double *)lanes->batch_sum, batch->width);
-            return;
-        }
+/* Returns false, with nothing added, if that would round. */
+static bool add_if_exact(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+    int64_t width = batch->width;
+    bool first = batch->first_row == 0;
+    double *sums = first ? lanes->hi : memset(lanes->batch_sum, 0, (size_t)width * sizeof *sums);
+    if (gp_fp_was_inexact())
+        gp_fp_reset();
+    add_plainly(lanes, batch, dtype, sums);
+    if (gp_fp_was_inexact()) {
+        EACH_LANE sums[i] = 0;
+        return false;
     }
-    EACH_ROW(batch)
-    add_carefully(lanes, as_doubles(lanes, selected_row(lanes, batch, dtype, row, 0), dtype, width),
-                  width);
+    if (first)
+        EACH_LANE lanes->special[i] = special_part(sums[i]);
+    else
+        add_carefully(lanes, sums, width);
+    return true;
+}
+
+static void add_floats(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+    if (dtype != GP_F64 && add_if_exact(lanes, batch, dtype))
+        return;
+    int64_t width = batch->width, row = 0;
+    if (dtype == GP_F64)
+        BY_FOURS(double, add_to_lane(lanes, i, four, 4))
+    if (row > 0)
+        add_specials(lanes, batch, row);
+    for (; row < batch->rows; row++) {
+        const void *items = selected_row(lanes, batch, dtype, row, 0);
+        add_carefully(lanes, as_doubles(lanes, items, dtype, width), width);
+    }
 }
 
 static void add_integers(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
@@ -224,31 +296,40 @@ static void add_moments(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) 
     }
 }
 
+#define DEFINE_WIDEN_RANKS(bits) \
+    GP_INLINE void widen_lane##bits(gp_lanes *lanes, int64_t i, const int##bits##_t *items, int count, bool kept, gp_rank_masks masks) { \
+        typedef int##bits##_t Item; \
+        Item *lows = (Item *)lanes->low, *highs = (Item *)lanes->high, low = lows[i], high = highs[i]; \
+        _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) { \
+            Item rank = GP_RANK_AS(Item, items[k], masks); \
+            Item for_low = kept ? rank : INT##bits##_MAX, for_high = kept ? rank : INT##bits##_MIN; \
+            low = for_low < low ? for_low : low; \
+            high = for_high > high ? for_high : high; \
+        } \
+        lows[i] = low; \
+        highs[i] = high; \
+    } \
+    static void widen_ranks##bits(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) { \
+        const gp_rank_masks masks = gp_rank_masks_of(dtype); \
+        int64_t width = batch->width, row = 0; \
+        BY_FOURS(int##bits##_t, widen_lane##bits(lanes, i, four, 4, true, masks)) \
+        for (; row < batch->rows; row++) { \
+            const int##bits##_t *items = row_of(batch, dtype, row); \
+            const uint8_t *keep = batch->keep ? keep_of(batch, row) : NULL; \
+            if (keep) \
+                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, keep[i], masks); \
+            else \
+                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, true, masks); \
+        } \
+    }
+DEFINE_WIDEN_RANKS(8)
+DEFINE_WIDEN_RANKS(16)
+DEFINE_WIDEN_RANKS(32)
+DEFINE_WIDEN_RANKS(64)
+
 static void widen_ranks(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
-    /* The two masks that GP_RANK would apply, to a positive item and to a negative one. */
-    const uint64_t always = GP_RANK(0, 0, dtype), if_negative = GP_RANK(always, UINT64_MAX, dtype);
-#define WIDEN(bits, kept)                                                                          \
-    EACH_LANE {                                                                                    \
-        int##bits##_t item = ((const int##bits##_t *)items)[i];                                    \
-        int##bits##_t *low = (int##bits##_t *)lanes->low, *high = (int##bits##_t *)lanes->high;    \
-        int##bits##_t rank = (int##bits##_t)(item ^ (int##bits##_t)always ^                        \
-                                             (item < 0 ? (int##bits##_t)if_negative : 0));         \
-        int##bits##_t for_low = (kept) ? rank : INT##bits##_MAX;                                   \
-        int##bits##_t for_high = (kept) ? rank : INT##bits##_MIN;                                  \
-        low[i] = for_low < low[i] ? for_low : low[i];                                              \
-        high[i] = for_high > high[i] ? for_high : high[i];                                         \
-    }
-#define WIDEN_BITS(bits)                                                                           \
-    if (keep)                                                                                      \
-        WIDEN(bits, keep[i])                                                                       \
-    else                                                                                           \
-        WIDEN(bits, true)
-    EACH_ROW(batch) {
-        const void *items = row_of(batch, dtype, row);
-        const uint8_t *keep = batch->keep ? keep_of(batch, row) : NULL;
-        GP_DISPATCH_BITS(gp_dtype_size(dtype), WIDEN_BITS)
-    }
-#undef WIDEN_BITS
+#define WIDEN(bits) widen_ranks##bits(lanes, batch, dtype)
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), WIDEN)
 #undef WIDEN
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     const uint8_t *keep; /* `width` bytes for each row, nonzero to select; or NULL */
     int64_t rows, width;
     int64_t first_row;
+    int64_t ahead; /* from a row to one that is worth prefetching, in bytes */
 } gp_batch;
 
 /* The padding keeps the arrays out of each other's cache sets. */

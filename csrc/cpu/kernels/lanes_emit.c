@@ -76,15 +76,15 @@ GP_INLINE void emit_one(const gp_lanes *lanes, const gp_reduce_args *args,
 /* Short rows make as much work of finishing as of adding, so the usual cases are finished with
    SIMD. Each of these flags the lanes that it could not do. */
 
-GP_INLINE void finish_sums(const gp_lanes *lanes, const gp_reduction *reduction, gp_dtype dtype,
-                           void *results, int64_t width, int64_t *left) {
-    bool is_mean = reduction->op == GP_MEAN, rounds_once = is_mean || dtype == GP_F64;
+GP_INLINE void finish_sums(const gp_lanes *lanes, bool is_mean, gp_dtype dtype, void *restrict results,
+                           int64_t width, int32_t *restrict left) {
+    bool rounds_once = is_mean || dtype == GP_F64;
     for (int64_t i = 0; i < width; i++) {
         double sum = lanes->hi[i] + lanes->lo[i] + 0.0;
-        left[i] = (lanes->slack[i] != 0) | (sum * 0 != 0) | (lanes->count[i] == 0) |
-                  (!rounds_once & (lanes->lo[i] != 0));
         if (is_mean)
             sum /= (double)(int32_t)lanes->count[i];
+        double doubt = lanes->slack[i] + sum * 0 + (rounds_once ? 0 : fabs(lanes->lo[i]));
+        left[i] = doubt != 0;
         if (dtype == GP_F64)
             ((double *)results)[i] = sum;
         else
@@ -92,39 +92,39 @@ GP_INLINE void finish_sums(const gp_lanes *lanes, const gp_reduction *reduction,
     }
 }
 
-static void finish_extremes(const gp_lanes *lanes, const gp_reduction *reduction, void *results,
-                            int64_t width, int64_t *left) {
+/* A lane with no items has its ranks the wrong way round. */
+static void finish_extremes(const gp_lanes *lanes, const gp_reduction *reduction,
+                            void *restrict results, int64_t width, int32_t *restrict left) {
     gp_dtype dtype = reduction->dtype;
-    const uint64_t always = GP_RANK(0, 0, dtype), if_negative = GP_RANK(always, UINT64_MAX, dtype);
-    const int64_t highest = gp_is_float(dtype) ? (int64_t)gp_infinity_bits(dtype) : INT64_MAX;
+    const gp_rank_masks masks = gp_rank_masks_of(dtype);
+    const uint64_t highest = gp_is_float(dtype) ? gp_infinity_bits(dtype) : gp_sign_bit(dtype) - 1;
     const void *ranks = reduction->op == GP_MIN ? lanes->low : lanes->high;
-    const bool zeros_agree = !gp_is_float(dtype);
-#define FINISH(bits)                                                                               \
-    for (int64_t i = 0; i < width; i++) {                                                          \
-        int##bits##_t rank = ((const int##bits##_t *)ranks)[i];                                    \
-        ((uint##bits##_t *)results)[i] = (uint##bits##_t)(                                         \
-            rank ^ (int##bits##_t)always ^ (rank < 0 ? (int##bits##_t)if_negative : 0));           \
-        left[i] = (rank_at(lanes->high, GP_I##bits, i) > highest) |                                \
-                  (!zeros_agree & (rank == -1)) |                                                  \
-                  (rank_at(lanes->low, GP_I##bits, i) < ~highest) | (lanes->count[i] == 0);        \
+#define FINISH(bits) \
+    for (int64_t i = 0; i < width; i++) { \
+        typedef int##bits##_t Item; \
+        Item rank = ((const Item *)ranks)[i], low = ((const Item *)lanes->low)[i], high = ((const Item *)lanes->high)[i]; \
+        bool is_negative_zero = (masks.if_negative != 0) & (rank == -1); \
+        ((Item *)results)[i] = GP_RANK_AS(Item, rank, masks); \
+        left[i] = (high > (Item)highest) | (low < (Item)~highest) | (low > high) | is_negative_zero; \
     }
     GP_DISPATCH_BITS(gp_dtype_size(dtype), FINISH)
 #undef FINISH
 }
 
 /* Returns the flags, or NULL if it did nothing. */
-static const int64_t *finish_quickly(gp_lanes *lanes, const gp_reduce_args *args,
+static const int32_t *finish_quickly(gp_lanes *lanes, const gp_reduce_args *args,
                                      const gp_lane_outputs *outputs) {
     const gp_reduction *reduction = &args->sink.reduction;
     gp_dtype dtype = reduction->result_dtype;
     if (!args->sink.results || outputs->folds > 1 || args->rows > INT32_MAX)
         return NULL;
     void *results = (char *)args->sink.results + outputs->first * gp_dtype_size(dtype);
-    int64_t *left = lanes->batch_sum;
+    int32_t *left = (int32_t *)lanes->batch_sum;
+    bool is_mean = reduction->op == GP_MEAN;
     if (reduction->accumulator == GP_FLOAT_SUM && dtype == GP_F32)
-        finish_sums(lanes, reduction, GP_F32, results, outputs->columns, left);
+        finish_sums(lanes, is_mean, GP_F32, results, outputs->columns, left);
     else if (reduction->accumulator == GP_FLOAT_SUM && dtype == GP_F64)
-        finish_sums(lanes, reduction, GP_F64, results, outputs->columns, left);
+        finish_sums(lanes, is_mean, GP_F64, results, outputs->columns, left);
     else if ((reduction->op == GP_MIN || reduction->op == GP_MAX) && dtype != GP_BOOL &&
              reduction->initial_key == INT64_MIN)
         finish_extremes(lanes, reduction, results, outputs->columns, left);
@@ -135,8 +135,8 @@ static const int64_t *finish_quickly(gp_lanes *lanes, const gp_reduce_args *args
 
 void GP_CPU(lanes_emit)(gp_lanes *lanes, const gp_reduce_args *args,
                         const gp_lane_outputs *outputs) {
-    const int64_t *left = finish_quickly(lanes, args, outputs);
-    int64_t any_left = !left;
+    const int32_t *left = finish_quickly(lanes, args, outputs);
+    int32_t any_left = !left;
     for (int64_t column = 0; left && column < outputs->columns; column++)
         any_left |= left[column];
     if (!any_left)

@@ -7,6 +7,8 @@ enum {
     SHORTEST_FLAT_ROW = 512, /* a shorter one spends its time merging the lanes of a vector */
     NARROW = 32,             /* fewer lanes than this leave SIMD idle */
     ROWS_PER_FOLD = 128,     /* enough to repay merging it */
+    ROWS_AHEAD = 4, /* with not many more, it is the next panel that is prefetched */
+    CACHED_ITEMS = 1 << 15,
     STAGED_BYTES = 32 << 10,
 };
 
@@ -65,11 +67,13 @@ static void add_batch(const gp_reduce_args *args, const panel *p, int64_t row, i
     const gp_strided *x = &args->x;
     int64_t itemsize = gp_dtype_size(args->sink.reduction.dtype);
     int64_t width = p->outer * p->folds * p->columns;
-    gp_batch batch = {room->items, width * itemsize, NULL, rows, width, first_lane_row};
+    gp_batch batch = {room->items, width * itemsize, NULL, rows, width, first_lane_row, 0};
     if (has_gapless_lanes(x, p)) {
         int64_t first = p->first_outer * x->outer + row * x->row + p->first_column * x->column;
         batch.x = (const char *)x->data + first * itemsize;
         batch.pitch = p->folds * x->row * itemsize;
+        if (args->outer * args->rows * args->columns > CACHED_ITEMS)
+            batch.ahead = args->rows > 4 * ROWS_AHEAD ? ROWS_AHEAD * batch.pitch : width * itemsize;
     } else {
         gather(room->items, x, itemsize, p, row, rows);
     }
