@@ -83,7 +83,7 @@ GP_INLINE int8_t gp_key_boolean(int8_t bits, int8_t flip) {
         USE(float64, int64_t);                                                                     \
     }
 
-GP_INLINE int64_t gp_key_of(uint64_t bits, gp_dtype dtype, uint64_t flip){
+GP_INLINE int64_t gp_key_of(uint64_t bits, gp_dtype dtype, uint64_t flip) {
 #define GP_KEY(name, Key) return gp_key_##name((Key)bits, (Key)flip)
     GP_DISPATCH_KEY(dtype, GP_KEY)
 #undef GP_KEY
@@ -102,10 +102,12 @@ GP_INLINE gp_rank_masks gp_rank_masks_of(gp_dtype dtype) {
     return masks;
 }
 
-#define GP_RANK_AS(Signed, item, masks) \
-    ((Signed)((Signed)(item) ^ (Signed)(masks).always ^ ((Signed)(item) < 0 ? (Signed)(masks).if_negative : 0)))
+#define GP_RANK_AS(Signed, item, masks)                                                            \
+    ((Signed)((Signed)(item) ^ (Signed)(masks).always ^                                            \
+              ((Signed)(item) < 0 ? (Signed)(masks).if_negative : 0)))
 
-GP_INLINE int64_t gp_key_between(int64_t low_rank, int64_t high_rank, gp_dtype dtype, uint64_t flip) {
+GP_INLINE int64_t gp_key_between(int64_t low_rank, int64_t high_rank, gp_dtype dtype,
+                                 uint64_t flip) {
     gp_rank_masks masks = gp_rank_masks_of(dtype);
     return gp_max(gp_key_of((uint64_t)GP_RANK_AS(int64_t, low_rank, masks), dtype, flip),
                   gp_key_of((uint64_t)GP_RANK_AS(int64_t, high_rank, masks), dtype, flip));

@@ -11,13 +11,7 @@ namespace {
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-#ifndef T_CBLOCKS
-#define T_CBLOCKS 4
-#endif
-#ifndef T_EARLY
-#define T_EARLY 0
-#endif
-constexpr int BLOCKS_PER_SM = T_CBLOCKS;
+constexpr int BLOCKS_PER_SM = 4;
 constexpr int POLL_NANOSECONDS = 100;
 
 template <typename Item>
@@ -169,19 +163,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
             for (int i = 0; i < N; i++)
                 items[i] = flags >> i & 1 ? __ldcs(x + i * WARP) : Item();
         }
-#if T_EARLY
-        if (threadIdx.x == 0 && held_tile >= 0)
-            tile_position =
-                args.ordered ? await_position(&tiles[held_tile], tiles[held_tile]) : held_entry;
-        __syncthreads();
-        if (held_tile >= 0)
-            write_out(args, packed[warp], held_by_warp, tile_position + held_before_warp);
-        if (tile >= tile_count)
-            break;
-#endif
         if (!MASKED)
             flags &= passing(items, args.predicate);
-        if (!T_EARLY && threadIdx.x == 0 && args.ordered && held_tile >= 0)
+        if (threadIdx.x == 0 && args.ordered && held_tile >= 0)
             held_entry = tiles[held_tile];
         int count = warp_sum(__popc(flags));
         if (lane == 0)
@@ -198,21 +182,19 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         if (threadIdx.x == 0) {
             if (args.ordered && tile < tile_count)
                 tiles[tile] = COUNTED | uint64_t(in_block);
-            if (!T_EARLY && held_tile >= 0)
+            if (held_tile >= 0)
                 tile_position = args.ordered ? await_position(&tiles[held_tile], held_entry)
                                              : int64_t(held_entry);
             if (!args.ordered)
                 held_entry = atomicAdd(&scratch->items_placed, in_block);
             next_tile = claim();
         }
-#if !T_EARLY
         __syncthreads();
         if (held_tile >= 0)
             write_out(args, packed[warp], held_by_warp, tile_position + held_before_warp);
         if (tile >= tile_count)
             break;
         __syncwarp();
-#endif
 
         held_tile = tile;
         held_before_warp = before_warp;

@@ -37,15 +37,20 @@ __device__ __forceinline__ void emit(const gp_sink &sink, gp_accumulator kind, i
     }
 }
 
-// `partials` is shared memory, of shape (lanes, outputs). Leaves the merged ones in its first row,
+// `partials` is shared memory, of shape (lanes, width). Leaves the merged ones in its first row,
 // each written by the thread of that number.
 __device__ __forceinline__ void merge_lanes(gp_accumulator kind, gp_partial *partials, int lanes,
-                                            int outputs) {
+                                            int width) {
     do {
         __syncthreads();
-        int kept = (lanes + 1) / 2;
-        if (int(threadIdx.x) < (lanes - kept) * outputs)
-            gp_partial_merge(kind, &partials[threadIdx.x], &partials[threadIdx.x + kept * outputs]);
+        int kept = (lanes + 3) / 4; // four at a time halves the barriers
+        if (int(threadIdx.x) < kept * width) {
+            gp_partial partial = partials[threadIdx.x];
+            for (int other = threadIdx.x + kept * width; other < lanes * width;
+                 other += kept * width)
+                gp_partial_merge(kind, &partial, &partials[other]);
+            partials[threadIdx.x] = partial;
+        }
         lanes = kept;
     } while (lanes > 1);
 }

@@ -2,7 +2,7 @@
 // selected item of the thread's share of a tile.
 #pragma once
 
-#include "reduce/outputs.cuh"
+#include "reduce/tiling.cuh"
 
 // A format reads the bits of an item.
 template <typename Bits>
@@ -60,29 +60,22 @@ struct Integers : Format<Word> {
     __device__ Signed key(Word word, Word flip) const { return Signed(normal(word) ^ flip); }
 };
 
-// Up to two ranges are tested in registers. Any other selection is a mask beside the tile.
-template <typename Word>
-struct Selection {
-    Word low[2], span[2];
-    const uint8_t *mask;
-    int mask_index_bits; // zero without a mask, whose first byte is then set
-};
-
 // A thread's rows of one output, in a tile.
-template <typename Word, bool SELECTS>
+template <typename Word, Selects SELECTS>
 struct Share {
     const Word *tile;
-    const Selection<Word> &selection;
+    const uint8_t *mask;
+    const gp_predicate &predicate;
     int start, step, rows;
     int64_t first_row;
     int row_step;
 
     __device__ bool keeps(int i) const {
-        if (!SELECTS)
-            return true;
-        const Selection<Word> &s = selection;
-        return ((Word(tile[i] - s.low[0]) <= s.span[0]) | (Word(tile[i] - s.low[1]) <= s.span[1])) &
-               (s.mask[i & s.mask_index_bits] != 0);
+        if (SELECTS != BY_RANGES)
+            return SELECTS == EVERYTHING || mask[i] != 0;
+        const auto &first = predicate.ranges[0], &last = predicate.ranges[predicate.count - 1];
+        return (Word(tile[i] - Word(first.low)) <= Word(first.span)) |
+               (Word(tile[i] - Word(last.low)) <= Word(last.span));
     }
 
     template <int UNROLLED, typename Use>
@@ -303,7 +296,8 @@ struct RanksPart : Plain {
     typename Format::Register low = Signed(Word(~Word()) >> 1), high = ~low;
 
     __device__ void take(const Context<Format> &at, Word word, int) {
-        typename Format::Register rank = GP_RANK_AS(Signed, word, gp_rank_masks_of(at.format.dtype));
+        typename Format::Register rank =
+            GP_RANK_AS(Signed, word, gp_rank_masks_of(at.format.dtype));
         low = min(low, rank);
         high = max(high, rank);
     }
@@ -326,7 +320,7 @@ struct Accumulator : Parts<Format>... {
     __device__ explicit Accumulator(const gp_reduction &reduction)
         : at{Format(reduction.dtype), reduction, 0} {}
 
-    template <bool SELECTS>
+    template <Selects SELECTS>
     __device__ __forceinline__ void add(const Share<Word, SELECTS> &share) {
         (Parts<Format>::begin(at, share), ...);
         int taken = 0;
@@ -334,7 +328,7 @@ struct Accumulator : Parts<Format>... {
             taken++;
             (Parts<Format>::take(at, word, row), ...);
         });
-        at.count += SELECTS ? taken : share.rows;
+        at.count += SELECTS == EVERYTHING ? share.rows : taken;
         (Parts<Format>::end(at, share), ...);
     }
 

@@ -3,11 +3,16 @@
 namespace {
 
 #ifndef T_WAVES
-#define T_WAVES 4
+#define T_WAVES 3
 #endif
 constexpr int WAVES = T_WAVES; // of blocks, so that the last one's stragglers cost little
 constexpr int WIDE_TILE = 128; // columns; wider tiles would leave more partial results to merge
 constexpr int ALIGNING = 16;   // a multiple of this many items keeps the next tile aligned
+
+#ifndef T_FEW
+#define T_FEW 16
+#endif
+constexpr int FEWEST_ROWS = T_FEW; // for a lane, to repay merging it
 
 int round_down(int64_t length, int step) {
     return int(length >= 4 * step ? length - length % step : length);
@@ -31,7 +36,8 @@ void tile_slabs(Tiling &tiling, const gp_reduce_args &args, int itemsize) {
         outer = int(gp_min(outer, TILE_THREADS / columns));
     outer = int(gp_min(args.outer, padded ? outer : round_down(outer, ALIGNING)));
     tiling.tile = {outer, rows, columns};
-    tiling.lanes = int(gp_max(1, gp_min(TILE_THREADS / (outer * columns), rows / 8)));
+    tiling.lanes =
+        Divisor::of(int(gp_max(1, gp_min(TILE_THREADS / (outer * columns), rows / FEWEST_ROWS))));
 }
 
 void tile_within_slab(Tiling &tiling, const gp_reduce_args &args, int itemsize) {
@@ -46,7 +52,7 @@ void tile_within_slab(Tiling &tiling, const gp_reduce_args &args, int itemsize) 
     }
     tiling.tile = {1, rows, columns};
     tiling.pitch = rows * columns;
-    tiling.lanes = int(gp_max(1, TILE_THREADS / columns));
+    tiling.lanes = Divisor::of(int(gp_max(1, TILE_THREADS / columns)));
 }
 
 Source source_of(const gp_strided &operand, int itemsize, const gp_reduce_args &args,
@@ -62,7 +68,12 @@ Source source_of(const gp_strided &operand, int itemsize, const gp_reduce_args &
             tile.outer == 1 || (tiling.pitch == slab && source.outer == slab * source.item_step);
         source.runs = whole ? Source::WHOLE : Source::SLABS;
         run = whole ? tile.outer * slab : slab;
+    } else if (tile.outer > 1) {
+        source.runs = Source::SCATTERED;
     }
+    bool by_rows = source.runs == Source::ROWS;
+    source.run_step = by_rows ? source.row : source.outer;
+    source.run_pitch = (by_rows ? tile.columns : tiling.pitch) * itemsize;
 
     // Every offset at which a run begins, on either side.
     uint64_t offsets = uintptr_t(source.data);
@@ -77,6 +88,9 @@ Source source_of(const gp_strided &operand, int itemsize, const gp_reduce_args &
         source.word = offsets % 16 == 0 ? 16 : offsets % 4 == 0 && itemsize < 4 ? 4 : itemsize;
     while (1 << source.across_bits < gp_min(TILE_THREADS, run * itemsize / source.word))
         source.across_bits++;
+    int runs = by_rows ? tile.rows : source.runs == Source::SLABS ? tile.outer : 1;
+    source.runs_inside = runs * (1 << source.across_bits) / TILE_THREADS >
+                         (run * itemsize / source.word) >> source.across_bits;
     return source;
 }
 
@@ -90,8 +104,8 @@ Tiling plan_tiles(const gp_launch *launch, const gp_reduce_args *args) {
     else
         tile_within_slab(tiling, *args, itemsize);
     Box tile = tiling.tile;
-    tiling.is_short = tiling.lanes == 1 && tile.rows == args->rows;
-    tiling.column_inverse = unsigned(gp_ceil_div(int64_t(1) << 31, tile.columns));
+    tiling.is_short = tiling.lanes.value == 1 && tile.rows == args->rows;
+    tiling.columns = Divisor::of(tile.columns);
 
     int64_t column_tiles = gp_ceil_div(args->columns, tile.columns);
     int64_t groups = gp_ceil_div(args->outer, tile.outer) * column_tiles;
@@ -99,12 +113,17 @@ Tiling plan_tiles(const gp_launch *launch, const gp_reduce_args *args) {
     tiling.groups = unsigned(gp_min(groups, UINT32_MAX)); // too many for a grid, so `start` refuses
 
     int64_t outputs = args->outer * args->columns, row_tiles = gp_ceil_div(args->rows, tile.rows);
-    int64_t slices = launch->multiprocessors * TILE_BLOCKS_PER_SM * WAVES / groups;
+    int64_t slices = launch->multiprocessors *
+                     tile_blocks_per_sm(args->sink.reduction.accumulator) * WAVES / groups;
     slices = gp_min(slices, gp_most_partials(outputs * args->rows, outputs) / outputs);
     slices = gp_max(1, gp_min(slices, row_tiles / 2));
     tiling.slice_rows = gp_ceil_div(row_tiles, slices) * tile.rows;
     tiling.slices = gp_ceil_div(args->rows, tiling.slice_rows);
 
+    if (args->has_predicate && (args->predicate.count == 1 || args->predicate.count == 2))
+        tiling.selects = BY_RANGES;
+    else if (args->has_predicate || args->mask.data)
+        tiling.selects = BY_MASK;
     tiling.x = source_of(args->x, itemsize, *args, tiling);
     if (args->mask.data)
         tiling.mask = source_of(args->mask, 1, *args, tiling);

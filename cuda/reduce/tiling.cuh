@@ -9,42 +9,62 @@
 
 #include <cuda_pipeline_primitives.h>
 
-#ifndef T_RBLOCKS
-#define T_RBLOCKS 4
+#ifndef T_MBLOCKS
+#define T_MBLOCKS 4
 #endif
-#ifndef T_RBYTES
-#define T_RBYTES 32768
-#endif
-constexpr int TILE_THREADS = 256;
-constexpr int TILE_BLOCKS_PER_SM =
-    T_RBLOCKS; // while some add up their tiles, the others' are on the way
+constexpr int TILE_THREAD_BITS = 8, TILE_THREADS = 1 << TILE_THREAD_BITS;
+constexpr int TILE_BYTES = 32 << 10; // half of it is a fifth slower
+
+// While some blocks add up their tiles, the others' are on the way. Moments need more registers.
+constexpr int tile_blocks_per_sm(gp_accumulator kind) {
+    return kind >= GP_MOMENTS ? T_MBLOCKS : 5;
+}
 
 constexpr int tile_items(int itemsize) {
-    return T_RBYTES / (itemsize < 4 ? 4 : itemsize);
+    return TILE_BYTES / (itemsize < 4 ? 4 : itemsize);
 }
 
 // An operand. Its steps are in bytes.
 struct Source {
     const char *data;
     int64_t outer, row, column;
-    enum { ROWS, SLABS, WHOLE } runs; // the parts of a tile whose items are evenly spaced
-    int64_t item_step;                // within those
-    int word;                         // the bytes that a thread can copy at once
-    int across_bits;                  // 2^this threads share a run
+    enum {
+        SCATTERED,
+        ROWS,
+        SLABS,
+        WHOLE
+    } runs; // the parts of a tile whose items are evenly spaced
+    int64_t item_step, run_step;
+    int run_pitch;    // in shared memory
+    int word;         // the bytes that a thread can copy at once
+    int across_bits;  // 2^this threads share a run
+    bool runs_inside; // a thread has more runs than it has words of each
+};
+
+// Divides numbers below 2^15.
+struct Divisor {
+    int value;
+    unsigned inverse;
+
+    static Divisor of(int value) { return {value, unsigned(gp_ceil_div(int64_t(1) << 31, value))}; }
+    __device__ int into(int dividend) const { return int(__umulhi(2 * dividend, inverse)); }
 };
 
 struct Box {
     int outer, rows, columns;
 };
 
+// Up to two ranges are tested in registers. Any other selection is a mask beside the tile.
+enum Selects { EVERYTHING, BY_RANGES, BY_MASK };
+
 struct Tiling {
     Box tile;
     int pitch; // items from one outer index to the next, in shared memory
-    int lanes;
-    bool is_short;           // a thread does whole outputs, perhaps several, from a single tile
-    unsigned column_inverse; // 2^31 / tile.columns, rounded up
+    Divisor lanes, columns;
+    bool is_short; // a thread does whole outputs, perhaps several, from a single tile
     unsigned column_tiles, groups; // a group is the tiles that have the same outputs
     int64_t slices, slice_rows;    // a block does one slice of a group's rows
+    Selects selects;
     Source x, mask;
 };
 
@@ -62,31 +82,52 @@ __device__ __forceinline__ void copy_word(char *to, const char *from) {
         *reinterpret_cast<Word *>(to) = __ldg(reinterpret_cast<const Word *>(from));
 }
 
-template <typename Item, typename Word>
-__device__ __forceinline__ void fetch_runs(char *tile, const char *from, const Source &source,
-                                           const Tiling &tiling, Box box) {
-    constexpr int ITEM = sizeof(Item), WORD = sizeof(Word);
-    bool by_rows = source.runs == Source::ROWS, whole = source.runs == Source::WHOLE;
-    int runs = by_rows ? box.outer * box.rows : whole ? 1 : box.outer;
-    int bytes = ITEM * box.columns * (by_rows ? 1 : box.rows) * (whole ? box.outer : 1);
-    int across = 1 << source.across_bits, place = threadIdx.x & (across - 1);
-    int64_t step = WORD > ITEM ? WORD : source.item_step;
+struct Walk {
+    int count, to_step;
+    int64_t from_step;
+};
+
+// An asynchronous copy that follows a branch costs three idle instructions, so they go in fours.
+template <typename Word>
+__device__ __forceinline__ void copy_words(char *to, const char *from, Walk walk) {
 #pragma unroll 1
-    for (int run = threadIdx.x >> source.across_bits; run < runs;
-         run += TILE_THREADS >> source.across_bits) {
-        int outer = !by_rows ? run : box.outer > 1 ? run / box.rows : 0;
-        int row = by_rows ? run - outer * box.rows : 0;
-        char *to = tile + (outer * tiling.pitch + row * tiling.tile.columns) * ITEM;
-        const char *start = from + outer * source.outer + row * source.row;
-        const char *next = start + place * step;
+    for (; walk.count >= 4; walk.count -= 4)
+#pragma unroll
+        for (int i = 0; i < 4; i++, to += walk.to_step, from += walk.from_step)
+            copy_word<Word>(to, from);
+#pragma unroll 1
+    for (; walk.count > 0; walk.count--, to += walk.to_step, from += walk.from_step)
+        copy_word<Word>(to, from);
+}
+
+// Copies the `words` that begin each run.
+template <typename Word>
+__device__ __forceinline__ void copy_runs(char *to, const char *from, const Source &source,
+                                          int runs, int words, int64_t word_step) {
+    int across_bits = source.across_bits, down_bits = TILE_THREAD_BITS - across_bits;
+    int word = threadIdx.x & ((1 << across_bits) - 1), run = threadIdx.x >> across_bits;
+    Walk along = {((words - word - 1) >> across_bits) + 1, int(sizeof(Word)) << across_bits,
+                  word_step * (1 << across_bits)};
+    Walk down = {((runs - run - 1) >> down_bits) + 1, source.run_pitch << down_bits,
+                 source.run_step * (1 << down_bits)};
+    Walk outer = source.runs_inside ? along : down, inner = source.runs_inside ? down : along;
+    to += run * source.run_pitch + word * sizeof(Word);
+    from += run * source.run_step + word * word_step;
+#pragma unroll 1
+    for (; outer.count > 0; outer.count--, to += outer.to_step, from += outer.from_step)
+        copy_words<Word>(to, from, inner);
+}
+
+template <typename Item>
+__device__ __noinline__ void copy_scattered(Item *tile, const char *from, const Source &source,
+                                            int pitch, Box box) {
+    int slab = box.rows * box.columns;
 #pragma unroll 4
-        for (int byte = place * WORD; byte <= bytes - WORD;
-             byte += across * WORD, next += across * step)
-            copy_word<Word>(to + byte, next);
-        if constexpr (WORD > ITEM)
-#pragma unroll 1
-            for (int byte = (bytes & -WORD) + place * ITEM; byte < bytes; byte += across * ITEM)
-                copy_word<Item>(to + byte, start + byte);
+    for (int i = threadIdx.x; i < box.outer * slab; i += TILE_THREADS) {
+        int outer = i / slab, place = i % slab, row = place / box.columns,
+            column = place % box.columns;
+        tile[outer * pitch + place] = __ldg(reinterpret_cast<const Item *>(
+            from + outer * source.outer + row * source.row + column * source.column));
     }
 }
 
@@ -97,13 +138,24 @@ __device__ __forceinline__ void fetch(Item *tile, const Source &source, const Ti
     char *to = reinterpret_cast<char *>(tile);
     const char *from =
         source.data + outer * source.outer + row * source.row + column * source.column;
+    if (source.runs == Source::SCATTERED)
+        return copy_scattered(tile, from, source, tiling.pitch, box);
+    bool by_rows = source.runs == Source::ROWS, whole = source.runs == Source::WHOLE;
+    int runs = by_rows ? box.rows : whole ? 1 : box.outer;
+    int items = box.columns * (by_rows ? 1 : box.rows) * (whole ? box.outer : 1), done = 0;
+    auto copy_as = [&](auto word) {
+        constexpr int WORD = sizeof word, PACK = WORD / sizeof(Item);
+        copy_runs<decltype(word)>(to, from, source, runs, items / PACK, WORD);
+        done = items & -PACK;
+    };
     if (source.word == 16)
-        fetch_runs<Item, uint4>(to, from, source, tiling, box);
-    else if (sizeof(Item) < 4 && source.word == 4)
-        fetch_runs<Item, std::conditional_t<(sizeof(Item) < 4), uint32_t, Item>>(to, from, source,
-                                                                                 tiling, box);
-    else
-        fetch_runs<Item, Item>(to, from, source, tiling, box);
+        copy_as(uint4());
+    if constexpr (sizeof(Item) < 4)
+        if (source.word == 4)
+            copy_as(uint32_t());
+    if (done < items)
+        copy_runs<Item>(to + done * sizeof(Item), from + done * sizeof(Item), source, runs,
+                        items - done, source.item_step);
 }
 
 __device__ __forceinline__ void await_fetches() {

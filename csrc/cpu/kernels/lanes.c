@@ -11,25 +11,26 @@
 #define EACH_ROW(batch) for (int64_t row = 0, width = (batch)->width; row < (batch)->rows; row++)
 #define EACH_LANE LANES_APART for (int64_t i = 0; i < width; i++)
 
-/* Unless there is a selection, advances `row` by fours, and runs the statement on each lane's `four`
-   items. That spares loads and stores of the lanes, and spreads the prefetches evenly. */
-#define BY_FOURS(Item, ...) \
-    for (; !batch->keep && row + 4 <= batch->rows; row += 4) { \
-        enum { LINE = GP_CACHE_LINE / sizeof(Item) }; \
-        const Item *items = (const Item *)(batch->x + row * batch->pitch); \
-        const int64_t step = batch->pitch / (int64_t)sizeof(Item), ahead = batch->ahead; \
-        int64_t line = 0; \
-        for (; line + LINE <= width; line += LINE) { \
-            for (int64_t k = 0; k < 4; k++) \
-                __builtin_prefetch((const char *)(items + k * step + line) + ahead, 0, 2); \
-            _Pragma("GCC unroll 1") LANES_APART for (int64_t i = line; i < line + LINE; i++) WITH_FOUR(Item, __VA_ARGS__) \
-        } \
-        LANES_APART for (int64_t i = line; i < width; i++) WITH_FOUR(Item, __VA_ARGS__) \
+/* Unless there is a selection, advances `row` by fours, and runs the statement on each lane's
+   `four` items. That spares loads and stores of the lanes, and spreads the prefetches evenly. */
+#define BY_FOURS(Item, ...)                                                                        \
+    for (; !batch->keep && row + 4 <= batch->rows; row += 4) {                                     \
+        enum { LINE = GP_CACHE_LINE / sizeof(Item) };                                              \
+        const Item *items = (const Item *)(batch->x + row * batch->pitch);                         \
+        const int64_t step = batch->pitch / (int64_t)sizeof(Item), ahead = batch->ahead;           \
+        int64_t line = 0;                                                                          \
+        for (; line + LINE <= width; line += LINE) {                                               \
+            for (int64_t k = 0; k < 4; k++)                                                        \
+                __builtin_prefetch((const char *)(items + k * step + line) + ahead, 0, 2);         \
+            _Pragma("GCC unroll 1") LANES_APART for (int64_t i = line; i < line + LINE; i++)       \
+                WITH_FOUR(Item, __VA_ARGS__)                                                       \
+        }                                                                                          \
+        LANES_APART for (int64_t i = line; i < width; i++) WITH_FOUR(Item, __VA_ARGS__)            \
     }
-#define WITH_FOUR(Item, ...) \
-    { \
+#define WITH_FOUR(Item, ...)                                                                       \
+    {                                                                                              \
         const Item four[] = {items[i], items[i + step], items[i + 2 * step], items[i + 3 * step]}; \
-        __VA_ARGS__; \
+        __VA_ARGS__;                                                                               \
     }
 
 GP_INLINE const void *row_of(const gp_batch *batch, gp_dtype dtype, int64_t row) {
@@ -296,31 +297,34 @@ static void add_moments(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) 
     }
 }
 
-#define DEFINE_WIDEN_RANKS(bits) \
-    GP_INLINE void widen_lane##bits(gp_lanes *lanes, int64_t i, const int##bits##_t *items, int count, bool kept, gp_rank_masks masks) { \
-        typedef int##bits##_t Item; \
-        Item *lows = (Item *)lanes->low, *highs = (Item *)lanes->high, low = lows[i], high = highs[i]; \
-        _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) { \
-            Item rank = GP_RANK_AS(Item, items[k], masks); \
-            Item for_low = kept ? rank : INT##bits##_MAX, for_high = kept ? rank : INT##bits##_MIN; \
-            low = for_low < low ? for_low : low; \
-            high = for_high > high ? for_high : high; \
-        } \
-        lows[i] = low; \
-        highs[i] = high; \
-    } \
-    static void widen_ranks##bits(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) { \
-        const gp_rank_masks masks = gp_rank_masks_of(dtype); \
-        int64_t width = batch->width, row = 0; \
-        BY_FOURS(int##bits##_t, widen_lane##bits(lanes, i, four, 4, true, masks)) \
-        for (; row < batch->rows; row++) { \
-            const int##bits##_t *items = row_of(batch, dtype, row); \
-            const uint8_t *keep = batch->keep ? keep_of(batch, row) : NULL; \
-            if (keep) \
-                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, keep[i], masks); \
-            else \
-                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, true, masks); \
-        } \
+#define DEFINE_WIDEN_RANKS(bits)                                                                   \
+    GP_INLINE void widen_lane##bits(gp_lanes *lanes, int64_t i, const int##bits##_t *items,        \
+                                    int count, bool kept, gp_rank_masks masks) {                   \
+        typedef int##bits##_t Item;                                                                \
+        Item *lows = (Item *)lanes->low, *highs = (Item *)lanes->high, low = lows[i],              \
+             high = highs[i];                                                                      \
+        _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) {                                  \
+            Item rank = GP_RANK_AS(Item, items[k], masks);                                         \
+            Item for_low = kept ? rank : INT##bits##_MAX,                                          \
+                 for_high = kept ? rank : INT##bits##_MIN;                                         \
+            low = for_low < low ? for_low : low;                                                   \
+            high = for_high > high ? for_high : high;                                              \
+        }                                                                                          \
+        lows[i] = low;                                                                             \
+        highs[i] = high;                                                                           \
+    }                                                                                              \
+    static void widen_ranks##bits(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {        \
+        const gp_rank_masks masks = gp_rank_masks_of(dtype);                                       \
+        int64_t width = batch->width, row = 0;                                                     \
+        BY_FOURS(int##bits##_t, widen_lane##bits(lanes, i, four, 4, true, masks))                  \
+        for (; row < batch->rows; row++) {                                                         \
+            const int##bits##_t *items = row_of(batch, dtype, row);                                \
+            const uint8_t *keep = batch->keep ? keep_of(batch, row) : NULL;                        \
+            if (keep)                                                                              \
+                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, keep[i], masks);                \
+            else                                                                                   \
+                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, true, masks);                   \
+        }                                                                                          \
     }
 DEFINE_WIDEN_RANKS(8)
 DEFINE_WIDEN_RANKS(16)
@@ -386,8 +390,7 @@ void GP_CPU(lanes_clear)(gp_lanes *lanes, const gp_reduction *reduction, int64_t
         EACH_LANE lanes->pivot[i] = lanes->sum[i] = lanes->squares[i] = 0;
 #define CLEAR(bits)                                                                                \
     EACH_LANE((int##bits##_t *)lanes->low)                                                         \
-    [i] = INT##bits##_MAX,                                                                         \
-        ((int##bits##_t *)lanes->high)[i] = INT##bits##_MIN
+    [i] = INT##bits##_MAX, ((int##bits##_t *)lanes->high)[i] = INT##bits##_MIN
     if (accumulator == GP_EXTREME || accumulator > GP_MOMENTS)
         GP_DISPATCH_BITS(gp_dtype_size(reduction->dtype), CLEAR)
 #undef CLEAR

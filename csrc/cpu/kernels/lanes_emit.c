@@ -76,8 +76,8 @@ GP_INLINE void emit_one(const gp_lanes *lanes, const gp_reduce_args *args,
 /* Short rows make as much work of finishing as of adding, so the usual cases are finished with
    SIMD. Each of these flags the lanes that it could not do. */
 
-GP_INLINE void finish_sums(const gp_lanes *lanes, bool is_mean, gp_dtype dtype, void *restrict results,
-                           int64_t width, int32_t *restrict left) {
+GP_INLINE void finish_sums(const gp_lanes *lanes, bool is_mean, gp_dtype dtype,
+                           void *restrict results, int64_t width, int32_t *restrict left) {
     bool rounds_once = is_mean || dtype == GP_F64;
     for (int64_t i = 0; i < width; i++) {
         double sum = lanes->hi[i] + lanes->lo[i] + 0.0;
@@ -99,13 +99,15 @@ static void finish_extremes(const gp_lanes *lanes, const gp_reduction *reduction
     const gp_rank_masks masks = gp_rank_masks_of(dtype);
     const uint64_t highest = gp_is_float(dtype) ? gp_infinity_bits(dtype) : gp_sign_bit(dtype) - 1;
     const void *ranks = reduction->op == GP_MIN ? lanes->low : lanes->high;
-#define FINISH(bits) \
-    for (int64_t i = 0; i < width; i++) { \
-        typedef int##bits##_t Item; \
-        Item rank = ((const Item *)ranks)[i], low = ((const Item *)lanes->low)[i], high = ((const Item *)lanes->high)[i]; \
-        bool is_negative_zero = (masks.if_negative != 0) & (rank == -1); \
-        ((Item *)results)[i] = GP_RANK_AS(Item, rank, masks); \
-        left[i] = (high > (Item)highest) | (low < (Item)~highest) | (low > high) | is_negative_zero; \
+#define FINISH(bits)                                                                               \
+    for (int64_t i = 0; i < width; i++) {                                                          \
+        typedef int##bits##_t Item;                                                                \
+        Item rank = ((const Item *)ranks)[i], low = ((const Item *)lanes->low)[i],                 \
+             high = ((const Item *)lanes->high)[i];                                                \
+        bool is_negative_zero = (masks.if_negative != 0) & (rank == -1);                           \
+        ((Item *)results)[i] = GP_RANK_AS(Item, rank, masks);                                      \
+        left[i] =                                                                                  \
+            (high > (Item)highest) | (low < (Item)~highest) | (low > high) | is_negative_zero;     \
     }
     GP_DISPATCH_BITS(gp_dtype_size(dtype), FINISH)
 #undef FINISH

@@ -7,7 +7,7 @@ enum {
     SHORTEST_FLAT_ROW = 512, /* a shorter one spends its time merging the lanes of a vector */
     NARROW = 32,             /* fewer lanes than this leave SIMD idle */
     ROWS_PER_FOLD = 128,     /* enough to repay merging it */
-    ROWS_AHEAD = 4, /* with not many more, it is the next panel that is prefetched */
+    ROWS_AHEAD = 4,          /* with not many more, it is the next panel that is prefetched */
     CACHED_ITEMS = 1 << 15,
     STAGED_BYTES = 32 << 10,
 };
