@@ -3,18 +3,40 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+COMMA := ,
 NATIVE_FILES = $(shell find csrc cuda tests benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test test-gpu build benchmark lint format clean
+.PHONY: demo test test-sanitized test-waits test-gpu build benchmark lint format clean
 .PRECIOUS: $(VENV)/has-%
 
 demo: build $(VENV)/has-demo
 	$(BIN)/python -m pygpuprim demo $(FILE)
 
-# The second run drives the GPU pipeline through a stand-in for the card.
+# The later runs drive the GPU pipeline through a stand-in for the card.
 test: build $(VENV)/has-test
 	$(BIN)/python -m pytest -q
 	$(BIN)/python -m pytest -q --fake-gpu
+	$(BIN)/python -m pytest -q --fake-gpu --shuffle 1 $(SHUFFLED)
+
+SHUFFLED := tests/test_pipeline.py tests/test_failures.py tests/test_copy_if.py tests/test_axes.py
+THREADED := $(SHUFFLED) tests/test_stats.py tests/test_streams.py tests/test_memory.py
+SANITIZED := $(BIN)/python -m pytest -q --fake-gpu --cpu-too --capture=sys -p no:cacheprovider
+
+# $(call sanitize,checks,runtime,options): builds the core and the fake device with those checks, and
+# runs pytest on them. Python itself is not built so, hence the preloading.
+sanitize = CFLAGS='-g -O1 -fsanitize=$(1) -fno-sanitize-recover=all' LDFLAGS=-fsanitize=$(1) \
+	    PYTHONPATH=tests $(BIN)/python -c 'import fake_device; fake_device.build("$(2)")' && \
+	PYGPUPRIM_FAKE_EXTENSION=$(CURDIR)/build/$(2)/_core.abi3.so \
+	    LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CXX) -print-file-name=libstdc++.so)" $(3)
+
+test-sanitized: $(VENV)/has-build $(VENV)/has-test
+	$(call sanitize,address$(COMMA)undefined,asan,ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1) \
+	    $(SANITIZED) -m 'not own_process'
+	$(call sanitize,thread,tsan,TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1) \
+	    $(SANITIZED) --shuffle 2 -m 'not own_process' $(THREADED)
+
+test-waits: $(VENV)/has-build $(VENV)/has-test
+	PYTHONPATH=. $(BIN)/python tests/mutate_waits.py
 
 test-gpu: build $(VENV)/has-test
 	$(BIN)/python -m pytest -q --require-gpu
@@ -22,6 +44,7 @@ test-gpu: build $(VENV)/has-test
 	    compute-sanitizer --tool $$tool --error-exitcode 1 \
 	        $(BIN)/python -m pytest -q --require-gpu tests/test_every_kernel.py || exit; \
 	done
+	PYTHONPATH=. $(BIN)/python tests/soak.py
 
 build: $(VENV)/has-build
 	@wheels=$$($(BIN)/python -m buildtools.toolkit) && if [ -n "$$wheels" ]; then $(BIN)/pip install -q $$wheels; fi

@@ -1,6 +1,6 @@
 #include "errors.h"
 
-#include <stdbool.h>
+#include "core/card.h"
 
 static bool ends_the_context(cudaError_t code) {
     int n = (int)code;
@@ -21,10 +21,13 @@ gp_status gp_cuda_status(cudaError_t code, const char *call) {
         ends_the_context(code)
             ? "This GPU cannot be used again until the process restarts; device='cpu' still works"
             : "Check the streams and arrays that were passed, or use device='cpu'";
-    return with_code(gp_fail(code == cudaErrorMemoryAllocation ? GP_NO_MEMORY : GP_CUDA_FAILED,
-                             "%s failed with %s (%d): %s. %s", call, cudaGetErrorName(code),
-                             (int)code, cudaGetErrorString(code), advice),
-                     code);
+    gp_status status = code == cudaErrorMemoryAllocation ? GP_NO_MEMORY : GP_CUDA_FAILED;
+    with_code(gp_fail(status, "%s failed with %s (%d): %s. %s", call, cudaGetErrorName(code),
+                      (int)code, cudaGetErrorString(code), advice),
+              code);
+    if (ends_the_context(code))
+        gp_card_lose_current();
+    return status;
 }
 
 static gp_status explain(cudaError_t code) {

@@ -286,7 +286,10 @@ def _wrap(operand: Any, card: int, memory: str, readonly: bool) -> DeviceArray:
 
 def allocate(shape: Shape, dtype: DType, stream: Stream, managed: bool = False) -> DeviceArray:
     dtype = canonical(dtype)
-    buffer, address = _core.allocate(stream._capsule, math.prod(shape) * dtype.itemsize, managed)
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes > _layout.MAX_BYTES:
+        _layout.checked_nbytes(shape, dtype.itemsize)
+    buffer, address = _core.allocate(stream._capsule, nbytes, managed)
     operand = buffer, address, shape, _layout.c_strides(shape, dtype.itemsize), dtype
     return _wrap(operand, stream._card, "managed" if managed else "device", False)
 

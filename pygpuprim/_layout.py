@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 Shape: TypeAlias = tuple[int, ...]
 
 MAX_AXES = 64
-_MAX_BYTES = 2**63 - 1
+MAX_BYTES = 2**63 - 1
 
 
 def as_shape(shape: Any) -> Shape:
@@ -27,7 +27,7 @@ def checked_nbytes(shape: Shape, itemsize: int) -> int:
         raise ValueError(f"an array has at most {MAX_AXES} axes, not {len(shape)}")
     if any(length < 0 for length in shape):
         raise ValueError(f"negative dimensions are not allowed: {shape}")
-    if math.prod(filter(None, shape)) * max(itemsize, 1) > _MAX_BYTES:
+    if math.prod(filter(None, shape)) * max(itemsize, 1) > MAX_BYTES:
         raise ValueError(f"an array of shape {shape} is too big: its size in bytes overflows")
     return math.prod(shape) * itemsize
 

@@ -66,7 +66,7 @@ class Predicate:
         self._steps = steps
 
     def _encoded(self, dtype: DType) -> bytes:
-        return _compile(self._steps, numeric(dtype, "a predicate"))
+        return _core.in_default_fp_env(_compile, self._steps, numeric(dtype, "a predicate"))
 
     def _joined(self, other: object, operator: str) -> Predicate:
         if not isinstance(other, Predicate):

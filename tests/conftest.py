@@ -19,6 +19,14 @@ def pytest_addoption(parser):
         "--require-gpu", action="store_true", help="fail, rather than skip, without a GPU"
     )
     parser.addoption("--fake-gpu", action="store_true", help="run the GPU tests on the fake device")
+    parser.addoption(
+        "--shuffle",
+        type=int,
+        default=0,
+        metavar="SEED",
+        help="the fake device runs work at random moments",
+    )
+    parser.addoption("--cpu-too", action="store_true", help="with --fake-gpu, keep the CPU's tests")
 
 
 def pytest_configure(config):
@@ -28,6 +36,7 @@ def pytest_configure(config):
         import fake_device
 
         fake_device.install()
+        fake_device.controls().fake_shuffle(config.option.shuffle)
     if config.option.require_gpu:
         from pygpuprim._devices import why_unusable
 
@@ -43,6 +52,7 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("backend", [*_core.instruction_sets(), *on_gpu], indirect=True)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     import pygpuprim as gp
 
@@ -50,13 +60,19 @@ def pytest_collection_modifyitems(config, items):
         return any(item.get_closest_marker(marker) for marker in markers)
 
     if config.option.fake_gpu:
-        unwanted = [i for i in items if has(i, "real_gpu") or not has(i, "gpu", "fake_gpu")]
+        unwanted = [
+            i
+            for i in items
+            if has(i, "real_gpu") or not (config.option.cpu_too or has(i, "gpu", "fake_gpu"))
+        ]
     else:
         unwanted = [item for item in items if has(item, "fake_gpu")]
     config.hook.pytest_deselected(items=unwanted)
     dropped = set(unwanted)
     items[:] = [item for item in items if item not in dropped]
     for item in items:
+        if {"run_script", "run_python"} & set(item.function.__code__.co_names):
+            item.add_marker(pytest.mark.own_process)
         if has(item, "gpu", "real_gpu") and not gp.is_available():
             item.add_marker(pytest.mark.skip(reason="no GPU"))
 

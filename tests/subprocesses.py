@@ -4,13 +4,17 @@ import sys
 import textwrap
 from pathlib import Path
 
+import fake_device
+
 ROOT = Path(__file__).parent.parent
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
 def run_python(*arguments, status=0, **environment):
     """Runs a new interpreter that imports this checkout."""
-    path = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
+    path = os.pathsep.join(
+        [str(ROOT), str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    )
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": path} | environment,
@@ -24,6 +28,7 @@ def run_python(*arguments, status=0, **environment):
 
 
 def run_script(script, **options):
-    return run_python(
-        "-c", "import numpy as np, pygpuprim as gp\n" + textwrap.dedent(script), **options
-    )
+    """On the fake device, if these tests are."""
+    fake = "import fake_device; fake_device.install()\n" * (fake_device.BUILT in os.environ)
+    imports = f"{fake}import numpy as np, pygpuprim as gp\n"
+    return run_python("-c", imports + textwrap.dedent(script), **options)

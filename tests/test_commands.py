@@ -86,6 +86,16 @@ def test_memmap_example(tmp_path):
     assert f"sum = {gp.sum(x)}" in done.stdout
 
 
+def test_profile_example(tmp_path):
+    done = run_python(
+        ROOT / "examples" / "profile_columns.py", tmp_path / "x.npy", "--create-gib", 0.04
+    )
+    x = np.load(tmp_path / "x.npy")
+    assert f"{np.isnan(x).sum():,} of {x.size:,} values are missing" in done.stdout
+    assert f" {np.nanmax(x[:, -1]):.6g}\n" in done.stdout
+    assert "stats: 100%" in done.stderr
+
+
 @pytest.mark.parametrize("name", gp.__all__)
 def test_docstring_examples(name):
     public = getattr(gp, name)

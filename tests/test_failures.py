@@ -1,60 +1,129 @@
-"""Makes each call to the fake device fail in turn."""
+"""Calls to the fake device that fail, and memory that runs short."""
 
 import gc
 import itertools
 
+import fake_device
 import numpy as np
 import pytest
-from awkward import values
+from jobs import JOBS, on_host, table
+from subprocesses import run_script
 
 import pygpuprim as gp
 
-pytestmark = pytest.mark.fake_gpu
-
-X = values((40, 50), "f8")
-JOBS = {
-    "sum": (lambda x: gp.sum(x, device="cuda"), gp.sum(X, device="cpu")),
-    "queued sum": (lambda x: gp.sum(x, keepdims=True, device="cuda"), [[gp.sum(X, device="cpu")]]),
-    "saxpy": (
-        lambda x: gp.saxpy(2, x, X[:, ::2].repeat(2, 1).astype("f4") * 0, device="cuda"),
-        2 * X,
-    ),
-    "transpose": (lambda x: gp.transpose(x, device="cuda"), X.T),
-    "copy_if": (lambda x: gp.copy_if(x, gp.gt(4), device="cuda"), X[X > 4]),
-}
+X = table(40)
 
 
 def held():
-    import fake_device
-
     gc.collect(0)
     gp.trim()
     return gp.memory_usage(), fake_device.controls().fake_live_events()
 
 
+def fail_each_call(run, expected, how):
+    """Returns how many of the failures were raised; the others were made up for."""
+    run()
+    before, raised = held(), 0
+    for nth in itertools.count(1):
+        fake_device.fail_call(nth, how)
+        try:
+            np.testing.assert_array_equal(run(), expected)
+        except MemoryError if how == "out of memory" else gp.CudaError as error:
+            assert any(
+                words in str(error) for words in ("told to fail", "cannot allocate", "cannot pin")
+            )
+            raised += 1
+        finally:
+            reached = fake_device.fail_call(0) == 0
+        np.testing.assert_array_equal(run(), expected)
+        assert held() == before
+        if not reached:
+            return raised, nth - 1
+
+
+@pytest.mark.fake_gpu
+@pytest.mark.parametrize("how", fake_device.FAILURES[:3])
 @pytest.mark.parametrize("resident", [False, True])
-@pytest.mark.parametrize(("job", "expected"), JOBS.values(), ids=JOBS)
-def test_a_failure_raises_leaks_nothing_and_is_survived(job, expected, resident):
-    import fake_device
+@pytest.mark.parametrize(("job", "numpys"), JOBS.values(), ids=JOBS)
+def test_a_failure_raises_leaks_nothing_and_is_survived(job, numpys, resident, how):
+    def run():
+        return on_host(job(gp.to_device(X[::-1])[::-1] if resident else X, device="cuda"))
+
+    with gp.config(chunk_bytes=4000, threads=3):
+        raised, failures = fail_each_call(run, numpys(X), how)
+    if how == "out of memory":
+        assert raised < failures
+    else:
+        assert raised == failures if how == "at the next wait" else raised > 5
+
+
+@pytest.mark.fake_gpu
+def test_a_failure_frees_nothing_that_another_stream_still_reads():
+    other = gp.Stream()
 
     def run():
-        result = job(gp.to_device(X[::-1])[::-1] if resident else X)
-        return result.to_numpy() if isinstance(result, gp.DeviceArray) else result
+        try:
+            doubled = gp.saxpy(1, *[gp.to_device(X)] * 2, stream=other)
+        finally:
+            gc.collect(0)
+        gp._streams.current_stream(0).synchronize()
+        return doubled.to_numpy()
 
-    fail_call, raised = fake_device.controls().fake_fail_call, 0
-    with gp.config(chunk_bytes=4000, threads=3):
-        run()
-        before = held()
-        for nth in itertools.count(1):
-            fail_call(nth)
-            try:
-                np.testing.assert_array_equal(run(), expected)  # a failed release may go unseen
-            except gp.CudaError as error:
-                assert "told to fail" in str(error)
-                raised += 1
-            reached = fail_call(0) == 0
-            np.testing.assert_array_equal(run(), expected)
-            assert held() == before
-            if not reached:
-                break
-    assert raised > 10
+    assert fail_each_call(run, 2 * X, "at once")[0] > 5
+
+
+@pytest.mark.fake_gpu
+@pytest.mark.parametrize("room", [{"on_card": 200_000}, {"pinned": 20_000}])
+def test_a_streamed_call_makes_do_with_less(room):
+    x = table(3000)
+    gp.sum(x, device="cuda")
+    gp.trim()
+    with fake_device.room_for_only(**room):
+        for job, numpys in JOBS.values():
+            np.testing.assert_array_equal(job(x, device="cuda"), numpys(x))
+
+
+@pytest.mark.fake_gpu
+@pytest.mark.parametrize("room", [{"on_card": 0}, {"pinned": 0}])
+def test_no_memory_at_all(room):
+    gp.trim()
+    out = np.zeros_like(X)
+    with fake_device.room_for_only(**room), pytest.raises(MemoryError):
+        gp.saxpy(1, X, X, out=out, device="cuda")
+    assert not out.any()
+    assert gp.sum(X, device="cuda") == X.sum()
+
+
+@pytest.mark.fake_gpu
+def test_the_cache_is_trimmed_to_make_room():
+    gp.trim()
+    with fake_device.room_for_only(on_card=4 << 20):
+        gp.sum(table(5000), device="cuda")
+        assert gp.empty(4 << 20, "u1").size == 4 << 20
+
+
+@pytest.mark.gpu
+def test_after_a_sticky_error_the_card_is_dead_and_the_cpu_lives():
+    script = """
+        import pytest
+        x = np.ones(2**23)
+        on_card, pinned = gp.to_device(x), gp.empty(3, memory="pinned")
+        pinned[:] = 2
+        if gp.devices()[0].name == "fake device":
+            fake_device.fail_call(1, "for good")
+        else:  # a kernel that writes to address 8
+            gp._core.churn(gp._streams.current_stream(0)._capsule, 8, 1, 3, 1, 1)
+        with pytest.raises(gp.CudaError) as first:
+            gp.sum(on_card)
+        assert not isinstance(first.value, gp.NoDeviceError)
+        for call in on_card.to_numpy, gp.Stream, lambda: gp.sum(x, device="cuda"):
+            with pytest.raises(gp.NoDeviceError, match="lost earlier") as later:
+                call()
+            assert str(first.value)[:100] in str(later.value)
+        assert not gp.is_available()
+        assert gp.sum(x) == x.size and "lost earlier" in gp.last_run().reason
+        assert gp.sum(pinned) == 6
+        del on_card, pinned
+        gp.trim()
+    """
+    assert run_script(script).stderr == ""

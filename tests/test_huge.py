@@ -33,6 +33,18 @@ def test_reductions():
     assert gp.count_nonzero(gp.eq(0)(x)) == SIZE - 4
 
 
+def test_reductions_along_an_axis():
+    x = marked("u1", [4, 5, 9, 7])[: 65537 * 65536].reshape(65537, 65536)
+    x[-1].copy_from(np.ones(65536, "u1"))
+    sums = gp.sum(x, 1).to_numpy()
+    assert (sums[-1], sums[2**15], sums.sum()) == (65536, 5, 65545)
+    assert gp.argmax(x, 0).to_numpy()[:6].tolist() == [65536, 65536, 0, 65536, 65536, 2**15]
+    assert gp.argmax(x, where=gp.eq(1)) == 2**32
+    assert gp.stats(x).count == x.size
+    pairs = gp.max(x.reshape(-1, 2), 1)
+    assert (pairs[-1].item(), gp.sum(pairs)) == (1, 9 + 2**15)
+
+
 def test_both_passes_of_a_sum():
     x = marked("f4", [2.0**100, 1, 2.0**-100, 3])
     assert gp.sum(x[3:]) == 4

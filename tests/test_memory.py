@@ -68,6 +68,15 @@ def test_a_sparse_selection_keeps_little(before):
     assert gp.memory_usage().device_in_use == before.device_in_use + x.nbytes + kept.nbytes
 
 
+@pytest.mark.real_gpu
+def test_a_large_array_streams_within_a_small_limit(before):
+    x = np.zeros(2048 * MIB, "u1")
+    x[:: 64 * MIB] = 1
+    with gp.config(device_memory_limit=before.device_in_use + 256 * MIB):
+        assert gp.sum(x, device="cuda") == 32
+    assert gp.memory_usage().pinned - before.pinned <= 256 * MIB
+
+
 def test_numpy_views_managed_memory():
     x = values((100, 30), "f4")
     managed = gp.empty(x.shape, "f4", memory="managed")

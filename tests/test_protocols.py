@@ -6,32 +6,11 @@ import weakref
 import numpy as np
 import pytest
 from awkward import NUMERIC, assert_same, values
+from protocols import Interface, Legacy, Versioned
 
 import pygpuprim as gp
 
 pytestmark = pytest.mark.gpu
-
-
-class Versioned:
-    def __init__(self, inner):
-        self.inner = inner
-
-    def __dlpack_device__(self):
-        return self.inner.__dlpack_device__()
-
-    def __dlpack__(self, **options):
-        return self.inner.__dlpack__(**options)
-
-
-class Legacy(Versioned):
-    def __dlpack__(self, stream=None):
-        return self.inner.__dlpack__(stream=stream)
-
-
-class Interface:
-    def __init__(self, inner, **changes):
-        self.inner = inner
-        self.__cuda_array_interface__ = inner.__cuda_array_interface__ | changes
 
 
 PROTOCOLS = [Versioned, Legacy, Interface]
@@ -109,18 +88,3 @@ def test_refusals():
     ]:
         with pytest.raises(kind, match=cause):
             call()
-
-
-def test_dropped_owners_do_not_pile_up(delay):
-    ones, total = gp.to_device(np.ones(9)), gp.to_device(np.zeros(9))
-    alive, most = weakref.WeakSet(), 0
-    delay(gp._streams.current_stream(0))
-    for _ in range(300):
-        foreign = Interface(ones)
-        alive.add(foreign)
-        gp.saxpy(1, foreign, total, out=total)
-        most = max(most, len(alive))
-    del foreign
-    assert most < 70
-    assert gp.sum(total) == 2700
-    assert not alive

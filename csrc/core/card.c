@@ -64,7 +64,7 @@ gp_card *gp_card_if_open(int index) {
 gp_status gp_card_open(int index, gp_card **card) {
     *card = gp_card_if_open(index);
     if (*card)
-        return GP_OK;
+        return gp_card_check(*card);
     gp_card_facts facts;
     GP_TRY(gp_card_describe(index, &facts));
     gp_status status = GP_OK;
@@ -78,6 +78,27 @@ gp_status gp_card_open(int index, gp_card **card) {
     pthread_mutex_unlock(&lock);
     *card = &cards[index];
     return status;
+}
+
+void gp_card_lose_current(void) {
+    static pthread_mutex_t losing = PTHREAD_MUTEX_INITIALIZER; /* `lock` may be this thread's */
+    void *context = gp_gpu.swap_context(NULL);
+    gp_gpu.swap_context(context);
+    pthread_mutex_lock(&losing);
+    for (int index = 0; index < GP_MAX_CARDS; index++)
+        if (opened[index] && cards[index].context == context && !cards[index].lost) {
+            cards[index].why_lost = *gp_last_error();
+            cards[index].lost = true;
+        }
+    pthread_mutex_unlock(&losing);
+}
+
+gp_status gp_card_check(const gp_card *card) {
+    if (!card->lost)
+        return GP_OK;
+    gp_fail(GP_NO_DEVICE, "cuda:%d was lost earlier, when %s", card->index, card->why_lost.message);
+    gp_last_error()->cuda_code = card->why_lost.cuda_code;
+    return GP_NO_DEVICE;
 }
 
 gp_status gp_card_enter(const gp_card *card, void **previous) {

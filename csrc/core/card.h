@@ -14,6 +14,8 @@ typedef struct {
     void *context, *pool;
     atomic_llong bytes_in_use;
     atomic_llong managed_bytes, ring_bytes; /* parts of that */
+    atomic_bool lost;
+    gp_error why_lost;
 } gp_card;
 
 /* GP_NO_DEVICE, with the cause, unless there is at least one. Starts the driver. */
@@ -24,6 +26,13 @@ gp_card *gp_card_if_open(int index);
 
 /* True in a child forked after the driver started. It may make no CUDA call, not even to free. */
 bool gp_driver_lost_to_fork(void);
+
+/* For a back end whose last error has ended the current context. The card is never reset, since
+   other libraries share it; what is on it can still be released. */
+void gp_card_lose_current(void);
+
+/* Refuses new work on a card that is lost. */
+gp_status gp_card_check(const gp_card *card);
 
 /* Driver calls go between these two, which leave the thread's current device as they found it. */
 gp_status gp_card_enter(const gp_card *card, void **previous);

@@ -70,6 +70,8 @@ typedef struct gp_job {
     bool (*commit)(struct gp_job *job, const gp_chunk *chunk);
 
     int64_t appended; /* set by the pipeline, which goes on counting when the output is full */
+    bool
+        declined; /* set, with nothing done, if no chunk could hold all of a tiled output's items */
 } gp_job;
 
 #endif

@@ -146,7 +146,8 @@ static gp_status open_lane(run *run, gp_lane *lane, gp_slot_need need) {
     lane->job = run->job;
     lane->plan = run->plan;
     lane->prefault = run->prefault.start ? &run->prefault : NULL;
-    return gp_lane_open(lane, need);
+    gp_status status = gp_lane_open(lane, need);
+    return status == GP_NO_MEMORY && need == GP_SLOT_EXTRA ? gp_lane_close(lane) : status;
 }
 
 /* Returns how many lanes the worker has. Only seat 0 must have one. */
@@ -229,16 +230,8 @@ static void report(const run *run) {
     call->chunks += run->chunks_retired;
 }
 
-gp_status gp_run_job(gp_call *call, gp_job *job) {
-    job->appended = 0;
-    if (gp_view_items(&job->inputs[0].view) == 0)
-        return GP_OK;
-    gp_plan plan;
-    gp_plan_job(&plan, job, call);
-    return gp_run_planned_job(call, job, &plan);
-}
-
-gp_status gp_run_planned_job(gp_call *call, gp_job *job, const gp_plan *plan) {
+/* Leaves `*begun` false if no chunk was touched. */
+static gp_status run_plan(gp_call *call, gp_job *job, const gp_plan *plan, bool *begun) {
     run run = {.call = call, .job = job, .plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER};
     run.next_poll = gp_seconds() + POLL_SECONDS;
     const gp_view *output = &job->output.view;
@@ -255,7 +248,28 @@ gp_status gp_run_planned_job(gp_call *call, gp_job *job, const gp_plan *plan) {
 
     gp_run_together(plan->workers, work, &run);
     report(&run);
+    *begun = run.chunks_claimed > 0;
     if (run.error.status != GP_OK)
         *gp_last_error() = run.error;
     return run.error.status;
+}
+
+gp_status gp_run_job(gp_call *call, gp_job *job) {
+    job->appended = 0;
+    if (gp_view_items(&job->inputs[0].view) == 0)
+        return GP_OK;
+    /* Other processes may have filled the card, or the host may pin only so much. */
+    for (int64_t most_bytes = INT64_MAX;;) {
+        gp_plan plan;
+        gp_plan_job(&plan, job, call, most_bytes);
+        job->declined =
+            job->folds && job->output_kind == GP_TILED_OUTPUT && gp_plan_splits_outputs(&plan, job);
+        if (job->declined)
+            return GP_OK;
+        bool begun = true;
+        gp_status status = run_plan(call, job, &plan, &begun);
+        most_bytes = gp_max(plan.work_bytes, plan.pinned_bytes) / 4;
+        if (status != GP_NO_MEMORY || begun || !call->card || most_bytes < GP_LEAST_CHUNK_MEMORY)
+            return status;
+    }
 }

@@ -3,11 +3,10 @@
 #ifndef GP_PIPELINE_H
 #define GP_PIPELINE_H
 
-#include "core/plan.h"
+#include "core/job.h"
 
 /* On an error or an interrupt: stops claiming, drains, releases, and reports the first error. */
 gp_status gp_run_job(gp_call *call, gp_job *job);
-gp_status gp_run_planned_job(gp_call *call, gp_job *job, const gp_plan *plan);
 
 /* Stops every job for good, and waits a moment for their workers, since CUDA is about to unload. */
 void gp_halt_jobs(void);

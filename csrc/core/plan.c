@@ -230,10 +230,11 @@ static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, 
 /* Halves the chunk until a slot, and a share of what the memory limit leaves, can hold it. */
 static void lay_out_within(gp_plan *plan, const gp_job *job, const gp_call *call,
                            int64_t chunk_bytes, int64_t work_bytes) {
-    work_bytes = gp_min(work_bytes, gp_max(gp_card_room(call->card) / 8, 16L * REGION_ALIGNMENT));
+    work_bytes = gp_min(work_bytes, gp_max(gp_card_room(call->card) / 8, GP_LEAST_CHUNK_MEMORY));
     for (;; chunk_bytes /= 2) {
         lay_out(plan, job, chunk_bytes);
-        if (plan->work_bytes <= work_bytes && plan->pinned_bytes <= GP_SLOT_PINNED_BYTES)
+        if (plan->work_bytes <= work_bytes && plan->pinned_bytes <= GP_SLOT_PINNED_BYTES &&
+            gp_max(plan->work_bytes, plan->pinned_bytes) <= plan->most_bytes)
             return;
     }
 }
@@ -256,7 +257,7 @@ static void plan_resident(gp_plan *plan, const gp_job *job, const gp_call *call,
     plan->workers = 1;
     lay_out(plan, job, INT64_MAX);
     bool must_pack = plan->scratch_offset > 0;
-    if (must_pack || plan->pinned_bytes > GP_SLOT_PINNED_BYTES ||
+    if (must_pack || plan->pinned_bytes > GP_SLOT_PINNED_BYTES || plan->most_bytes < INT64_MAX ||
         (job->folds && plan->work_bytes > gp_card_room(call->card) / 8)) {
         int64_t chunk = !must_pack ? bytes : job->folds ? RESIDENT_FOLDED_CHUNK : RESIDENT_CHUNK;
         lay_out_within(plan, job, call, call->chunk_bytes ? call->chunk_bytes : chunk, INT64_MAX);
@@ -276,7 +277,8 @@ static void note_if_pinned(gp_view *view) {
     view->space = last == GP_PINNED ? GP_PINNED : GP_PAGEABLE;
 }
 
-void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call) {
+void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_bytes) {
+    plan->most_bytes = most_bytes;
     gp_view *views[GP_MAX_INPUTS + 1];
     int count = tiled_views(job, views);
     if (!job->in_c_order && !job->folds)

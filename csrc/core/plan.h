@@ -4,6 +4,8 @@
 
 #include "core/job.h"
 
+enum { GP_LEAST_CHUNK_MEMORY = 4096 }; /* room for a chunk of one item */
+
 typedef enum {
     GP_ON_CPU,   /* chunks on the thread pool */
     GP_STREAMED, /* some operand is on the host: chunks through the ring, on the thread pool */
@@ -26,6 +28,7 @@ typedef struct {
 typedef struct {
     gp_mode mode;
     int workers;
+    int64_t most_bytes;
     int64_t items, outputs, chunks;
     int64_t tile[GP_MAX_AXES];
     gp_leg inputs[GP_MAX_INPUTS], output;
@@ -34,8 +37,9 @@ typedef struct {
     bool output_is_far;
 } gp_plan;
 
-/* Simplifies the job's views as a side effect. They must not be empty. */
-void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call);
+/* Simplifies the job's views as a side effect. They must not be empty. On a card, a chunk takes
+   at most `most_bytes` of each kind of memory. */
+void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_bytes);
 
 /* For a job that folds: whether the items of an output fall in more than one chunk. */
 bool gp_plan_splits_outputs(const gp_plan *plan, const gp_job *job);

@@ -42,8 +42,14 @@ static void destroy(gp_slot *slot) {
 
 static gp_status equip(gp_card *card, gp_slot *slot, int64_t pinned_bytes, int64_t work_bytes,
                        gp_slot_need need) {
-    if (!slot->stream)
-        GP_TRY(gp_stream_open(card, NULL, (gp_owner){0}, &slot->stream));
+    if (!slot->stream) {
+        gp_status status = gp_stream_open(card, NULL, (gp_owner){0}, &slot->stream);
+        if (status == GP_NO_MEMORY && need != GP_SLOT_EXTRA) {
+            gp_trim(card);
+            status = gp_stream_open(card, NULL, (gp_owner){0}, &slot->stream);
+        }
+        GP_TRY(status);
+    }
     if (slot->work_bytes < work_bytes) {
         drop_work(slot);
         if (need == GP_SLOT_EXTRA && card->ring_bytes + work_bytes > gp_card_room(card) / 2)
@@ -56,8 +62,13 @@ static gp_status equip(gp_card *card, gp_slot *slot, int64_t pinned_bytes, int64
     }
     if (slot->pinned_bytes < pinned_bytes) {
         drop_pinned(slot);
-        pinned_bytes = gp_round_up(pinned_bytes, GP_HUGE_PAGE);
-        GP_TRY(gp_pinned_allocate(pinned_bytes, &slot->pinned));
+        int64_t roomy = gp_round_up(pinned_bytes, GP_HUGE_PAGE);
+        gp_status status = gp_pinned_allocate(roomy, &slot->pinned);
+        if (status == GP_NO_MEMORY && need != GP_SLOT_EXTRA && roomy > pinned_bytes)
+            status = gp_pinned_allocate(pinned_bytes, &slot->pinned);
+        else
+            pinned_bytes = roomy;
+        GP_TRY(status);
         gp_keep_from_children(slot->pinned, pinned_bytes);
         slot->pinned_bytes = pinned_bytes;
     }

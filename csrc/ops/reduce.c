@@ -218,10 +218,9 @@ static gp_status reduce_in_kernels(gp_call *call, const gp_selection *selection,
         .reduction = &sink->reduction, .selection = selection, .starved = sink->starved};
     arrange(&own, out, GP_TILED_OUTPUT);
     own.job.commit = sink->starved ? commit_starved : NULL;
-    gp_plan plan;
-    gp_plan_job(&plan, &own.job, call);
-    *done = !gp_plan_splits_outputs(&plan, &own.job);
-    return *done ? gp_run_planned_job(call, &own.job, &plan) : GP_OK;
+    gp_status status = gp_run_job(call, &own.job);
+    *done = !own.job.declined;
+    return status;
 }
 
 gp_status gp_reduce(gp_call *call, const gp_reduction *reduction, const gp_selection *selection,

@@ -33,7 +33,8 @@ PyObject *gp_py_none_or_raise(gp_status status);
         const gp_card *card_ = (card);                                                             \
         (status) = gp_card_enter(card_, &previous_);                                               \
         if ((status) == GP_OK) {                                                                   \
-            (status) = (expression);                                                               \
+            (status) = gp_card_check(card_);                                                       \
+            (status) = (status) == GP_OK ? (expression) : (status);                                \
             gp_card_leave(card_, previous_);                                                       \
         }                                                                                          \
     } while (0)

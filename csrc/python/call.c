@@ -1,6 +1,7 @@
 #include "python/call.h"
 
 #include "core/clock.h"
+#include "core/fp_env.h"
 #include "core/pipeline.h"
 #include "core/threads.h"
 #include "core/trace.h"
@@ -307,7 +308,18 @@ static PyObject *use_instruction_set(PyObject *module, PyObject *name) {
     return PyErr_Format(PyExc_ValueError, "this CPU has no instruction set named %R", name);
 }
 
+/* in_default_fp_env(function, a, b): function(a, b), whatever mode another library has left. */
+static PyObject *in_default_fp_env(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    PyObject *result = NULL;
+    if (gp_py_has_arguments(count, 3))
+        GP_IN_DEFAULT_FP_ENV(result =
+                                 PyObject_CallFunctionObjArgs(args[0], args[1], args[2], NULL));
+    return result;
+}
+
 PyMethodDef gp_py_call_functions[] = {
+    GP_FAST_CALL(in_default_fp_env),
     {"last_run", get_last_run, METH_NOARGS, NULL},
     {"configure", configure, METH_VARARGS, NULL},
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},

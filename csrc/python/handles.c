@@ -58,7 +58,7 @@ int gp_py_as_card(PyObject *index, gp_card **card) {
     if (number == -1 && PyErr_Occurred())
         return 0;
     *card = gp_card_if_open((int)number);
-    gp_status status = GP_OK;
+    gp_status status = *card ? gp_card_check(*card) : GP_OK;
     if (!*card)
         GP_WITHOUT_GIL(status = gp_card_open((int)number, card));
     if (status != GP_OK)

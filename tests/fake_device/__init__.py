@@ -1,34 +1,66 @@
 """The extension with a stand-in for the GPU, which `pytest --fake-gpu` loads in place of the real.
 
-It runs queued work as late as events allow, on poisoned and guarded memory, with the CPU's kernels.
-That exposes missing waits, early reuse and leaks in the pipeline. It says nothing about a CUDA
-kernel, or about speed.
+It runs queued work as late as events allow, or at seeded random moments, on poisoned and guarded
+memory, with the CPU's kernels. That exposes missing waits, early reuse and leaks in the pipeline. It
+says nothing about a CUDA kernel, or about speed.
 """
 
+import contextlib
 import ctypes
+import functools
 import importlib.abc
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
 from buildtools import native
 
-EXTENSION = native.ROOT / "build" / "fake_device" / "_core.abi3.so"
+# Names a build to use as it is. Child processes inherit it.
+BUILT = "PYGPUPRIM_FAKE_EXTENSION"
+
+FAILURES = ["at once", "out of memory", "at the next wait", "for good"]
 
 
 class _Finder(importlib.abc.MetaPathFinder):
     def find_spec(self, name, path, target=None):
         if name == "pygpuprim._core":
-            return importlib.util.spec_from_file_location(name, EXTENSION)
+            return importlib.util.spec_from_file_location(name, os.environ[BUILT])
         return None
 
 
+def units():
+    return [*map(native.c_unit, sorted(Path(__file__).parent.glob("*.c"))), *native.host_units()]
+
+
+def build(folder="fake_device"):
+    extension = native.ROOT / "build" / folder / "_core.abi3.so"
+    native.build(extension, units(), [])
+    return extension
+
+
 def install():
-    own = [native.c_unit(source) for source in Path(__file__).parent.glob("*.c")]
-    native.build(EXTENSION, [*own, *native.host_units()], [])
+    if BUILT not in os.environ:
+        os.environ[BUILT] = str(build())
     sys.meta_path.insert(0, _Finder())
 
 
+@functools.cache
 def controls():
-    """The functions that driver.c exports for tests."""
-    return ctypes.CDLL(str(EXTENSION))
+    """The functions that the fake device exports for tests."""
+    return ctypes.CDLL(os.environ[BUILT])
+
+
+def fail_call(nth, how="at once"):
+    """Returns how many calls were left of the last such order. 0 ends all failing."""
+    return controls().fake_fail_call(nth, FAILURES.index(how))
+
+
+@contextlib.contextmanager
+def room_for_only(on_card=4 << 30, pinned=4 << 30):
+    """As if other processes had taken the rest."""
+    controls().fake_leave_room(ctypes.c_int64(on_card), ctypes.c_int64(pinned))
+    try:
+        yield
+    finally:
+        controls().fake_leave_room(ctypes.c_int64(4 << 30), ctypes.c_int64(1 << 40))

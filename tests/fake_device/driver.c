@@ -1,14 +1,11 @@
-/* The driver and kernel tables of two pretend cards. */
-#include "core/driver.h"
-#include "core/trace.h"
-#include "queues.h"
+/* The driver table of two pretend cards. */
+#include "fake.h"
 
-#include <pthread.h>
+#include "core/trace.h"
+
 #include <stdlib.h>
 
-#define EXPORTED __attribute__((visibility("default")))
-
-enum { CARDS = 2, GUARD = 256, POISON = 0xA5, GUARD_BYTE = 0x5A };
+enum { CARDS = 2, GUARD = 256, GUARD_BYTE = 0x5A };
 static const int64_t CARD_BYTES = (int64_t)4 << 30;
 
 typedef struct region {
@@ -19,43 +16,13 @@ typedef struct region {
     struct region *next;
 } region;
 
-extern const gp_kernels gp_cpu_kernels_baseline;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local void *current_context;
+_Thread_local void *current_context;
 static int card_numbers[CARDS] = {0, 1}; /* their addresses serve as contexts and pools */
-static int64_t card_bytes[CARDS];
+static int64_t card_bytes[CARDS], card_capacity = (int64_t)4 << 30;
+static int64_t pinned_bytes, pinned_capacity = INT64_MAX;
 static region *regions;
-static queue *legacy;
-static int faults, live_events, calls_until_failure;
+static int live_events;
 
-static int take_lock(void) {
-    return pthread_mutex_lock(&lock);
-}
-static void drop_lock(const int *unused) {
-    (void)unused;
-    pthread_mutex_unlock(&lock);
-}
-#define LOCKED __attribute__((cleanup(drop_lock), unused)) int held = take_lock()
-
-static bool must_fail(void) {
-    if (calls_until_failure == 0)
-        return false;
-    return --calls_until_failure == 0;
-}
-
-/* Begins every call that may fail. */
-#define FALLIBLE                                                                                   \
-    LOCKED;                                                                                        \
-    faults += !current_context;                                                                    \
-    if (must_fail())                                                                               \
-    return gp_fail(GP_CUDA_FAILED, "%s was told to fail", __func__)
-
-/* Overwritten guards, bad addresses, and calls with no card entered. */
-EXPORTED int fake_faults(void) {
-    LOCKED;
-    return faults;
-}
 EXPORTED int fake_live_events(void) {
     LOCKED;
     return live_events;
@@ -64,18 +31,20 @@ EXPORTED int fake_has_context(void) {
     return current_context != NULL;
 }
 
-/* Makes the nth call from now fail. Returns how many were left of the last such order. */
-EXPORTED int fake_fail_call(int n) {
+/* How much more each card can allocate, and the host pin. */
+EXPORTED void fake_leave_room(int64_t on_card, int64_t pinned) {
     LOCKED;
-    int left = calls_until_failure;
-    calls_until_failure = n;
-    return left;
+    card_capacity = card_bytes[0] + on_card;
+    pinned_capacity = pinned_bytes + pinned;
 }
 
-static queue *queue_of(void *stream) {
+queue *queue_of(void *stream) {
+    static queue *legacy;
+    static _Thread_local queue *per_thread;
     if (stream != GP_LEGACY_STREAM && stream != GP_PER_THREAD_STREAM)
         return stream;
-    return legacy ? legacy : (legacy = queue_create());
+    queue **made = stream == GP_LEGACY_STREAM ? &legacy : &per_thread;
+    return *made ? *made : (*made = queue_create());
 }
 
 static region **region_at(const void *address) {
@@ -86,8 +55,7 @@ static region **region_at(const void *address) {
     return link;
 }
 
-/* A kernel can reach device and pinned memory only, and only while it is allocated. */
-static bool reachable(const void *address) {
+bool reachable(const void *address) {
     faults += !*region_at(address);
     return *region_at(address) != NULL;
 }
@@ -141,9 +109,9 @@ static gp_status synchronize(void) {
 }
 
 static gp_status allocate_managed(int64_t bytes, void **data) {
-    FALLIBLE;
+    MAY_FAIL(ALLOCATES);
     int64_t *used = &card_bytes[*(int *)current_context];
-    char *guarded = *used + bytes <= CARD_BYTES
+    char *guarded = *used + bytes <= card_capacity
                         ? aligned_alloc(GUARD, (size_t)gp_round_up(bytes + 2L * GUARD, GUARD))
                         : NULL;
     if (!guarded || add_region(guarded + GUARD, bytes, GP_DEVICE) != GP_OK) {
@@ -193,20 +161,23 @@ static void pool_trim(void *pool, int64_t bytes_to_keep) {
 
 static gp_status prefetch(void *stream, void *data, int64_t bytes, int card) {
     (void)stream, (void)card;
-    FALLIBLE;
+    MAY_FAIL(OTHER);
     reachable((char *)data + bytes - 1);
     return GP_OK;
 }
 
 static gp_status pin(void *data, int64_t bytes) {
-    FALLIBLE;
+    MAY_FAIL(ALLOCATES);
+    if (bytes > pinned_capacity - pinned_bytes)
+        return gp_fail(GP_NO_MEMORY, "the fake device can pin no more");
+    pinned_bytes += bytes;
     memset(data, POISON, (size_t)bytes);
     return add_region(data, bytes, GP_PINNED);
 }
 
 static void unpin(void *data) {
     LOCKED;
-    remove_region(data);
+    pinned_bytes -= remove_region(data).bytes;
 }
 
 static void locate(const void *address, gp_space *space, int *card) {
@@ -225,20 +196,21 @@ static void run_transfer(void *arguments) {
 }
 
 static gp_status transfer(void *stream, const gp_transfer *rows) {
-    FALLIBLE;
-    queue_add(queue_of(stream), run_transfer, rows, sizeof *rows);
+    MAY_FAIL(QUEUES);
+    if (!work_is_dropped())
+        queue_add(queue_of(stream), run_transfer, rows, sizeof *rows);
     return GP_OK;
 }
 
 static gp_status zero(void *stream, void *data, int64_t bytes) {
     (void)stream;
-    FALLIBLE;
+    MAY_FAIL(OTHER);
     memset(data, 0, (size_t)bytes);
     return GP_OK;
 }
 
 static gp_status stream_create(void **stream) {
-    FALLIBLE;
+    MAY_FAIL(OTHER);
     *stream = queue_create();
     return GP_OK;
 }
@@ -259,25 +231,25 @@ static gp_status stream_synchronize(void *stream) {
         LOCKED;
         run_until(queue_end(queue_of(stream)));
     }
-    FALLIBLE;
+    MAY_FAIL(WAITS);
     return GP_OK;
 }
 
 static gp_status stream_query(void *stream, bool *done) {
-    FALLIBLE;
+    MAY_FAIL(OTHER);
     *done = mark_reached(queue_end(queue_of(stream)));
     return GP_OK;
 }
 
 static gp_status stream_wait(void *stream, void *event) {
-    FALLIBLE;
+    MAY_FAIL(OTHER);
     queue_add_wait(queue_of(stream), *(mark *)event);
     return GP_OK;
 }
 
 static gp_status event_create(bool timed, void **event) {
     (void)timed;
-    FALLIBLE;
+    MAY_FAIL(OTHER);
     *event = calloc(1, sizeof(mark));
     live_events += *event != NULL;
     return *event ? GP_OK : gp_fail(GP_NO_MEMORY, "out of host memory");
@@ -290,14 +262,17 @@ static void event_destroy(void *event) {
 }
 
 static gp_status event_record(void *event, void *stream) {
-    FALLIBLE;
+    MAY_FAIL(OTHER);
     *(mark *)event = queue_end(queue_of(stream));
     return GP_OK;
 }
 
 static gp_status event_synchronize(void *event) {
-    FALLIBLE;
-    run_until(*(mark *)event);
+    {
+        LOCKED;
+        run_until(*(mark *)event);
+    }
+    MAY_FAIL(WAITS);
     return GP_OK;
 }
 
@@ -313,66 +288,7 @@ static gp_status event_elapsed(void *earlier, void *later, float *milliseconds) 
     return gp_fail(GP_CUDA_FAILED, "the fake device keeps no time");
 }
 
-/* The CPU's kernel needs room to spare, where a GPU's stops at the capacity. */
-static void compact_within_capacity(const gp_compact_args *args) {
-    gp_compact_args roomy = *args;
-    roomy.out = malloc((size_t)(args->count * args->itemsize + GP_COMPACT_SLACK));
-    if (!roomy.out)
-        abort();
-    gp_cpu_kernels_baseline.compact(NULL, &roomy);
-    memcpy(args->out, roomy.out, (size_t)(gp_min(*args->kept, args->capacity) * args->itemsize));
-    memset(args->scratch, POISON, (size_t)gp_compact_scratch_bytes(args->count));
-    free(roomy.out);
-}
-
-static bool reads_reachable(const gp_reduce_args *args) {
-    return reachable(args->x.data) && (!args->mask.data || reachable(args->mask.data));
-}
-
-/* The CPU's kernel needs other scratch memory than a GPU's. */
-static void reduce_with_own_scratch(const gp_reduce_args *args) {
-    static _Alignas(64) char scratch[GP_CPU_REDUCE_SCRATCH];
-    int64_t outputs = args->outer * args->columns;
-    int64_t bytes = gp_reduce_scratch_bytes(true, outputs * args->rows, outputs);
-    if (bytes && !(args->outer == 1 && gp_reduces_flat_rows(args)) && reachable(args->scratch))
-        memset(args->scratch, POISON, (size_t)bytes);
-    gp_reduce_args own = *args;
-    own.scratch = scratch;
-    gp_cpu_kernels_baseline.reduce(NULL, &own);
-}
-
-#define DEFINE_KERNEL(name, Args, addresses_are_good, call)                                        \
-    static void run_##name(void *arguments) {                                                      \
-        const Args *args = arguments;                                                              \
-        if (addresses_are_good)                                                                    \
-            (call);                                                                                \
-    }                                                                                              \
-    static gp_status name(const gp_launch *launch, const Args *args) {                             \
-        FALLIBLE;                                                                                  \
-        queue_add(queue_of(launch->stream), run_##name, args, sizeof *args);                       \
-        return GP_OK;                                                                              \
-    }
-#define ON_CPU(name) gp_cpu_kernels_baseline.name(NULL, args)
-
-DEFINE_KERNEL(reduce, gp_reduce_args,
-              reads_reachable(args) &&
-                  reachable(args->sink.results ? args->sink.results : args->sink.partials),
-              reduce_with_own_scratch(args))
-DEFINE_KERNEL(sum_exactly, gp_reduce_args, reads_reachable(args) && reachable(args->requests),
-              ON_CPU(sum_exactly))
-DEFINE_KERNEL(saxpy, gp_saxpy_args,
-              reachable(args->x) && reachable(args->y) && reachable(args->out), ON_CPU(saxpy))
-DEFINE_KERNEL(promote, gp_promote_args, reachable(args->from) && reachable(args->to),
-              ON_CPU(promote))
-DEFINE_KERNEL(copy, gp_copy_args, reachable(args->from.data) && reachable(args->to.data),
-              ON_CPU(copy))
-DEFINE_KERNEL(test, gp_test_args, reachable(args->x) && reachable(args->mask), ON_CPU(test))
-DEFINE_KERNEL(compact, gp_compact_args, reachable(args->x) && reachable(args->kept),
-              compact_within_capacity(args))
-
-static const gp_kernels kernels = {reduce, sum_exactly, saxpy, promote, copy, test, compact, NULL};
-
-const gp_driver gp_gpu = GP_DRIVER_TABLE(&kernels);
+const gp_driver gp_gpu = GP_DRIVER_TABLE(&fake_kernels);
 
 void gp_trace_push(const char *name) {
     (void)name;

@@ -1,5 +1,7 @@
 #include "queues.h"
 
+#include "core/fp_env.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,7 +61,7 @@ bool mark_reached(mark point) {
 void run_until(mark point) {
     while (!mark_reached(point)) {
         step *next = point.queue->first;
-        next->run(next->arguments);
+        GP_IN_DEFAULT_FP_ENV(next->run(next->arguments)); /* a card has its own */
         point.queue->first = next->next;
         point.queue->done++;
         free(next);
@@ -69,4 +71,11 @@ void run_until(mark point) {
 void run_everything(void) {
     for (queue *each = queues; each; each = each->next)
         run_until(queue_end(each));
+}
+
+void run_some(uint32_t random) {
+    int place = 0;
+    for (queue *each = queues; each; each = each->next)
+        if (each->first && (random >> place++ % 15 * 2 & 3) == 0)
+            run_until((mark){each, each->done + 1});
 }

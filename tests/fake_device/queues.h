@@ -1,4 +1,5 @@
-/* Streams that do their work only when something waits for it. One lock covers everything. */
+/* Streams that do their work only when something waits for it, or lets them. One lock covers
+ * everything. */
 #ifndef FAKE_QUEUES_H
 #define FAKE_QUEUES_H
 
@@ -24,5 +25,8 @@ mark queue_end(queue *queue);
 bool mark_reached(mark point);
 void run_until(mark point);
 void run_everything(void);
+
+/* Lets a few streams, chosen by `random`, take a step early. */
+void run_some(uint32_t random);
 
 #endif

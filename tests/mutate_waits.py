@@ -1,0 +1,58 @@
+"""Shows that the fake device can fail: removes each wait from the core in turn, and expects a test to
+notice. Run it as `make test-waits`."""
+
+import dataclasses
+import os
+import re
+import subprocess
+import sys
+
+import fake_device
+
+from buildtools import native
+
+WAIT = re.compile(r"gp_gpu\.(\w*synchronize|stream_wait)\(|(?<!gp_status )gp_stream_follow\(")
+FOLDER = native.ROOT / "build" / "mutant"
+TESTS = ["foreign_streams", "streams", "memory", "failures", "pipeline"]
+
+
+def first_failure(units):
+    native.build(FOLDER / "_core.abi3.so", units, [])
+    command = [sys.executable, "-m", "pytest", "--fake-gpu", "-xq", "--tb=no", "-rfE"]
+    done = subprocess.run(
+        [*command, *(f"tests/test_{name}.py" for name in TESTS)],
+        env=os.environ | {fake_device.BUILT: str(FOLDER / "_core.abi3.so")},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    failed = re.search(r"^(?:FAILED|ERROR) \S+::(\w+)", done.stdout, re.MULTILINE)
+    if done.returncode < 0:
+        return "a crash"
+    if done.returncode and not failed:
+        sys.exit(done.stdout + done.stderr)
+    return failed and failed[1]
+
+
+def main():
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    units, survivors = fake_device.units(), 0
+    if failure := first_failure(units):
+        sys.exit(f"{failure} fails with every wait in place")
+    for unit in (unit for unit in units if unit.source.parent.name in ("core", "ops", "python")):
+        text = unit.source.read_text()
+        for wait in WAIT.finditer(text):
+            mutant = dataclasses.replace(
+                unit, source=FOLDER / unit.source.name, flags=[*unit.flags, "-w"]
+            )
+            mutant.source.write_text(
+                f"#define SKIPPED(...) GP_OK\n{text[: wait.start()]}SKIPPED({text[wait.end() :]}"
+            )
+            failure = first_failure([mutant if other is unit else other for other in units])
+            line = text.count("\n", 0, wait.start()) + 1
+            print(f"{unit.source.name}:{line}: {failure or 'NOT NOTICED'}", flush=True)
+            survivors += not failure
+    sys.exit(f"{survivors} waits can be removed unnoticed" if survivors else 0)
+
+
+main()
