@@ -98,12 +98,13 @@ def test_dropped_owners_do_not_pile_up(delay, written):
 
 
 def test_another_threads_default_stream(delay):
-    def their_thread():
-        stream = choose_stream(Handle(2), 0)
-        delay(stream)
-        return gp.sum(filled(1), keepdims=True, stream=stream), stream
+    def their_thread(x):
+        delay(choose_stream(Handle(2), 0))
+        gp.sum(x, keepdims=True, stream=Handle(2))
 
+    x = filled(1)
     with ThreadPoolExecutor(1) as pool:
-        total, stream = pool.submit(their_thread).result()
-        del total, stream
+        pool.submit(their_thread, x).result()
+    del x  # the last user of their stream, whose handle names another one here
+    choose_stream(Handle(2), 0).synchronize()
     assert gp.sum(filled(3), stream=Handle(2)) == 3 * SIZE

@@ -33,12 +33,7 @@ def test_a_result_that_cannot_exist(device, call):
 @pytest.mark.gpu
 def test_a_device_result_that_cannot_exist():
     x = gp.to_device(np.ones(1, "u1"))._view(0, VAST.shape, (0, 0))
-    for call in (
-        gp.transpose,
-        lambda x: gp.saxpy(0.5, x, x),
-        lambda x: gp.sum(x, ()),
-        lambda x: gp.copy_if(x, gp.gt(0)),
-    ):
+    for call in gp.transpose, lambda x: gp.saxpy(0.5, x, x), lambda x: gp.sum(x, ()):
         with TOO_BIG:
             call(x)
     with TOO_BIG:

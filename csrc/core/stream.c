@@ -7,11 +7,13 @@ static gp_status prepare(gp_stream *stream) {
     if (!stream->borrowed)
         GP_TRY(gp_gpu.stream_create(&launch->stream));
     /* Outside the account: a stream must be had even when the limit is reached. */
-    gp_status status = gp_gpu.allocate(stream->card->pool, launch->stream, GP_WORKSPACE_BYTES,
-                           &launch->workspace);
+    gp_status status =
+        gp_gpu.allocate(stream->card->pool, launch->stream, GP_WORKSPACE_BYTES, &launch->workspace);
     if (status == GP_NO_MEMORY)
-        return gp_fail(status, "cannot allocate %d bytes for a stream: cuda:%d is full; free some of "
-                       "its memory, or pass device='cpu'", GP_WORKSPACE_BYTES, stream->card->index);
+        return gp_fail(status,
+                       "cannot allocate %d bytes for a stream: cuda:%d is full; free some of "
+                       "its memory, or pass device='cpu'",
+                       GP_WORKSPACE_BYTES, stream->card->index);
     GP_TRY(status);
     return gp_gpu.zero(launch->stream, launch->workspace, GP_WORKSPACE_BYTES);
 }
