@@ -7,6 +7,7 @@ import importlib
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,14 @@ def peer(name: str, on_gpu: bool = True) -> Any:
 
 @functools.cache
 def normals(seed: int = 0) -> np.ndarray:
-    return np.random.default_rng(seed).standard_normal(SIDE * SIDE, np.float32)
+    parts = np.empty((16, SIDE * SIDE // 16), np.float32)
+
+    def fill(part: int) -> None:
+        np.random.default_rng([seed, part]).standard_normal(dtype=np.float32, out=parts[part])
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(fill, range(len(parts))))
+    return parts.ravel()
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _core
 from ._axes import split_axes
-from ._device_array import DeviceArray, as_array, as_output, overlaps
+from ._device_array import Array, DeviceArray, as_array, as_output, overlaps
 from ._dtypes import BOOL, INT64, DType, accumulated, numeric
 from ._placement import deliver, new_result, place
 from ._progress import Progress
@@ -105,6 +105,7 @@ def reduce(
     if too_few and (must_have_items or op in _WARNINGS):
         _report_too_few(op, False)
     is_scalar = target is None and not shape and not keepdims
+    written: Array
     if is_scalar:
         written = np.empty((), result)
     elif target is None or overlaps(array, target) or (mask is not None and overlaps(mask, target)):

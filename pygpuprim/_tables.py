@@ -1,4 +1,4 @@
-"""Small tables, as text and as HTML. The first row holds the headings, and the first column labels."""
+"""Small tables, as text and as HTML. The first row holds headings, the first column labels."""
 
 from __future__ import annotations
 

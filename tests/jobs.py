@@ -33,8 +33,11 @@ JOBS = {
     ),
     "row maxima": (lambda x, **o: gp.max(x, 1, where=gp.notnan(), **o), lambda x: x.max(1)),
     "stats": (lambda x, **o: gp.stats(x, 0, **o).mean, lambda x: x.mean(0)),
-    "saxpy": (lambda x, **o: gp.saxpy(2, x, np.ones(x.shape[::-1], "f4").T, **o), lambda x: 2 * x + 1),
+    "saxpy": (
+        lambda x, **o: gp.saxpy(2, x, np.ones(x.shape[::-1], "f4").T, **o),
+        lambda x: 2 * x + 1,
+    ),
     "transpose": (gp.transpose, np.transpose),
     "copy_if": (lambda x, **o: gp.copy_if(x, gp.gt(4), **o), lambda x: x[x > 4]),
     "mask": (gp.gt(4), lambda x: x > 4),
-}  # fmt: skip
+}

@@ -1,5 +1,5 @@
-"""Shows that the fake device can fail: removes each wait from the core in turn, and expects a test to
-notice. Run it as `make test-waits`."""
+"""Shows that the fake device can fail: removes each wait from the core in turn, and expects a
+test to notice. Run it as `make test-waits`."""
 
 import dataclasses
 import os

@@ -1,4 +1,4 @@
-"""Mixed GPU calls from 16 threads, each checked, while memory is watched. `make test-gpu` runs it."""
+"""Mixed GPU calls from 16 threads, each checked, while memory is watched."""
 
 import argparse
 import os

@@ -65,8 +65,10 @@ def test_out_in_any_layout(backend, data, x, layout, keepdims, chunk):
 
 
 # Between them these reach every way in which a back end cuts a chunk up.
-SHAPES = [(1, 9001, 1), (3, 20_000, 1), (40, 1000, 1), (300, 64, 1), (700, 16, 1), (3000, 4, 1), (2500, 7, 1), (70, 50, 3),
-          (1, 9001, 3), (2, 3000, 64), (1, 300, 130), (1, 150, 1000), (2, 40, 700), (1, 3, 9001), (2, 1, 9001)]  # fmt: skip
+ROWS = [(1, 9001), (3, 20_000), (40, 1000), (300, 64), (700, 16), (3000, 4), (2500, 7)]
+COLUMNS = [(9001, 3), (300, 130), (150, 1000), (3, 9001)]
+SLABS = [(70, 50, 3), (2, 3000, 64), (2, 40, 700), (2, 1, 9001)]
+SHAPES = [*((*shape, 1) for shape in ROWS), *((1, *shape) for shape in COLUMNS), *SLABS]
 
 
 @pytest.mark.parametrize("dtype", NUMERIC)

@@ -21,14 +21,15 @@ def held():
 
 
 def fail_each_call(run, expected, how):
-    """Returns how many of the failures were raised; the others were made up for."""
+    """Returns how many failures were raised rather than made up for, and how many there were."""
     run()
     before, raised = held(), 0
+    kind = MemoryError if how == "out of memory" else gp.CudaError
     for nth in itertools.count(1):
         fake_device.fail_call(nth, how)
         try:
             np.testing.assert_array_equal(run(), expected)
-        except MemoryError if how == "out of memory" else gp.CudaError as error:
+        except kind as error:
             assert any(
                 words in str(error) for words in ("told to fail", "cannot allocate", "cannot pin")
             )
@@ -62,11 +63,15 @@ def test_a_failure_frees_nothing_that_another_stream_still_reads():
     other = gp.Stream()
 
     def run():
+        x, failure = gp.to_device(X), None
         try:
-            doubled = gp.saxpy(1, *[gp.to_device(X)] * 2, stream=other)
-        finally:
-            gc.collect(0)
+            doubled = gp.saxpy(1, x, x, stream=other)
+        except gp.CudaError as error:
+            failure = str(error)  # its traceback would keep x alive
+        del x
         gp._streams.current_stream(0).synchronize()
+        if failure:
+            raise gp.CudaError(failure, 0)
         return doubled.to_numpy()
 
     assert fail_each_call(run, 2 * X, "at once")[0] > 5

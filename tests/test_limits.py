@@ -10,7 +10,10 @@ from protocols import Interface
 import pygpuprim as gp
 
 VAST = np.broadcast_to(np.uint8(1), (2**31, 2**31))
-TOO_BIG = pytest.raises((ValueError, MemoryError), match="too big|allocate|reserve|memory")
+
+
+def too_big():
+    return pytest.raises((ValueError, MemoryError), match=r"too big|allocate|reserve|memory")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +28,7 @@ TOO_BIG = pytest.raises((ValueError, MemoryError), match="too big|allocate|reser
     ],
 )
 def test_a_result_that_cannot_exist(device, call):
-    with TOO_BIG:
+    with too_big():
         call(VAST, device=device)
     assert gp.sum(np.arange(4), device=device) == 6
 
@@ -34,9 +37,9 @@ def test_a_result_that_cannot_exist(device, call):
 def test_a_device_result_that_cannot_exist():
     x = gp.to_device(np.ones(1, "u1"))._view(0, VAST.shape, (0, 0))
     for call in gp.transpose, lambda x: gp.saxpy(0.5, x, x), lambda x: gp.sum(x, ()):
-        with TOO_BIG:
+        with too_big():
             call(x)
-    with TOO_BIG:
+    with too_big():
         gp.to_device(VAST)
 
 

@@ -11,6 +11,7 @@ enum { WAIT_NANOSECONDS = 20 * 1000 * 1000 };
 typedef struct {
     gp_slot *idle;
     int taken;
+    unsigned takes; /* ever */
 } ring;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -97,6 +98,7 @@ gp_status gp_ring_take(gp_card *card, int64_t pinned_bytes, int64_t work_bytes, 
         return GP_OK;
     }
     bool others_hold_slots = own->taken++ > 0;
+    unsigned takes = ++own->takes;
     gp_slot *taken = own->idle;
     if (taken)
         own->idle = taken->next;
@@ -112,6 +114,7 @@ gp_status gp_ring_take(gp_card *card, int64_t pinned_bytes, int64_t work_bytes, 
     destroy(taken);
     pthread_mutex_lock(&lock);
     own->taken--;
+    others_hold_slots |= own->takes != takes;
     bool may_come_free = status == GP_NO_MEMORY && need == GP_SLOT_FIRST && others_hold_slots &&
                          work_bytes <= gp_card_room(card);
     if (may_come_free && own->taken > 0)

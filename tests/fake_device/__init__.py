@@ -1,8 +1,8 @@
 """The extension with a stand-in for the GPU, which `pytest --fake-gpu` loads in place of the real.
 
 It runs queued work as late as events allow, or at seeded random moments, on poisoned and guarded
-memory, with the CPU's kernels. That exposes missing waits, early reuse and leaks in the pipeline. It
-says nothing about a CUDA kernel, or about speed.
+memory, with the CPU's kernels. That exposes missing waits, early reuse and leaks in the pipeline.
+It says nothing about a CUDA kernel, or about speed.
 """
 
 import contextlib
