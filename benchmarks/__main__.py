@@ -20,6 +20,7 @@ SECTIONS = {
     "resident": (resident.on_the_gpu, True),
     "axes": (axes.beside_peers, True),
     "sweep": (axes.sweep, True),
+    "interrupts": (host.interrupts, False),
     "cpu": (host.on_the_cpu, False),
     "one-thread": (host.on_one_thread, False),
 }

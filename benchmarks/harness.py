@@ -58,7 +58,7 @@ def address(array: gp.DeviceArray) -> int:
 def check(job: str, result: Any, expected: Any) -> None:
     if isinstance(result, gp.DeviceArray):
         result = result.to_numpy()
-    if not np.array_equal(result, expected):
+    if not (np.array_equal(result, expected) or np.array_equal(result, expected, equal_nan=True)):
         raise SystemExit(f"{job}: wrong result")
 
 

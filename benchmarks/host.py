@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import signal
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -24,6 +26,8 @@ from benchmarks.harness import (
     with_holes,
 )
 from pygpuprim import _config, _core
+
+_SIGNAL_SECONDS = 0.1
 
 
 class Job(NamedTuple):
@@ -201,6 +205,24 @@ def on_one_thread() -> None:
     heading("The CPU back end, one thread, 1 GiB")
     with gp.config(threads=1):
         _every_primitive(SIDE, "cpu")
+
+
+def _interrupt_ms(device: str) -> float:
+    """From a signal to its exception, in a sum that would take a minute."""
+    signal.setitimer(signal.ITIMER_REAL, _SIGNAL_SECONDS)
+    start = time.perf_counter()
+    try:
+        gp.sum(np.broadcast_to(1.0, 2**38), device=device)
+    except KeyboardInterrupt:
+        return (time.perf_counter() - start - _SIGNAL_SECONDS) * 1e3
+    raise SystemExit("the sum was not interrupted")
+
+
+def interrupts() -> None:
+    heading("From Ctrl-C to KeyboardInterrupt, the worst of five")
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for device in ["cpu", "cuda"] if gp.is_available() else ["cpu"]:
+        row(device, max(_interrupt_ms(device) for _ in range(5)), {})
 
 
 def small() -> None:

@@ -97,6 +97,16 @@ def test_dropped_owners_do_not_pile_up(delay, written):
     assert not alive
 
 
+def test_the_per_thread_default_stream(delay):
+    x, twos, seen, theirs = filled(1), filled(2), filled(0), choose_stream(Handle(2), 0)
+    delay(theirs)
+    their_copy(theirs, x, twos)
+    doubled = gp.saxpy(1, x, x, stream=theirs)
+    their_copy(theirs, seen, doubled)
+    theirs.synchronize()
+    assert gp.sum(seen) == 4 * SIZE
+
+
 def test_another_threads_default_stream(delay):
     def their_thread(x):
         delay(choose_stream(Handle(2), 0))
@@ -105,6 +115,6 @@ def test_another_threads_default_stream(delay):
     x = filled(1)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(their_thread, x).result()
-    del x  # the last user of their stream, whose handle names another one here
+    del x  # the last user of a stream whose thread has ended
     choose_stream(Handle(2), 0).synchronize()
     assert gp.sum(filled(3), stream=Handle(2)) == 3 * SIZE

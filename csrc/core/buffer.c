@@ -43,7 +43,7 @@ static void forget_finished(gp_use **uses) {
 /* `own` is the stream whose uses are in order already, if any. */
 static gp_status wait_for(const gp_use *uses, void *waiter, const gp_stream *own) {
     for (const gp_use *use = uses; use; use = use->next)
-        if (use->stream != own || waiter == GP_PER_THREAD_STREAM)
+        if (use->stream != own)
             GP_TRY(gp_gpu.stream_wait(waiter, use->event));
     return GP_OK;
 }

@@ -117,7 +117,8 @@ GP_INLINE int64_t gp_key_between(int64_t low_rank, int64_t high_rank, gp_dtype d
 GP_INLINE uint64_t gp_key_item(int64_t key, gp_dtype dtype, uint64_t flip) {
     if (!gp_is_float(dtype))
         return (uint64_t)key ^ flip;
-    uint64_t magnitude = key < 0 ? -(uint64_t)key : (uint64_t)key, infinity = gp_infinity_bits(dtype);
+    uint64_t magnitude = key < 0 ? -(uint64_t)key : (uint64_t)key,
+             infinity = gp_infinity_bits(dtype);
     if (magnitude > infinity)
         return (infinity | infinity >> 1); /* the default quiet NaN */
     return key == 0 ? 0 : magnitude | ((key < 0 ? gp_sign_bit(dtype) : 0) ^ flip);

@@ -2,17 +2,11 @@
 
 namespace {
 
-#ifndef T_WAVES
-#define T_WAVES 3
-#endif
-constexpr int WAVES = T_WAVES; // of blocks, so that the last one's stragglers cost little
+constexpr int WAVES = 2;       // of blocks, so that the last one's stragglers cost little
 constexpr int WIDE_TILE = 128; // columns; wider tiles would leave more partial results to merge
 constexpr int ALIGNING = 16;   // a multiple of this many items keeps the next tile aligned
 
-#ifndef T_FEW
-#define T_FEW 16
-#endif
-constexpr int FEWEST_ROWS = T_FEW; // for a lane, to repay merging it
+constexpr int FEWEST_ROWS = 8; // for a lane, to repay merging it
 
 int round_down(int64_t length, int step) {
     return int(length >= 4 * step ? length - length % step : length);

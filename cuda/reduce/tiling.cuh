@@ -9,15 +9,12 @@
 
 #include <cuda_pipeline_primitives.h>
 
-#ifndef T_MBLOCKS
-#define T_MBLOCKS 4
-#endif
 constexpr int TILE_THREAD_BITS = 8, TILE_THREADS = 1 << TILE_THREAD_BITS;
 constexpr int TILE_BYTES = 32 << 10; // half of it is a fifth slower
 
 // While some blocks add up their tiles, the others' are on the way. Moments need more registers.
 constexpr int tile_blocks_per_sm(gp_accumulator kind) {
-    return kind >= GP_MOMENTS ? T_MBLOCKS : 5;
+    return kind >= GP_MOMENTS ? 4 : 5;
 }
 
 constexpr int tile_items(int itemsize) {
