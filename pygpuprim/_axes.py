@@ -14,6 +14,7 @@ from ._layout import Shape
 def normalize_axes(axes: Any, ndim: int) -> tuple[int, ...]:
     """One axis or several, as distinct non-negative numbers."""
     several = hasattr(axes, "__iter__") and getattr(axes, "ndim", 1) > 0
+    several = several and not isinstance(axes, (str, bytes))
     normalized = []
     for axis in axes if several else [axes]:
         if isinstance(axis, bool) or not hasattr(axis, "__index__"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import warnings
 from typing import Any
 
@@ -15,6 +14,7 @@ from ._device_array import Array, DeviceArray, as_array, as_output, overlaps
 from ._dtypes import BOOL, INT64, DType, accumulated, numeric
 from ._placement import deliver, new_result, place
 from ._progress import Progress
+from ._scalars import as_item, python_number
 from ._selection import as_where
 
 # In the order of gp_reduce_op in csrc/math/reduction.h.
@@ -39,22 +39,10 @@ def result_dtype(op: str, dtype: DType, requested: Any = None) -> DType:
 
 
 def checked_ddof(ddof: Any) -> float:
-    if not isinstance(ddof, numbers.Real):
-        raise TypeError(f"ddof must be a real number, not {ddof!r}")
-    if not math.isfinite(ddof):
+    number = float(python_number(ddof, "ddof"))
+    if not math.isfinite(number):
         raise ValueError(f"ddof must be finite, not {ddof}")
-    return float(ddof)
-
-
-def _checked_initial(initial: Any, dtype: DType) -> np.generic:
-    if not isinstance(initial, (int, float, np.generic)):
-        initial = np.asarray(initial)[()]
-    if not isinstance(initial, (int, float, np.integer, np.floating, np.bool_)):
-        raise TypeError(f"initial must be a real number, not {initial!r}")
-    if dtype.kind in "iu" and not np.iinfo(dtype).min <= initial <= np.iinfo(dtype).max:
-        raise ValueError(f"initial={initial} is out of range for {dtype}")
-    scalar: np.generic = dtype.type(initial)
-    return scalar
+    return number
 
 
 def _report_too_few(op: str, selected: bool) -> None:
@@ -90,12 +78,12 @@ def reduce(
     if axis is where is out is option is None and not keepdims and 0 not in array.shape:
         return _core.reduce(place(op, device, stream, progress, array), CODES[op], array, result)
 
-    if op.startswith("arg") and isinstance(axis, tuple):
-        raise TypeError(f"{op} takes one axis, not a tuple")
+    if op.startswith("arg") and np.iterable(axis):
+        raise TypeError(f"{op} takes one axis, not {axis!r}")
     axes = split_axes(axis, array.shape)
     selection, mask = as_where(where, array)
     if op in _NEED_AN_ITEM and option is not None:
-        option = _checked_initial(option, result)
+        option = as_item(python_number(option, "initial"), result, "initial")
     shape = axes.kept_dims if keepdims else axes.kept
     target = None if out is None else as_output(out, shape, result)
     placement = place(op, device, stream, progress, array, mask, target)
@@ -104,7 +92,7 @@ def reduce(
     too_few = axes.items <= (max(option, 0) if op in ("var", "std") else 0)
     if too_few and (must_have_items or op in _WARNINGS):
         _report_too_few(op, False)
-    is_scalar = target is None and not shape and not keepdims
+    is_scalar = target is None and not shape and not (keepdims and placement.on_card)
     written: Array
     if is_scalar:
         written = np.empty((), result)

@@ -2,28 +2,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from . import _core
 from ._device_array import Array, as_array, as_output, overlaps, same_items
-from ._dtypes import DType, integer_range, numeric, scaled
+from ._dtypes import DType, numeric, scaled
 from ._placement import Placement, deliver, new_result, place
 from ._progress import Progress
-
-
-def _python_scalar(a: Any) -> bool | int | float:
-    if isinstance(a, (np.generic, np.ndarray)) and a.ndim == 0 and a.dtype.kind in "biuf":
-        return float(a) if a.dtype.kind == "f" else a.item()
-    if isinstance(a, (int, float)):
-        return float(a) if isinstance(a, float) else int(a)
-    raise TypeError(f"a must be a real number, not {type(a).__name__}")
-
-
-def _as_item(a: bool | int | float, dtype: DType) -> np.generic:
-    if dtype.kind in "iu" and int(a) not in integer_range(dtype):
-        raise OverflowError(f"a={a} is out of bounds for {dtype}")
-    item: np.generic = dtype.type(a)
-    return item
+from ._scalars import as_item, python_number
 
 
 def _runs_down_columns(array: Array) -> bool:
@@ -56,12 +40,12 @@ def saxpy(
     array([12., 24.])
     """
     if type(a) not in (float, int, bool):
-        a = _python_scalar(a)
+        a = python_number(a, "a")
     x, y = as_array(x, "x"), as_array(y, "y")
     dtype = scaled(type(a), numeric(x.dtype, "saxpy"), numeric(y.dtype, "saxpy"))
     if x.shape != y.shape:
         raise ValueError(f"x and y must have one shape, not {x.shape} and {y.shape}")
-    factor = _as_item(a, dtype)
+    factor = as_item(a, dtype, "a")
     target = None if out is None else as_output(out, x.shape, dtype)
     placement = place("saxpy", device, stream, progress, x, y, target)
 

@@ -54,7 +54,8 @@ class Stats:
 
     def _finished(self, op: str, ddof: float | None = None) -> NDArray[Any]:
         result = np.empty(self.shape, result_dtype(op, self._dtype))
-        _core.finish_stats(self._dtype, self._partials, self._spills, CODES[op], ddof, result)
+        spills = self._spills if op in ("sum", "mean") else {}
+        _core.finish_stats(self._dtype, self._partials, spills, CODES[op], ddof, result)
         return result
 
     def _extreme(self, op: str) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -62,6 +63,10 @@ def test_out_in_any_layout(backend, data, x, layout, keepdims, chunk):
             gp.sum(backend.put(x), axis, keepdims=keepdims, out=out, device=backend.device) is out
         )
     assert_same(backend.get(out), np.asarray(wanted))
+
+
+def test_keepdims_of_no_axes_is_a_scalar_as_in_numpy(device):
+    assert_same(gp.sum(2.5, keepdims=True, device=device), np.float64(2.5))
 
 
 # Between them these reach every way in which a back end cuts a chunk up.
@@ -166,6 +171,33 @@ def test_the_first_selected_item_wins_even_with_the_least_key(backend):
         ).tolist() == [0, 77, 1999]
 
 
+def test_initial_at_the_edge_of_an_integer_type():
+    assert gp.max([1], initial=2**63 - 1) == 2**63 - 1
+    with pytest.raises(OverflowError):
+        gp.min([1], initial=np.float64(2**63 - 1))
+
+
+def test_an_index_runs_along_one_axis():
+    for axes in (0,), [0, 1], np.arange(2):
+        with pytest.raises(TypeError, match="one axis"):
+            gp.argmax(np.ones((2, 2, 2)), axes)
+
+
+@pytest.mark.gpu
+def test_threads_that_share_a_stream_keep_their_exact_passes():
+    stream = gp.Stream()
+    rows = [
+        gp.to_device([[1e100, 1e50, 1, -1e100, -1e50]]),
+        gp.to_device([[1e308, 1e308, 1, -1e308, -1e308]]),
+    ]
+
+    def sums(x):
+        return {total.item() for total in [gp.sum(x, 1, stream=stream) for _ in range(300)]}
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(sums, rows * 2)) == [{1}] * 4
+
+
 def test_too_few_items_warn(device):
     x = np.array([[1.0, np.nan], [2, np.nan]])
     with pytest.warns(RuntimeWarning, match="Mean of empty") as caught:
@@ -201,8 +233,10 @@ def test_out_may_overlap_the_input_or_the_mask(backend):
         ({"axis": 0, "where": gp.notnan}, TypeError, r"gp.notnan\("),
         ({"axis": 0, "where": lambda v: v}, TypeError, "Python function"),
         ({"axis": 1}, ValueError, "shape"),
-        ({"axis": 0, "initial": -1}, ValueError, "out of range"),
-        ({"axis": 0, "initial": math.nan}, ValueError, "out of range"),
+        ({"axis": 0, "initial": -1}, OverflowError, "out of bounds"),
+        ({"axis": 0, "initial": np.float16(256)}, OverflowError, "out of bounds"),
+        ({"axis": ""}, TypeError, "integer"),
+        ({"axis": 0, "initial": math.nan}, ValueError, "NaN"),
         ({"axis": 0, "initial": "1"}, TypeError, "real number"),
         ({"axis": 0, "initial": [1, 2]}, TypeError, "real number"),
     ],

@@ -78,6 +78,7 @@ def test_process_pools(where):
 def test_ctrl_c_stops_every_primitive(device):
     script = f"""
         import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         x = np.broadcast_to(1.0, (2**19, 2**19))
         gp.config(device="{device}")
         gp.sum([1])

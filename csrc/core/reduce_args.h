@@ -16,7 +16,8 @@ typedef struct {
     gp_reduction reduction;
     gp_partial *partials;
     void *results;
-    bool *starved; /* if not NULL, is set when a result has too few items */
+    bool *starved;   /* if not NULL, is set when a result has too few items */
+    uint64_t serial; /* greater for each launch, so that its kernels can tell their own signals */
 } gp_sink;
 
 /* One output's share of the exact pass. */

@@ -90,8 +90,8 @@ void gp_views_permute(gp_view *const *views, int count, const int *order, const 
 }
 
 void gp_views_follow_memory(gp_view *const *views, int count) {
-    int order[GP_MAX_AXES];
-    bool reversed[GP_MAX_AXES];
+    int order[GP_MAX_AXES] = {0};
+    bool reversed[GP_MAX_AXES] = {0};
     gp_view_axis_order(views[0], order);
     for (int place = 0; place < views[0]->ndim; place++)
         reversed[place] = views[0]->strides[order[place]] < 0;

@@ -22,7 +22,7 @@ typedef struct {
 
 static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
     const reduce_job *own = (const reduce_job *)job;
-    gp_reduce_args args = {.sink = {*own->reduction}, .scratch = chunk->scratch};
+    gp_reduce_args args = {.sink = {.reduction = *own->reduction}, .scratch = chunk->scratch};
     gp_fold_chunk(&own->fold, job, chunk, &args);
     args.has_predicate = own->selection->predicate != NULL;
     if (args.has_predicate)
@@ -34,6 +34,8 @@ static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
     if (own->ledger) {
         args.sink.partials = chunk->mailbox;
     } else {
+        static atomic_ullong launches;
+        args.sink.serial = ++launches;
         args.sink.results = chunk->output.data;
         args.sink.starved = chunk->mailbox;
         if (args.sink.starved)

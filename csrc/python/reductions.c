@@ -172,7 +172,7 @@ static PyObject *finish_stats(PyObject *module, PyObject *const *args, Py_ssize_
     PyArrayObject *out = (PyArrayObject *)args[5];
     gp_ledger ledger = ledger_of(args[1], dtype);
     gp_sink sink = {reduction_of(op_of(args[3]), dtype, gp_py_dtype(PyArray_DESCR(out)), args[4]),
-                    NULL, PyArray_DATA(out), NULL};
+                    NULL, PyArray_DATA(out), NULL, 0};
     gp_status status = add_spills(&ledger, args[2]);
     if (status == GP_OK)
         GP_WITHOUT_GIL(GP_IN_DEFAULT_FP_ENV(gp_ledger_finish(&ledger, &sink)));

@@ -14,7 +14,9 @@ struct Tally {
 struct Workspace {
     static constexpr int MAX_BLOCKS = 1024, MAX_TALLIES = 128;
     unsigned arrivals;
-    unsigned undecided; // some result holds undecided_bits
+    // The greatest serial among the launches that have marked a result. Clearing a flag instead
+    // would lose the mark of another thread whose kernels lie between ours on the stream.
+    unsigned long long undecided;
     Tally tallies[MAX_TALLIES];
     gp_enclosure partials[MAX_BLOCKS]; // or another member of gp_partial's union
 };
@@ -33,7 +35,8 @@ __device__ __forceinline__ void emit(const gp_sink &sink, gp_accumulator kind, i
                                      const gp_partial &partial, Workspace *workspace) {
     if (!gp_emit(&sink, kind, output, &partial)) {
         gp_store_result(&sink, output, undecided_bits(sink.reduction.result_dtype));
-        workspace->undecided = 1;
+        if (workspace->undecided < sink.serial)
+            atomicMax(&workspace->undecided, sink.serial);
     }
 }
 

@@ -66,7 +66,7 @@ __device__ void flush(Digits &digits, unsigned long long *limbs) {
 
 // Without requests, the pass redoes the results that the fast one has marked.
 __device__ __forceinline__ bool has_work(const gp_reduce_args &args, const Workspace *workspace) {
-    return args.requests || workspace->undecided;
+    return args.requests || workspace->undecided >= args.sink.serial;
 }
 
 __device__ __forceinline__ bool is_wanted(const gp_reduce_args &args, int64_t output) {
@@ -84,11 +84,6 @@ __device__ __noinline__ void conclude(const gp_reduce_args *args, int64_t output
         gp_store_result(&args->sink, output, gp_finish_exact(&args->sink.reduction, sum, count));
 }
 
-__device__ __forceinline__ void end_pass(Workspace *workspace) {
-    if (is_last_block(&workspace->arrivals) && threadIdx.x == 0)
-        workspace->undecided = 0;
-}
-
 __global__ void __launch_bounds__(SHORT_THREADS)
     sum_by_threads(const __grid_constant__ gp_reduce_args args, Workspace *workspace) {
     if (!has_work(args, workspace))
@@ -100,7 +95,6 @@ __global__ void __launch_bounds__(SHORT_THREADS)
             int64_t count = gp_sum_output_exactly(&args, output, &sum);
             conclude(&args, output, &sum, count);
         }
-    end_pass(workspace);
 }
 
 // Adds every `slices`th batch of an output's rows to the tally, which is in shared memory.
@@ -176,7 +170,6 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
             conclude(&args, output, reinterpret_cast<gp_exact *>(tally.words),
                      int64_t(tally.words[GP_LIMBS]));
     }
-    end_pass(workspace);
 }
 
 } // namespace

@@ -138,7 +138,8 @@ __global__ void __launch_bounds__(TILE_THREADS, tile_blocks_per_sm(Accumulator::
         constexpr gp_dtype DTYPE = Floats<typename Accumulator::Word>::dtype;
         const gp_sink &sink = args.sink;
         if (sink.results && sink.reduction.op == GP_SUM && sink.reduction.result_dtype == DTYPE) {
-            const gp_sink usual = {{GP_SUM, GP_FLOAT_SUM, DTYPE, DTYPE}, nullptr, sink.results};
+            const gp_sink usual = {
+                {GP_SUM, GP_FLOAT_SUM, DTYPE, DTYPE}, nullptr, sink.results, nullptr, sink.serial};
             return reduce_short<Accumulator>(memory, args, tiling, group, usual, workspace);
         }
     }

@@ -41,7 +41,8 @@ gp_status outcome_of(call_kind kind, const char *name) {
         _exit(3); /* a forked child must make no call */
     faults += !current_context;
     bool counts = coming == AT_ONCE || kind == (coming == OUT_OF_MEMORY ? ALLOCATES : QUEUES);
-    bool is_nth = counts && calls_until_failure > 0 && --calls_until_failure == 0;
+    bool is_nth = counts && calls_until_failure == 1;
+    calls_until_failure -= counts && calls_until_failure > 0;
     if (is_nth && coming <= OUT_OF_MEMORY)
         return gp_fail(coming == AT_ONCE ? GP_CUDA_FAILED : GP_NO_MEMORY, "%s was told to fail",
                        name);

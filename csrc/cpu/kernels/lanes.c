@@ -134,7 +134,7 @@ static void add_carefully(gp_lanes *lanes, const double *values, int64_t width) 
 /* For the first rows of a batch of doubles, which have been added without looking. */
 static void add_specials(gp_lanes *lanes, const gp_batch *batch, int64_t rows) {
     int64_t width = batch->width, in_doubt = 0;
-    EACH_LANE in_doubt |= (lanes->hi[i] * 0 != 0) & (lanes->special[i] == lanes->special[i]);
+    EACH_LANE in_doubt |= (lanes->hi[i] * 0 != 0) & !isnan(lanes->special[i]);
     for (int64_t row = 0; in_doubt && row < rows; row++) {
         const double *values = (const double *)(batch->x + row * batch->pitch);
         EACH_LANE lanes->special[i] += special_part(values[i]);

@@ -111,6 +111,29 @@ static void finish_extremes(const gp_lanes *lanes, const gp_reduction *reduction
     }
     GP_DISPATCH_BITS(gp_dtype_size(dtype), FINISH)
 #undef FINISH
+    for (int64_t i = 0; dtype == GP_BOOL && i < width; i++)
+        ((uint8_t *)results)[i] = ((uint8_t *)results)[i] != 0;
+}
+
+/* The results are bool, or 64-bit integers. */
+static void finish_totals(const gp_lanes *lanes, const gp_reduction *reduction,
+                          void *restrict results, int64_t width, int32_t *left) {
+    memset(left, 0, (size_t)width * sizeof *left);
+    if (reduction->result_dtype != GP_BOOL)
+        memcpy(results, lanes->wrapped, (size_t)width * sizeof *lanes->wrapped);
+    else if (reduction->op == GP_ALL)
+        for (int64_t i = 0; i < width; i++)
+            ((uint8_t *)results)[i] = (int32_t)lanes->wrapped[i] == (int32_t)lanes->count[i];
+    else
+        for (int64_t i = 0; i < width; i++)
+            ((uint8_t *)results)[i] = (int32_t)lanes->wrapped[i] != 0;
+}
+
+static bool has_plain_totals(const gp_reduction *reduction) {
+    gp_dtype dtype = reduction->result_dtype;
+    return (reduction->accumulator == GP_INTEGER_SUM ||
+            reduction->accumulator == GP_NONZERO_COUNT) &&
+           reduction->op != GP_PROD && (dtype == GP_BOOL || dtype == GP_I64 || dtype == GP_U64);
 }
 
 /* Returns the flags, or NULL if it did nothing. */
@@ -127,9 +150,11 @@ static const int32_t *finish_quickly(gp_lanes *lanes, const gp_reduce_args *args
         finish_sums(lanes, is_mean, GP_F32, results, outputs->columns, left);
     else if (reduction->accumulator == GP_FLOAT_SUM && dtype == GP_F64)
         finish_sums(lanes, is_mean, GP_F64, results, outputs->columns, left);
-    else if ((reduction->op == GP_MIN || reduction->op == GP_MAX) && dtype != GP_BOOL &&
+    else if ((reduction->op == GP_MIN || reduction->op == GP_MAX) &&
              reduction->initial_key == INT64_MIN)
         finish_extremes(lanes, reduction, results, outputs->columns, left);
+    else if (has_plain_totals(reduction))
+        finish_totals(lanes, reduction, results, outputs->columns, left);
     else
         return NULL;
     return left;
