@@ -18,7 +18,7 @@ test: build $(VENV)/has-test
 	$(BIN)/python -m pytest -q --fake-gpu
 	$(BIN)/python -m pytest -q --fake-gpu --shuffle 1 $(SHUFFLED)
 
-SHUFFLED := tests/test_pipeline.py tests/test_failures.py tests/test_copy_if.py tests/test_axes.py
+SHUFFLED := tests/test_pipeline.py tests/test_failures.py tests/test_copy_if.py tests/test_stats.py
 # ThreadSanitizer is slow on large arrays, and learns more from many small chunks.
 THREADED := tests/test_pipeline.py tests/test_failures.py tests/test_streams.py \
 	tests/test_copy_if.py::test_predicate_on_any_layout tests/test_stats.py::test_variance_repeats

@@ -173,7 +173,7 @@ static void stream_destroy(void *stream) {
 
 static gp_status stream_card(void *stream, int *card) {
 #if CUDART_VERSION >= 12080
-    if (stream != GP_LEGACY_STREAM && stream != GP_PER_THREAD_STREAM)
+    if (stream != GP_LEGACY_STREAM)
         return GP_CUDA(cudaStreamGetDevice, stream, card);
 #else
     (void)stream, (void)card;

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._dtypes import DType
-from ._streams import LEGACY_STREAM
+from ._streams import LEGACY_STREAM, usable_handle
 
 CPU, CUDA, CUDA_MANAGED = 1, 2, 13
 READ_ONLY, IS_COPIED = 1, 2
@@ -46,7 +46,7 @@ def consumer_stream(stream: int | None) -> int:
         raise TypeError(f"stream must be an integer or None, not {type(stream).__name__}")
     if stream == 0 or stream < -1:
         raise ValueError(f"stream={stream} is not allowed; the legacy default stream is 1")
-    return max(stream, 0)
+    return 0 if stream == -1 else usable_handle(stream)
 
 
 def host_capsule(array: Any, max_version: tuple[int, int] | None) -> object:

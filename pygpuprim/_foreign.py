@@ -10,7 +10,7 @@ import numpy as np
 from . import _config, _core, _dlpack
 from ._dtypes import DType
 from ._layout import Shape, as_shape, c_strides, checked_nbytes
-from ._streams import LEGACY_STREAM
+from ._streams import usable_handle
 
 
 class Borrowed(NamedTuple):
@@ -36,11 +36,11 @@ def _working_stream(array: Any, interface: dict[str, Any]) -> int:
     """The stream on which the array's own library would next use it."""
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(array, torch.Tensor):
-        return torch.cuda.current_stream(array.device).cuda_stream or LEGACY_STREAM
+        return usable_handle(torch.cuda.current_stream(array.device).cuda_stream)
     stream = interface.get("stream")
     if stream is not None and (not isinstance(stream, int) or stream <= 0):
         raise ValueError(f"__cuda_array_interface__ names an invalid stream: {stream!r}")
-    return stream or LEGACY_STREAM
+    return usable_handle(stream or 0)
 
 
 def _by_dlpack(array: Any) -> Borrowed:

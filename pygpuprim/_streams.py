@@ -9,6 +9,7 @@ from . import _config, _core
 from ._devices import CPU, device_name, parse_device
 
 LEGACY_STREAM = 1
+_PER_THREAD_STREAM = 2
 _BORROWED_STREAMS_KEPT = 32
 
 
@@ -130,6 +131,15 @@ class Event:
         return _core.event_elapsed(self._capsule, later._capsule)
 
 
+def usable_handle(handle: int) -> int:
+    """The legacy default stream stands in for the per-thread one, with which CUDA orders it.
+
+    That one differs between threads and ends with its own, and CUDA has been seen to hang once a
+    thread exits with work still queued there.
+    """
+    return LEGACY_STREAM if handle in (0, _PER_THREAD_STREAM) else handle
+
+
 def _handle_of(stream: Any) -> int:
     protocol = getattr(stream, "__cuda_stream__", None)
     if protocol is not None:
@@ -143,7 +153,7 @@ def _handle_of(stream: Any) -> int:
             "stream must be a pygpuprim.Stream, a CuPy or PyTorch stream, or have "
             f"__cuda_stream__; got {type(stream).__name__}"
         )
-    return handle or LEGACY_STREAM
+    return usable_handle(handle)
 
 
 def _borrow(foreign: Any, card: int) -> Stream:

@@ -1,11 +1,11 @@
 """Order with another library's work, which is played by bare copies that no array knows about."""
 
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from protocols import Interface
+from subprocesses import run_script
 
 import pygpuprim as gp
 from pygpuprim import _core
@@ -97,24 +97,34 @@ def test_dropped_owners_do_not_pile_up(delay, written):
     assert not alive
 
 
-def test_the_per_thread_default_stream(delay):
-    x, twos, seen, theirs = filled(1), filled(2), filled(0), choose_stream(Handle(2), 0)
-    delay(theirs)
-    their_copy(theirs, x, twos)
-    doubled = gp.saxpy(1, x, x, stream=theirs)
-    their_copy(theirs, seen, doubled)
-    theirs.synchronize()
-    assert gp.sum(seen) == 4 * SIZE
+def test_the_legacy_stream_stands_in_for_the_per_thread_one(delay, legacy):
+    x, ones, twos, seen = filled(1), filled(1), filled(2), filled(0)
+    assert handle(choose_stream(Handle(2), 0)) == handle(legacy)
+    shared = Interface(x, stream=2)
+    delay(legacy)
+    their_copy(legacy, x, twos)
+    assert gp.sum(shared) == 2 * SIZE
+    doubled = gp.saxpy(1, ones, ones)
+    doubled.__dlpack__(stream=2)
+    their_copy(legacy, seen, doubled)
+    assert gp.sum(seen, stream=legacy) == 2 * SIZE
 
 
-def test_another_threads_default_stream(delay):
-    def their_thread(x):
-        delay(choose_stream(Handle(2), 0))
-        gp.sum(x, keepdims=True, stream=Handle(2))
-
-    x = filled(1)
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(their_thread, x).result()
-    del x  # the last user of a stream whose thread has ended
-    choose_stream(Handle(2), 0).synchronize()
-    assert gp.sum(filled(3), stream=Handle(2)) == 3 * SIZE
+def test_a_thread_exits_with_work_on_its_default_stream():
+    script = """
+        import faulthandler, threading
+        faulthandler.dump_traceback_later(60, exit=True)
+        class PerThread:
+            def __cuda_stream__(self):
+                return 0, 2
+        def work(x):
+            for _ in range(20):
+                gp.sum(x, keepdims=True, stream=PerThread())
+        x = gp.to_device(np.ones(2**22))
+        thread = threading.Thread(target=work, args=[x])
+        thread.start()
+        thread.join()
+        del x
+        print(gp.sum(gp.to_device([1, 2]), stream=PerThread()))
+    """
+    assert run_script(script).stdout == "3\n"

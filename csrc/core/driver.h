@@ -5,9 +5,9 @@
 
 #include "core/kernels.h"
 
-/* The handles that CUDA, DLPack and the CUDA Array Interface all give to the default streams. */
+/* The handle that CUDA, DLPack and the CUDA Array Interface all give to the legacy default stream.
+ */
 #define GP_LEGACY_STREAM ((void *)1)
-#define GP_PER_THREAD_STREAM ((void *)2)
 
 typedef struct {
     char name[256];

@@ -6,7 +6,6 @@ static gp_status prepare(gp_stream *stream) {
     gp_launch *launch = &stream->launch;
     if (!stream->borrowed)
         GP_TRY(gp_gpu.stream_create(&launch->stream));
-    stream->handle = stream->handle ? stream->handle : launch->stream;
     /* Outside the account: a stream must be had even when the limit is reached. */
     gp_status status =
         gp_gpu.allocate(stream->card->pool, launch->stream, GP_WORKSPACE_BYTES, &launch->workspace);
@@ -23,11 +22,9 @@ gp_status gp_stream_open(gp_card *card, void *handle, gp_owner owner, gp_stream 
     gp_stream *opened = malloc(sizeof *opened);
     if (!opened)
         return gp_fail(GP_NO_MEMORY, "no host memory for a stream");
-    bool borrowed = handle && handle != GP_PER_THREAD_STREAM;
     *opened = (gp_stream){.card = card,
-                          .launch = {borrowed ? handle : NULL, NULL, card->facts.multiprocessors},
-                          .handle = handle,
-                          .borrowed = borrowed,
+                          .launch = {handle, NULL, card->facts.multiprocessors},
+                          .borrowed = handle != NULL,
                           .references = 1};
     gp_status status = prepare(opened);
     if (status != GP_OK) {
@@ -67,12 +64,4 @@ gp_status gp_stream_follow(void *waiter, void *leader) {
         status = gp_gpu.stream_wait(waiter, event);
     gp_gpu.event_destroy(event);
     return status;
-}
-
-gp_status gp_stream_begin(const gp_stream *stream) {
-    return gp_stream_follow(stream->launch.stream, stream->handle);
-}
-
-gp_status gp_stream_end(const gp_stream *stream) {
-    return gp_stream_follow(stream->handle, stream->launch.stream);
 }

@@ -13,9 +13,6 @@ typedef struct {
 typedef struct {
     gp_card *card;
     gp_launch launch;
-    /* As others know it. The per-thread default stream differs between threads and ends with its
-       own, while our memory may outlive that, so there we launch on a stand-in. */
-    void *handle;
     bool borrowed;
     gp_owner owner;
     atomic_int references;
@@ -27,10 +24,6 @@ typedef struct {
 gp_status gp_stream_open(gp_card *card, void *handle, gp_owner owner, gp_stream **stream);
 gp_stream *gp_stream_retain(gp_stream *stream);
 void gp_stream_release(gp_stream *stream);
-
-/* Work goes between these two, which keep a stand-in in step with the stream it stands for. */
-gp_status gp_stream_begin(const gp_stream *stream);
-gp_status gp_stream_end(const gp_stream *stream);
 
 /* Makes later work on `waiter` follow what is now queued on `leader`. */
 gp_status gp_stream_follow(void *waiter, void *leader);

@@ -187,8 +187,6 @@ bool gp_py_call_prepare(gp_py_call *call, PyObject *placement, PyObject *fresh_o
 }
 
 static gp_status order_after_other_uses(gp_py_call *call) {
-    if (call->call.stream)
-        GP_TRY(gp_stream_begin(call->call.stream));
     for (int i = 0; i < call->buffer_count; i++)
         GP_TRY(
             gp_buffer_begin(call->buffers[i].buffer, call->call.stream, call->buffers[i].writes));
@@ -198,7 +196,7 @@ static gp_status order_after_other_uses(gp_py_call *call) {
 static gp_status record_uses(gp_py_call *call) {
     for (int i = 0; i < call->buffer_count; i++)
         GP_TRY(gp_buffer_end(call->buffers[i].buffer, call->call.stream, call->buffers[i].writes));
-    return gp_stream_end(call->call.stream);
+    return GP_OK;
 }
 
 bool gp_py_call_begin(gp_py_call *call, const char *name) {

@@ -87,11 +87,9 @@ static PyObject *follow(PyObject *module, PyObject *args) {
 
 static gp_status migrate(gp_buffer *buffer, gp_stream *stream, void *start, int64_t bytes,
                          int card) {
-    GP_TRY(gp_stream_begin(stream));
     GP_TRY(order_after(buffer, stream));
     GP_TRY(gp_gpu.prefetch(stream->launch.stream, start, bytes, card));
-    GP_TRY(gp_buffer_end(buffer, stream, true));
-    return gp_stream_end(stream);
+    return gp_buffer_end(buffer, stream, true);
 }
 
 /* prefetch(buffer, stream, address, nbytes, card) */

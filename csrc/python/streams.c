@@ -24,7 +24,7 @@ static PyObject *stream_open(PyObject *module, PyObject *args) {
         Py_DECREF(object);
         return gp_py_raise(status);
     }
-    unsigned long long opened = (uintptr_t)stream->handle;
+    unsigned long long opened = (uintptr_t)stream->launch.stream;
     return Py_BuildValue("NK", gp_py_wrap_stream(stream), opened);
 }
 
@@ -47,7 +47,8 @@ static PyObject *stream_synchronize(PyObject *module, PyObject *capsule) {
     if (!gp_py_as_stream(capsule, &stream))
         return NULL;
     gp_status status;
-    GP_WITHOUT_GIL(GP_ON_CARD(status, stream->card, gp_gpu.stream_synchronize(stream->handle)));
+    GP_WITHOUT_GIL(
+        GP_ON_CARD(status, stream->card, gp_gpu.stream_synchronize(stream->launch.stream)));
     if (status != GP_OK)
         return gp_py_raise(status);
     gp_buffers_reap();
@@ -61,7 +62,7 @@ static PyObject *stream_query(PyObject *module, PyObject *capsule) {
         return NULL;
     bool done = false;
     gp_status status;
-    GP_ON_CARD(status, stream->card, gp_gpu.stream_query(stream->handle, &done));
+    GP_ON_CARD(status, stream->card, gp_gpu.stream_query(stream->launch.stream, &done));
     return status == GP_OK ? PyBool_FromLong(done) : gp_py_raise(status);
 }
 
@@ -85,7 +86,7 @@ static void destroy_event_capsule(PyObject *capsule) {
 
 static gp_status create_and_record(event *made, const gp_stream *stream) {
     GP_TRY(gp_gpu.event_create(true, &made->handle));
-    return gp_gpu.event_record(made->handle, stream->handle);
+    return gp_gpu.event_record(made->handle, stream->launch.stream);
 }
 
 /* record(stream): a new event. */
@@ -114,7 +115,7 @@ static PyObject *stream_wait(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_stream, &stream, as_event, &awaited))
         return NULL;
     gp_status status;
-    GP_ON_CARD(status, stream->card, gp_gpu.stream_wait(stream->handle, awaited->handle));
+    GP_ON_CARD(status, stream->card, gp_gpu.stream_wait(stream->launch.stream, awaited->handle));
     return gp_py_none_or_raise(status);
 }
 
@@ -162,7 +163,8 @@ static PyObject *transfer(PyObject *module, PyObject *args) {
         return NULL;
     gp_transfer whole = {to, from, bytes, 1, bytes, bytes};
     gp_status status;
-    GP_WITHOUT_GIL(GP_ON_CARD(status, stream->card, gp_gpu.transfer(stream->handle, &whole)));
+    GP_WITHOUT_GIL(
+        GP_ON_CARD(status, stream->card, gp_gpu.transfer(stream->launch.stream, &whole)));
     return gp_py_none_or_raise(status);
 }
 
@@ -178,9 +180,7 @@ static PyObject *churn(PyObject *module, PyObject *args) {
         return NULL;
     gp_churn_args load = {items, count, multiplier, increment, rounds};
     gp_status status;
-    gp_launch launch = stream->launch;
-    launch.stream = stream->handle;
-    GP_ON_CARD(status, stream->card, gp_gpu.kernels->churn(&launch, &load));
+    GP_ON_CARD(status, stream->card, gp_gpu.kernels->churn(&stream->launch, &load));
     return gp_py_none_or_raise(status);
 }
 

@@ -40,11 +40,9 @@ EXPORTED void fake_leave_room(int64_t on_card, int64_t pinned) {
 
 queue *queue_of(void *stream) {
     static queue *legacy;
-    static _Thread_local queue *per_thread;
-    if (stream != GP_LEGACY_STREAM && stream != GP_PER_THREAD_STREAM)
+    if (stream != GP_LEGACY_STREAM)
         return stream;
-    queue **made = stream == GP_LEGACY_STREAM ? &legacy : &per_thread;
-    return *made ? *made : (*made = queue_create());
+    return legacy ? legacy : (legacy = queue_create());
 }
 
 static region **region_at(const void *address) {

@@ -15,10 +15,11 @@ typedef struct step {
 struct queue {
     step *first, *last;
     int64_t added, done;
+    bool listed;
     queue *next;
 };
 
-static queue *queues;
+static queue *busy_queues; /* and some that have since run dry */
 
 static void *must_allocate(size_t size) {
     void *memory = calloc(1, size);
@@ -28,9 +29,7 @@ static void *must_allocate(size_t size) {
 }
 
 queue *queue_create(void) {
-    queue *made = must_allocate(sizeof *made);
-    made->next = queues;
-    return queues = made;
+    return must_allocate(sizeof(queue));
 }
 
 void queue_add(queue *queue, void (*run)(void *arguments), const void *arguments, size_t size) {
@@ -40,6 +39,11 @@ void queue_add(queue *queue, void (*run)(void *arguments), const void *arguments
     *(queue->first ? &queue->last->next : &queue->first) = made;
     queue->last = made;
     queue->added++;
+    if (!queue->listed) {
+        queue->listed = true;
+        queue->next = busy_queues;
+        busy_queues = queue;
+    }
 }
 
 static void run_wait(void *awaited) {
@@ -69,13 +73,20 @@ void run_until(mark point) {
 }
 
 void run_everything(void) {
-    for (queue *each = queues; each; each = each->next)
+    for (queue *each = busy_queues; each; each = each->next)
         run_until(queue_end(each));
 }
 
 void run_some(uint32_t random) {
     int place = 0;
-    for (queue *each = queues; each; each = each->next)
+    for (queue **link = &busy_queues; *link;) {
+        queue *each = *link;
         if (each->first && (random >> place++ % 15 * 2 & 3) == 0)
             run_until((mark){each, each->done + 1});
+        each->listed = each->first != NULL;
+        if (each->listed)
+            link = &each->next;
+        else
+            *link = each->next;
+    }
 }
