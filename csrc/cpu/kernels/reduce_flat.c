@@ -130,31 +130,40 @@ static gp_product float_product(const void *x, gp_dtype dtype, int64_t count) {
     return product;
 }
 
-/* Whatever the dtype, the item with the greatest key is the greatest or least of the items read as
-   signed or as unsigned integers, and SIMD finds those in one instruction each. */
 static int64_t greatest_key(const void *x, gp_dtype dtype, uint64_t flip, int64_t from,
                             int64_t to) {
-    int64_t key = INT64_MIN;
-#define CANDIDATES(bits)                                                                           \
+    const gp_rank_masks masks = gp_rank_masks_of(dtype);
+#define SEARCH(bits)                                                                               \
     do {                                                                                           \
-        const int##bits##_t *items = x;                                                            \
-        int##bits##_t low = items[from], high = low;                                               \
-        uint##bits##_t unsigned_low = (uint##bits##_t)low, unsigned_high = unsigned_low;           \
-        for (int64_t i = from; i < to; i++) {                                                      \
-            uint##bits##_t as_unsigned = (uint##bits##_t)items[i];                                 \
-            low = items[i] < low ? items[i] : low;                                                 \
-            high = items[i] > high ? items[i] : high;                                              \
-            unsigned_low = as_unsigned < unsigned_low ? as_unsigned : unsigned_low;                \
-            unsigned_high = as_unsigned > unsigned_high ? as_unsigned : unsigned_high;             \
+        typedef int##bits##_t Item;                                                                \
+        enum { LANES = 2 * GP_CACHE_LINE / sizeof(Item) };                                         \
+        const Item *items = x;                                                                     \
+        Item low = INT##bits##_MAX, high = INT##bits##_MIN, lows[LANES], highs[LANES];             \
+        int64_t i = from;                                                                          \
+        if (to - from >= 4 * LANES) {                                                              \
+            for (int lane = 0; lane < LANES; lane++)                                               \
+                lows[lane] = low, highs[lane] = high;                                              \
+            for (; i + LANES <= to; i += LANES) {                                                  \
+                gp_prefetch_ahead(items + i, sizeof lows);                                         \
+                for (int lane = 0; lane < LANES; lane++) {                                         \
+                    Item rank = GP_RANK_AS(Item, items[i + lane], masks);                          \
+                    WIDEN(lows[lane], highs[lane], rank, rank);                                    \
+                }                                                                                  \
+            }                                                                                      \
+            for (int lane = 0; lane < LANES; lane++)                                               \
+                WIDEN(low, high, lows[lane], highs[lane]);                                         \
         }                                                                                          \
-        uint64_t candidates[] = {(uint##bits##_t)low, (uint##bits##_t)high, unsigned_low,          \
-                                 unsigned_high};                                                   \
-        for (int i = 0; i < 4; i++)                                                                \
-            key = gp_max(key, gp_key_of(candidates[i], dtype, flip));                              \
+        for (; i < to; i++) {                                                                      \
+            Item rank = GP_RANK_AS(Item, items[i], masks);                                         \
+            WIDEN(low, high, rank, rank);                                                          \
+        }                                                                                          \
+        return gp_key_between(low, high, dtype, flip);                                             \
     } while (0)
-    GP_DISPATCH_BITS(gp_dtype_size(dtype), CANDIDATES)
-#undef CANDIDATES
-    return key;
+#define WIDEN(low, high, least, most)                                                              \
+    ((low) = (least) < (low) ? (least) : (low), (high) = (most) > (high) ? (most) : (high))
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), SEARCH)
+#undef WIDEN
+#undef SEARCH
 }
 
 /* Finds the first block that has the greatest key, and then halves that block down to the item. */
