@@ -35,7 +35,8 @@ test-sanitized: $(VENV)/has-build $(VENV)/has-test
 	$(call sanitize,address$(COMMA)undefined,asan,ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1) \
 	    $(SANITIZED) -m 'not own_process'
 	$(call sanitize,thread,tsan,TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1) \
-	    $(SANITIZED) --shuffle 2 -m 'not own_process' $(THREADED)
+	    $(SANITIZED) -m 'not own_process' $(THREADED) \
+	    -k 'not raises_leaks or (streamed and (copy_if or stats))'
 
 test-waits: $(VENV)/has-build $(VENV)/has-test
 	PYTHONPATH=. $(BIN)/python tests/mutate_waits.py

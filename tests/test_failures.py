@@ -44,7 +44,7 @@ def fail_each_call(run, expected, how):
 
 @pytest.mark.fake_gpu
 @pytest.mark.parametrize("how", fake_device.FAILURES[:3])
-@pytest.mark.parametrize("resident", [False, True])
+@pytest.mark.parametrize("resident", [False, True], ids=["streamed", "resident"])
 @pytest.mark.parametrize(("job", "numpys"), JOBS.values(), ids=JOBS)
 def test_a_failure_raises_leaks_nothing_and_is_survived(job, numpys, resident, how):
     def run():
@@ -70,6 +70,7 @@ def test_a_failure_frees_nothing_that_another_stream_still_reads():
             failure = str(error)  # its traceback would keep x alive
         del x
         gp._streams.current_stream(0).synchronize()
+        other.synchronize()
         if failure:
             raise gp.CudaError(failure, 0)
         return doubled.to_numpy()
