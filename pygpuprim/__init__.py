@@ -1,5 +1,7 @@
 """GPU primitives for NumPy users, with correctly rounded sums and a threaded CPU back end."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from ._config import config
 from ._copy_if import copy_if
 from ._device_array import DeviceArray
@@ -76,3 +78,15 @@ __all__ = [
     "trim",
     "var",
 ]
+
+if _TYPE_CHECKING:
+    from . import labs as labs
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loads a submodule on first use."""
+        if name not in ("labs",):
+            raise AttributeError(f"module 'pygpuprim' has no attribute {name!r}")
+        import importlib
+
+        return importlib.import_module(f".{name}", __name__)
