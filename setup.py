@@ -8,16 +8,22 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 from buildtools import native, toolkit
 
+CORE, LABS = "pygpuprim._core", "pygpuprim.labs._kernels"
+EXTENSIONS = [CORE, LABS] if toolkit.cuda_wanted() else [CORE]
+
 
 class BuildNative(build_ext):
     def build_extension(self, ext: Extension) -> None:
-        gpu_units, libraries = native.gpu_units()
         target = Path(self.get_ext_fullpath(ext.name))
-        native.build(target, [*gpu_units, *native.host_units()], libraries)
+        if ext.name == LABS:
+            native.build(target, *native.lab_units())
+        else:
+            gpu_units, libraries = native.gpu_units()
+            native.build(target, [*gpu_units, *native.host_units()], libraries)
 
 
 setup(
-    ext_modules=[Extension("pygpuprim._core", sources=[], py_limited_api=True)],
+    ext_modules=[Extension(name, sources=[], py_limited_api=True) for name in EXTENSIONS],
     cmdclass={"build_ext": BuildNative},
     setup_requires=toolkit.missing_wheels(),
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

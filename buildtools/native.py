@@ -1,4 +1,4 @@
-"""Compiles the extension in parallel, redoing only the objects whose inputs have changed."""
+"""Compiles an extension in parallel, redoing only the objects whose inputs have changed."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ import platform
 import shlex
 import subprocess
 import sysconfig
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from buildtools.toolkit import cuda_wanted, find_toolkit
+from buildtools.toolkit import Toolkit, cuda_wanted, find_toolkit
 
 ROOT = Path(__file__).resolve().parent.parent
 OBJECTS = ROOT / "build" / "objects"
+LABS = ROOT / "cuda" / "labs"
 
 # csrc/cpu/dispatch.c checks for the same features.
 _AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mpopcnt"]
@@ -78,19 +80,44 @@ def c_unit(source: Path, *extra: str) -> Unit:
     return Unit(source, _words("CC", "cc"), [*flags, f"-I{ROOT / 'csrc'}", *extra])
 
 
-def host_units() -> list[Unit]:
-    """Everything but the GPU back end."""
+def _python_headers() -> list[str]:
     import numpy  # a build requirement, so absent while pip only asks what those are
 
-    headers = ["-isystem", sysconfig.get_paths()["include"], "-isystem", numpy.get_include()]
+    return ["-isystem", sysconfig.get_paths()["include"], "-isystem", numpy.get_include()]
+
+
+def host_units() -> list[Unit]:
+    """Everything but the GPU back end."""
     units = [
         c_unit(source, f"-DGP_ISA={name}", *flags)
         for name, flags in INSTRUCTION_SETS.items()
         for source in sorted(ROOT.glob("csrc/cpu/kernels/*.c"))
     ]
     for source in sorted(ROOT.glob("csrc/*/*.c")):
-        units.append(c_unit(source, *(headers if source.parent.name == "python" else [])))
+        units.append(c_unit(source, *(_python_headers() if source.parent.name == "python" else [])))
     return units
+
+
+def _required_toolkit() -> Toolkit:
+    toolkit = find_toolkit()
+    if toolkit is None:
+        raise SystemExit(
+            "nvcc was not found. Set CUDA_HOME, or pip install -r buildtools/nvcc-wheels.txt, "
+            "or set PYGPUPRIM_CUDA=0 to build for the CPU alone."
+        )
+    return toolkit
+
+
+def _cuda_units(toolkit: Toolkit, sources: Iterable[Path], *extra: str) -> list[Unit]:
+    flags = ["-std=c++17", "-O3", "--fmad=false", *toolkit.architecture_flags()]
+    flags += ["-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-Wall"]
+    flags += ["-Werror=all-warnings"] * _strict() + _words("NVCCFLAGS")
+    flags += [f"-I{ROOT / 'csrc'}", f"-I{ROOT / 'cuda'}", *extra]
+    return [Unit(source, [str(toolkit.nvcc)], flags) for source in sorted(sources)]
+
+
+def _runtime_libraries(toolkit: Toolkit) -> list[str]:
+    return [str(toolkit.static_runtime), "-ldl", "-lrt"]
 
 
 def gpu_units() -> tuple[list[Unit], list[str]]:
@@ -98,23 +125,28 @@ def gpu_units() -> tuple[list[Unit], list[str]]:
     absent = ROOT / "cuda" / "absent.c"
     if not cuda_wanted():
         return [c_unit(absent)], []
-    toolkit = find_toolkit()
-    if toolkit is None:
-        raise SystemExit(
-            "nvcc was not found. Set CUDA_HOME, or pip install -r buildtools/nvcc-wheels.txt, "
-            "or set PYGPUPRIM_CUDA=0 to build for the CPU alone."
-        )
-    flags = ["-std=c++17", "-O3", "--fmad=false", *toolkit.architecture_flags()]
-    flags += ["-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-Wall"]
-    flags += ["-Werror=all-warnings"] * _strict() + _words("NVCCFLAGS")
-    flags += [f"-I{ROOT / 'csrc'}", f"-I{ROOT / 'cuda'}"]
-    units = [Unit(path, [str(toolkit.nvcc)], flags) for path in sorted(ROOT.glob("cuda/*/*.cu"))]
+    toolkit = _required_toolkit()
+    units = _cuda_units(toolkit, (cu for cu in ROOT.glob("cuda/*/*.cu") if cu.parent != LABS))
     units += [
         c_unit(source, "-isystem", str(toolkit.include))
         for source in sorted(ROOT.glob("cuda/*.c"))
         if source != absent
     ]
-    return units, [str(toolkit.static_runtime), "-ldl", "-lrt"]
+    return units, _runtime_libraries(toolkit)
+
+
+def lab_units() -> tuple[list[Unit], list[str]]:
+    """The labs' extension, which shares only the core's error reporting, and how to link it."""
+    toolkit = _required_toolkit()
+    cuda_headers = ["-isystem", str(toolkit.include)]
+    units = [
+        *_cuda_units(toolkit, LABS.glob("*.cu"), "-Xcompiler=-fexceptions"),  # Thrust throws
+        c_unit(LABS / "binding.c", *_python_headers(), *cuda_headers, f"-I{ROOT / 'cuda'}"),
+        c_unit(ROOT / "csrc" / "core" / "status.c"),
+        c_unit(ROOT / "csrc" / "python" / "errors.c", *_python_headers()),
+        c_unit(ROOT / "cuda" / "errors.c", *cuda_headers),
+    ]
+    return units, [*_runtime_libraries(toolkit), f"-Wl,--version-script={LABS / 'exports.map'}"]
 
 
 def build(target: Path, units: list[Unit], libraries: list[str]) -> None:

@@ -7,11 +7,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from buildtools import native
+from buildtools import native, toolkit
 
 
 def main(clang_tidy: str) -> int:
     units = [*native.host_units(), *native.gpu_units()[0]]
+    if toolkit.cuda_wanted():
+        units += [unit for unit in native.lab_units()[0] if unit not in units]
     units += map(
         native.c_unit, [native.ROOT / "cuda" / "absent.c", *native.ROOT.glob("tests/*/*.c")]
     )

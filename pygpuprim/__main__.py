@@ -1,4 +1,4 @@
-"""python -m pygpuprim info | demo | overlap"""
+"""python -m pygpuprim info | demo | overlap | lab NAME"""
 
 from __future__ import annotations
 
@@ -54,15 +54,24 @@ def _run_demo(options: argparse.Namespace) -> int:
     return 0 if all(row.correct for row in rows) else 1
 
 
+def _report(options: argparse.Namespace, result: Any) -> int:
+    _show(options, result.to_dict(), repr(result))
+    if options.plot:
+        result.plot(options.plot)
+    return 0
+
+
 def _overlap(options: argparse.Namespace) -> int:
     try:
         result = gp.overlap_demo(options.nbytes, options.streams, device=options.device)
     except gp.NoDeviceError as error:
         raise gp.NoDeviceError(f"the overlap demo needs a GPU: {error}") from None
-    _show(options, result.to_dict(), repr(result))
-    if options.plot:
-        result.plot(options.plot)
-    return 0
+    return _report(options, result)
+
+
+def _lab(options: argparse.Namespace) -> int:
+    result = gp.labs.run(options.name, options.size, repeats=options.repeats, device=options.device)
+    return _report(options, result)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -76,11 +85,16 @@ def _parser() -> argparse.ArgumentParser:
         "--nbytes", type=int, default=2**28, help="size of the job (default 256 MiB)"
     )
     overlap.add_argument("--streams", type=int, default=4, help="number of streams (default 4)")
-    overlap.add_argument("--plot", metavar="FILE", help="save a Gantt chart (needs matplotlib)")
-    for command, run in (info, _info), (demo, _run_demo), (overlap, _overlap):
+    lab = commands.add_parser("lab", help="run a classic CUDA experiment on a GPU")
+    lab.add_argument("name", metavar="NAME", help=", ".join(gp.labs.names()))
+    lab.add_argument("--size", type=int, nargs="+", metavar="N", help="items, or a matrix's sides")
+    lab.add_argument("--repeats", type=int, default=7, help="timings of each rung (default 7)")
+    for command, run in (info, _info), (demo, _run_demo), (overlap, _overlap), (lab, _lab):
         command.add_argument("--json", action="store_true", help="print JSON")
         command.set_defaults(run=run)
-    for command in demo, overlap:
+    for command in overlap, lab:
+        command.add_argument("--plot", metavar="FILE", help="save a chart (needs matplotlib)")
+    for command in demo, overlap, lab:
         command.add_argument("--device", help="cpu, cuda or cuda:N")
     return parser
 

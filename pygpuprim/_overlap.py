@@ -12,11 +12,12 @@ from . import _core
 from ._devices import describe
 from ._errors import CudaError
 from ._memory import empty
+from ._plotting import BLUE, GREEN, ORANGE, load_pyplot, saved
 from ._streams import Event, Stream, parse_card
 
 STEPS = ("upload", "kernel", "download")
-_COLOURS = {"upload": "#0072B2", "kernel": "#E69F00", "download": "#009E73"}
-_MULTIPLIER, _INCREMENT = 1664525, 1013904223  # of a full-period linear congruential generator
+_COLOURS = {"upload": BLUE, "kernel": ORANGE, "download": GREEN}
+MULTIPLIER, INCREMENT = 1664525, 1013904223  # of a full-period linear congruential generator
 _TRIAL_ROUNDS = 256
 _REPEATS = 3
 _MAX_STREAMS = 128
@@ -72,11 +73,7 @@ class OverlapResult:
 
     def plot(self, path: Any = None) -> Any:
         """A Gantt chart as a matplotlib figure, also saved to `path` if one is given."""
-        try:
-            from matplotlib import pyplot
-            from matplotlib.patches import Patch
-        except ImportError as error:
-            raise ImportError("plotting needs matplotlib: pip install matplotlib") from error
+        pyplot = load_pyplot()
         figure, panels = pyplot.subplots(
             len(self.timeline), sharex=True, figsize=(9, 7), layout="constrained"
         )
@@ -89,18 +86,20 @@ class OverlapResult:
             panel.set_ylabel("stream")
         panels[-1].set_xlabel("time (ms); a bar includes its wait for a free engine")
         figure.suptitle(self._title())
-        keys = [Patch(color=colour, label=step) for step, colour in _COLOURS.items()]
+        keys = [
+            pyplot.Rectangle((0, 0), 1, 1, color=colour, label=step)
+            for step, colour in _COLOURS.items()
+        ]
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
-        if path is not None:
-            figure.savefig(path, dpi=100)
-        return figure
+        return saved(figure, path)
 
 
-def _expected(source: NDArray[np.uint32], rounds: int) -> NDArray[np.uint32]:
+def churned(source: NDArray[np.uint32], rounds: int) -> NDArray[np.uint32]:
+    """What the kernel must give."""
     multiplier, increment = 1, 0
     for _ in range(rounds):
-        multiplier = multiplier * _MULTIPLIER % 2**32
-        increment = (increment * _MULTIPLIER + _INCREMENT) % 2**32
+        multiplier = multiplier * MULTIPLIER % 2**32
+        increment = (increment * MULTIPLIER + INCREMENT) % 2**32
     return source * np.uint32(multiplier) + np.uint32(increment)
 
 
@@ -119,7 +118,7 @@ class _Job:
         if step == "upload":
             _core.transfer(stream, on_card, source[first:].ctypes.data, 4 * (end - first))
         elif step == "kernel":
-            _core.churn(stream, on_card, end - first, _MULTIPLIER, _INCREMENT, self.rounds)
+            _core.churn(stream, on_card, end - first, MULTIPLIER, INCREMENT, self.rounds)
         else:
             _core.transfer(stream, result[first:].ctypes.data, on_card, 4 * (end - first))
 
@@ -179,7 +178,7 @@ def overlap_demo(
     depth_first = [(part, step) for part in range(streams) for step in STEPS]
     breadth_first = [(part, step) for step in STEPS for part in range(streams)]
     job.balance(sequential, *pinned)
-    expected = _expected(pageable[0], job.rounds)
+    expected = churned(pageable[0], job.rounds)
 
     timeline = {}
     for name, order, (source, result) in [

@@ -1,0 +1,98 @@
+"""Bars for a ladder, and lines for a sweep."""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from typing import Any
+
+from .._plotting import BLUE, GREEN, ORANGE, PINK, RED, SKY, load_pyplot, saved
+from ._experiment import Experiment, Row, rounded, short
+
+_COLOURS, _MARKERS = (BLUE, ORANGE, PINK, SKY, RED, "#555555"), "os^vDP"
+_OURS = "gp."  # how the library's own rungs begin; they are green
+_LOGARITHMIC_RANGE = 20  # wider than this, the small values would be lost on a linear axis
+_PANEL_INCHES = 9, 3.3
+
+
+def _height(experiment: Experiment, row: Row) -> float:
+    return experiment.rate(row) or row.ms
+
+
+def _height_label(experiment: Experiment) -> str:
+    return f"{experiment.unit} (more is better)" if experiment.unit else "time (ms)"
+
+
+def _is_wide(values: list[Any]) -> bool:
+    return bool(0 < _LOGARITHMIC_RANGE * min(values) < max(values))
+
+
+def _bars(panel: Any, experiment: Experiment) -> None:
+    rows = experiment.rows
+    heights = [_height(experiment, row) for row in rows]
+    colours = [GREEN if row.rung.startswith(_OURS) else BLUE for row in rows]
+    bars = panel.barh([row.rung for row in rows], heights, color=colours)
+    labels = [
+        f"{rounded(height)} ({rounded(experiment.gain(row))}x)"
+        for height, row in zip(heights, rows, strict=True)
+    ]
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    panel.bar_label(bars, labels, padding=4, bbox=backing)
+    panel.invert_yaxis()
+    panel.set_xlim(0, 1.25 * max(heights))
+    panel.set_xlabel(f"{_height_label(experiment)}, and the gain over the first rung")
+    if experiment.peak:
+        panel.axvline(experiment.peak, color="black", linestyle=":", label="theoretical peak")
+        panel.set_xlim(right=max(1.25 * max(heights), 1.03 * experiment.peak))
+        panel.legend(loc="upper right", framealpha=1)
+
+
+def _lines(panel: Any, experiment: Experiment) -> None:
+    colours, own_colours = itertools.cycle(_COLOURS), itertools.cycle([GREEN, "#004D38"])
+    for (rung, rows), marker in zip(experiment.rungs().items(), itertools.cycle(_MARKERS)):
+        colour = next(own_colours if rung.startswith(_OURS) else colours)
+        heights = [_height(experiment, row) for row in rows]
+        if rows[0].at is None:
+            panel.axhline(heights[0], color=colour, linestyle="--", label=rung)
+        else:
+            places = [row.at for row in rows]
+            panel.plot(places, heights, color=colour, marker=marker, fillstyle="none", label=rung)
+    if experiment.peak:
+        panel.axhline(experiment.peak, color="black", linestyle=":", label="theoretical peak")
+    _label_places(panel, experiment)
+    if _is_wide([_height(experiment, row) for row in experiment.rows]):
+        panel.set_yscale("log")
+        panel.yaxis.set_major_formatter(lambda value, _: f"{value:,g}")
+        panel.yaxis.set_minor_formatter("")
+    else:
+        panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
+    panel.set_ylabel(_height_label(experiment))
+    panel.grid(alpha=0.25)
+    panel.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+
+
+def _label_places(panel: Any, experiment: Experiment) -> None:
+    occupancies = {row.at: row.occupancy for row in experiment.rows if row.at is not None}
+    places = sorted(occupancies)
+    if _is_wide(places) and places[-1] > 64:
+        panel.set_xscale("log")
+    labels, name = [short(place) for place in places], experiment.swept
+    if all(occupancies.values()):
+        labels = [f"{short(place)}\n{occupancies[place]:.0%}" for place in places]
+        name = f"{name}, and occupancy"
+    panel.set_xticks(places, labels)
+    panel.set_xticks([], minor=True)
+    panel.set_xlabel(name)
+
+
+def draw(title: str, experiments: list[Experiment], path: Any) -> Any:
+    width, height = _PANEL_INCHES
+    heights = [height if each.swept else 1.1 + 0.3 * len(each.rows) for each in experiments]
+    figure = load_pyplot().figure(figsize=(width, sum(heights) + 0.4), layout="constrained")
+    figure.suptitle(title, weight="bold")
+    # In a subfigure of its own, one panel's long labels do not narrow the others.
+    parts = figure.subfigures(len(experiments), squeeze=False, height_ratios=heights)
+    for (part,), experiment in zip(parts, experiments, strict=True):
+        part.suptitle(textwrap.fill(experiment.title, 95), fontsize="medium")
+        (_lines if experiment.swept else _bars)(part.subplots(), experiment)
+    return saved(figure, path)
