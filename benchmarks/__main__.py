@@ -9,7 +9,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import axes, harness, host, resident
+from benchmarks import axes, harness, host, matmul, mining, resident
 from pygpuprim import is_available
 from pygpuprim.__main__ import main as command_line
 
@@ -20,6 +20,8 @@ SECTIONS = {
     "resident": (resident.on_the_gpu, True),
     "axes": (axes.beside_peers, True),
     "sweep": (axes.sweep, True),
+    "matmul": (matmul.beside_cublas, True),
+    "random": (mining.random_numbers, False),
     "interrupts": (host.interrupts, False),
     "cpu": (host.on_the_cpu, False),
     "one-thread": (host.on_one_thread, False),

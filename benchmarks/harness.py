@@ -103,6 +103,26 @@ def event_ms(call: Call, stream: gp.Stream) -> float:
     return statistics.median(times)
 
 
+def peers_on_the_gpu(
+    arrays: list[np.ndarray], cupys: Callable[..., Any] | None, torchs: Callable[..., Any] | None
+) -> dict[str, float]:
+    """The peers' times on their own copies of the arrays, by wall clock with a wait."""
+    cupy, torch, others = peer("cupy"), peer("torch"), {}
+    if cupy and cupys:
+        theirs = [cupy.asarray(array) for array in arrays]
+        others["CuPy"] = wall_ms(lambda: (cupys(*theirs), cupy.cuda.Stream.null.synchronize()))
+    if torch and torchs:
+        theirs = [torch.from_numpy(array).cuda() for array in arrays]
+        others["PyTorch"] = wall_ms(lambda: (torchs(*theirs), torch.cuda.synchronize()))
+    return others
+
+
+def waited_ms(call: Call) -> float:
+    """Our time for a call that is queued, as the peers' is taken."""
+    with gp.Stream() as stream:
+        return wall_ms(lambda: (call(), stream.synchronize()))
+
+
 def heading(text: str) -> None:
     print(f"\n{text}", flush=True)
     ROWS.append({"section": text})

@@ -16,6 +16,8 @@ gp_status gp_cuda_promote(const gp_launch *launch, const gp_promote_args *args);
 gp_status gp_cuda_copy(const gp_launch *launch, const gp_copy_args *args);
 gp_status gp_cuda_test(const gp_launch *launch, const gp_test_args *args);
 gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args);
+gp_status gp_cuda_random(const gp_launch *launch, const gp_random_args *args);
+gp_status gp_cuda_matmul(const gp_launch *launch, const gp_matmul_args *args);
 gp_status gp_cuda_churn(const gp_launch *launch, const gp_churn_args *args);
 
 /* Whether this build has code that the current card can run. */

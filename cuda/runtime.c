@@ -234,6 +234,8 @@ static const gp_kernels kernels = {
     .copy = gp_cuda_copy,
     .test = gp_cuda_test,
     .compact = gp_cuda_compact,
+    .random = gp_cuda_random,
+    .matmul = gp_cuda_matmul,
     .churn = gp_cuda_churn,
 };
 

@@ -7,6 +7,7 @@ from ._copy_if import copy_if
 from ._device_array import DeviceArray
 from ._devices import devices, is_available
 from ._errors import CudaError, NoDeviceError
+from ._matmul import matmul
 from ._memory import empty, memory_usage, to_device, trim
 from ._overlap import overlap_demo
 from ._placement import last_run
@@ -60,6 +61,7 @@ __all__ = [
     "last_run",
     "le",
     "lt",
+    "matmul",
     "max",
     "mean",
     "memory_usage",
@@ -81,11 +83,12 @@ __all__ = [
 
 if _TYPE_CHECKING:
     from . import labs as labs
+    from . import random as random
 else:
 
     def __getattr__(name: str) -> object:
         """Loads a submodule on first use."""
-        if name not in ("labs",):
+        if name not in ("labs", "random"):
             raise AttributeError(f"module 'pygpuprim' has no attribute {name!r}")
         import importlib
 

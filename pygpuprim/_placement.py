@@ -13,7 +13,7 @@ from ._devices import CPU, device_name, parse_device, why_unusable
 from ._dtypes import DType
 from ._layout import Shape
 from ._progress import Progress, as_callback
-from ._streams import Stream, choose_stream, parse_card
+from ._streams import Stream, choose_stream, current_stream, parse_card
 
 # Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
 # once it has started, and starting it takes a third of a second.
@@ -32,6 +32,7 @@ class Placement(NamedTuple):
 
 
 _TOO_SMALL = Placement(CPU, None, None, f"the array is under {GPU_THRESHOLD_BYTES >> 20} MiB")
+_TOO_LIGHT = Placement(CPU, None, None, "there is too little work to repay crossing the link")
 _CPU_NAMED = Placement(CPU, None, None, "device='cpu' was asked for")
 
 
@@ -75,17 +76,31 @@ def place(
     x: Array,
     y: Array | None = None,
     out: Array | None = None,
+    gpu_pays: bool | None = None,
 ) -> Placement:
-    """Decide where the primitive `name` runs on these operands."""
+    """Decide where the primitive `name` runs on these operands.
+
+    `gpu_pays` is for one whose cost on host arrays does not follow the size of `x`.
+    """
     if type(x) is DeviceArray or type(y) is DeviceArray or type(out) is DeviceArray:
         placement = _for_device_arrays(common_card(x, y, out), device, stream)
-    elif device is stream is _config.default_device is None and x.nbytes < GPU_THRESHOLD_BYTES:
+    elif not (device is stream is _config.default_device is None):
+        placement = _for_host_arrays(device, stream)
+    elif gpu_pays is None and x.nbytes < GPU_THRESHOLD_BYTES:
         placement = _TOO_SMALL
     else:
-        placement = _for_host_arrays(device, stream)
+        placement = _TOO_LIGHT if gpu_pays is False else _for_host_arrays(None, None)
     if progress is None or progress is False:
         return placement
     return placement._replace(progress=as_callback(progress, name))
+
+
+def with_stream(placement: Placement) -> Placement:
+    """For a primitive that keeps memory of its own on the card, even for host arrays."""
+    if placement.card == CPU or placement.stream is not None:
+        return placement
+    stream = current_stream(placement.card)
+    return placement._replace(stream_capsule=stream._capsule, stream=stream)
 
 
 def new_result(placement: Placement, shape: Shape, dtype: DType) -> Array:

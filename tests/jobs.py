@@ -15,6 +15,7 @@ def table(rows, seed=0):
     return np.round(values((rows, 50), "f8", seed) * 100)
 
 
+_WEIGHTS = np.arange(100, dtype="f4").reshape(50, 2)
 _CANCELLING = np.array([1e100, 1e50, 1, 1e-50, -1e100, -1e50, -1e-50] * 7 + [0])
 
 
@@ -40,4 +41,10 @@ JOBS = {
     "transpose": (gp.transpose, np.transpose),
     "copy_if": (lambda x, **o: gp.copy_if(x, gp.gt(4), **o), lambda x: x[x > 4]),
     "mask": (gp.gt(4), lambda x: x > 4),
+    "matmul": (lambda x, **o: gp.matmul(x, _WEIGHTS, **o), lambda x: x @ _WEIGHTS),
+    "gram": (lambda x, **o: gp.matmul(x[:, :3].T, x[:, :3], **o), lambda x: x[:, :3].T @ x[:, :3]),
+    "random": (
+        lambda x, **o: gp.random.Generator(1).random(out=gp.transpose(x, **o), **o),
+        lambda x: np.random.Generator(np.random.Philox(1)).random(x.shape[::-1]),
+    ),
 }

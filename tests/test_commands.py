@@ -106,6 +106,12 @@ def test_docstring_examples(name):
     assert doctest.DocTestRunner().run(example).failed == 0
 
 
+def test_random_bits_example():
+    done = run_python(ROOT / "examples" / "count_random_bits.py", "--bits", 100_003)
+    ones = gp.random.Generator(0).integers(0, 2, 100_003).sum()
+    assert f"{ones:,} ones in 100,003 bits" in done.stdout
+
+
 def test_readme_example():
     code = (ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0]
     names = {}

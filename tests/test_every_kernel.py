@@ -75,3 +75,24 @@ def test_selection(dtype):
 def test_selection_with_several_tiles_for_each_block():
     x = values(9_000_001, "u1")
     assert np.array_equal(gp.copy_if(gp.to_device(x), gp.lt(9)).to_numpy(), x[x < 9])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_matmul(dtype):
+    shapes = [(301, 1, 70), (2, 1, 3001), (67, 3, 19), (9, 7, 2000), (260, 16, 37), (65, 70, 600)]
+    for m, n, k in [*shapes, (1921, 1924, 9)]:
+        a, b = (np.round(values(shape, dtype)) for shape in [(m, k), (k, n)])
+        for left in gp.to_device(a), gp.to_device(a.T).T:
+            for right in gp.to_device(b), gp.to_device(b.T).T:
+                assert np.array_equal(gp.matmul(left, right).to_numpy(), a @ b)
+
+
+def test_random():
+    on_card, on_cpu = gp.random.Generator(3), gp.random.Generator(3)
+    draws = [(name, (), dtype) for name in ("random", "standard_normal") for dtype in FLOATS[1:]]
+    for name, bounds, dtype in [*draws, *(("integers", (3, 200), word) for word in WORDS)]:
+        for size in 20_001, 3:
+            expected = getattr(on_cpu, name)(*bounds, size, dtype)
+            assert_same(
+                getattr(on_card, name)(*bounds, size, dtype, device="cuda").to_numpy(), expected
+            )

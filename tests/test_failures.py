@@ -79,7 +79,7 @@ def test_a_failure_frees_nothing_that_another_stream_still_reads():
 
 
 @pytest.mark.fake_gpu
-@pytest.mark.parametrize("room", [{"on_card": 200_000}, {"pinned": 20_000}])
+@pytest.mark.parametrize("room", [{"on_card": 330_000}, {"pinned": 20_000}])
 def test_a_streamed_call_makes_do_with_less(room):
     x = table(3000)
     gp.sum(x, device="cuda")

@@ -91,3 +91,22 @@ def test_more_tiles_than_a_grid_axis_holds():
     assert np.array_equal(gp.transpose(gp.to_device(x)).to_numpy(), x.T)
     x = np.arange(70_000 * 33 * 33, dtype="i4").reshape(-1, 33, 33)
     assert np.array_equal(gp.transpose(gp.to_device(x), (0, 2, 1)).to_numpy(), x.transpose(0, 2, 1))
+
+
+def test_random_numbers():
+    numbers = gp.random.Generator(5).random(SIZE, "f4", device="cuda")
+    for place in 2**31 + 8, SIZE - 15:
+        numpys = np.random.Generator(np.random.Philox(5).advance(place // 8))
+        assert np.array_equal(numbers[place : place + 15].to_numpy(), numpys.random(15, "f4"))
+    assert gp.max(numbers) < 1
+
+
+def test_matmul():
+    x = marked("f4", [4, 5, 9, 7])
+    assert gp.matmul(x, x) == 171
+    rows = x[7:].reshape(-1, 64)
+    weights = np.arange(64 * 5, dtype="f4").reshape(64, 5)
+    product = gp.matmul(rows, gp.to_device(weights))
+    assert np.array_equal(product[-1].to_numpy(), 7 * weights[-1])
+    assert np.array_equal(product[2**26].to_numpy(), 9 * weights[2])
+    assert gp.sum(gp.matmul(rows.T, rows)) == 155

@@ -74,4 +74,9 @@ typedef struct gp_job {
         declined; /* set, with nothing done, if no chunk could hold all of a tiled output's items */
 } gp_job;
 
+/* The view whose shape the chunks divide. */
+static inline const gp_view *gp_job_shape(const gp_job *job) {
+    return job->input_count ? &job->inputs[0].view : &job->output.view;
+}
+
 #endif

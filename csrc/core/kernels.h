@@ -6,6 +6,7 @@
 #include "core/reduce_args.h"
 #include "core/status.h"
 #include "core/view.h"
+#include "math/random.h"
 
 enum {
     GP_WORKSPACE_BYTES = 1 << 17,
@@ -64,6 +65,31 @@ GP_INLINE int64_t gp_compact_scratch_bytes(int64_t count) {
     return 64 + count / 256;
 }
 
+/* Its steps count items, and may have any value. */
+typedef struct {
+    void *data;
+    int64_t row, column;
+} gp_matrix;
+
+/* out (m, n) = a (m, k) times b (k, n), in float32 or float64. k may be 0. */
+typedef struct {
+    gp_dtype dtype;
+    int64_t m, n, k;
+    gp_matrix a, b, out;
+    bool adds_to_out;
+    void *scratch; /* the more there is, the more blocks can share a long k */
+    int64_t scratch_bytes;
+} gp_matmul_args;
+
+enum { GP_SHORTEST_SLICE = 256 }; /* of k, for one block */
+
+typedef struct {
+    gp_distribution distribution;
+    uint64_t first; /* the draw that makes item 0 */
+    void *out;
+    int64_t count;
+} gp_random_args;
+
 /* The overlap demo's load: `rounds` steps of item = item * multiplier + increment. */
 typedef struct {
     uint32_t *items;
@@ -80,7 +106,10 @@ typedef struct {
     gp_status (*copy)(const gp_launch *, const gp_copy_args *);
     gp_status (*test)(const gp_launch *, const gp_test_args *);
     gp_status (*compact)(const gp_launch *, const gp_compact_args *);
-    gp_status (*churn)(const gp_launch *, const gp_churn_args *); /* GPUs only */
+    gp_status (*random)(const gp_launch *, const gp_random_args *);
+    /* GPUs only. */
+    gp_status (*matmul)(const gp_launch *, const gp_matmul_args *);
+    gp_status (*churn)(const gp_launch *, const gp_churn_args *);
 } gp_kernels;
 
 #endif

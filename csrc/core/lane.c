@@ -249,6 +249,8 @@ gp_status gp_lane_submit(gp_lane *lane, int64_t index) {
     chunk->scratch = lane->work ? lane->work + plan->scratch_offset : NULL;
     for (int i = 0; i < job->input_count; i++)
         chunk->first = gp_plan_box(plan, &job->inputs[i], index, &chunk->inputs[i]);
+    if (job->input_count == 0)
+        chunk->first = gp_plan_box(plan, &job->output, index, &chunk->inputs[0]);
     chunk->items = gp_view_items(&chunk->inputs[0]);
     aim(lane);
     if (job->wants && !job->wants(job, chunk))

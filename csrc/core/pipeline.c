@@ -256,7 +256,7 @@ static gp_status run_plan(gp_call *call, gp_job *job, const gp_plan *plan, bool 
 
 gp_status gp_run_job(gp_call *call, gp_job *job) {
     job->appended = 0;
-    if (gp_view_items(&job->inputs[0].view) == 0)
+    if (gp_view_items(gp_job_shape(job)) == 0)
         return GP_OK;
     /* Other processes may have filled the card, or the host may pin only so much. */
     for (int64_t most_bytes = INT64_MAX;;) {

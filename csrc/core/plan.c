@@ -76,7 +76,7 @@ static int64_t folded_item(const gp_job *job) {
 }
 
 static void choose_tile(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
-    const gp_view *whole = &job->inputs[0].view;
+    const gp_view *whole = gp_job_shape(job);
     int64_t items = gp_max(1, chunk_bytes / widest_item(job));
     int64_t outputs = job->folds ? chunk_bytes / folded_item(job) : items;
     plan->chunks = 1;
@@ -295,7 +295,7 @@ void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_b
         if (views[i]->space != GP_DEVICE)
             plan->mode = GP_STREAMED;
     }
-    plan->items = gp_view_items(&job->inputs[0].view);
+    plan->items = gp_view_items(gp_job_shape(job));
     plan->outputs = job->folds ? gp_view_distinct_items(&job->output.view) : plan->items;
     int64_t bytes = gp_min(plan->items, INT64_MAX / 16) * widest_item(job);
     plan->output_is_far =

@@ -21,7 +21,7 @@ static void grow_tile(int64_t *tile, const gp_view *view, const int *order, int6
 }
 
 void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items) {
-    const gp_view *whole = &job->inputs[0].view;
+    const gp_view *whole = gp_job_shape(job);
     int last = whole->ndim - 1;
     for (int axis = 0; axis <= last; axis++)
         tile[axis] = 1;

@@ -9,8 +9,10 @@
 
 #ifdef __CUDACC__
 #define GP_INLINE static __host__ __device__ __forceinline__
+#define GP_UNROLLED /* nvcc needs no telling */
 #else
 #define GP_INLINE static inline __attribute__((always_inline))
+#define GP_UNROLLED _Pragma("GCC unroll 16")
 #endif
 
 GP_INLINE int64_t gp_min(int64_t a, int64_t b) {

@@ -24,7 +24,11 @@ gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to) {
     gp_view *source = &job.inputs[0].view, *target = &job.output.view;
     gp_view_assign(source, from);
     gp_view_assign(target, to);
-    if (from->swapped == to->swapped) {
+    if (from->dtype != to->dtype) {
+        job.inputs[0].any_strides = false;
+        job.inputs[0].promote = true;
+        job.inputs[0].promoted = to->dtype;
+    } else if (from->swapped == to->swapped) {
         source->swapped = target->swapped = false;
         gp_views_simplify_copy(target, source);
     }

@@ -19,7 +19,8 @@ gp_status gp_reduce_to_ledger(gp_call *call, const gp_reduction *reduction,
 gp_status gp_saxpy(gp_call *call, uint64_t a, const gp_view *x, const gp_view *y,
                    const gp_view *out);
 
-/* Between any layouts and memories: a transpose, an upload and a download are all this. */
+/* Between any layouts and memories: a transpose, an upload and a download are all this. Where the
+   dtypes differ, it promotes. */
 gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to);
 
 /* Fills `out`, in C order, from the items of `x` that pass the predicate, or else from its rows
@@ -31,5 +32,13 @@ gp_status gp_copy_if(gp_call *call, const gp_view *x, const gp_predicate *predic
 /* Sets `mask` where `x` passes. */
 gp_status gp_mask(gp_call *call, const gp_view *x, const gp_predicate *predicate,
                   const gp_view *mask);
+
+/* Of matrices, on a card, with the call's stream. `a` and `b` are promoted to out's dtype, and do
+   not overlap it. */
+gp_status gp_matmul(gp_call *call, const gp_view *a, const gp_view *b, const gp_view *out);
+
+/* Item i of `out`, in C order, comes from draw `first + i`; but item 0 comes from `opening`. */
+gp_status gp_random(gp_call *call, const gp_distribution *distribution, uint64_t opening,
+                    uint64_t first, const gp_view *out);
 
 #endif

@@ -73,7 +73,59 @@ static PyObject *mask(PyObject *module, PyObject *const *args, Py_ssize_t count)
     Py_RETURN_NONE;
 }
 
+/* `operands` are a, b and out. */
+static gp_status multiply_in_python(gp_py_call *call, PyObject *function,
+                                    PyObject *const *operands) {
+    PyEval_RestoreThread(call->thread);
+    PyObject *result =
+        PyObject_CallFunctionObjArgs(function, operands[0], operands[1], operands[2], NULL);
+    Py_XDECREF(result);
+    call->thread = PyEval_SaveThread();
+    call->call.chunks = 1;
+    return result ? GP_OK : GP_INTERRUPTED;
+}
+
+/* matmul(placement, a, b, out, fresh, on_cpu), where on_cpu(a, b, out) stands in for a kernel. */
+static PyObject *matmul(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    gp_py_call call;
+    gp_view a, b, out;
+    if (!gp_py_has_arguments(count, 6) || !gp_py_call_prepare(&call, args[0], args[4]) ||
+        !gp_py_call_operand(&call, args[1], false, &a) ||
+        !gp_py_call_operand(&call, args[2], false, &b) ||
+        !gp_py_call_operand(&call, args[3], true, &out) ||
+        !gp_py_call_begin(&call, "pygpuprim.matmul"))
+        return NULL;
+    call.call.bytes_in = call.total_bytes;
+    call.call.bytes_out = gp_view_bytes(&out);
+    if (!gp_py_call_end(&call, call.call.card ? gp_matmul(&call.call, &a, &b, &out)
+                                              : multiply_in_python(&call, args[5], args + 1)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+/* fill_random(placement, (kind, key, key, low, span, opening, first), out, fresh) */
+static PyObject *fill_random(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    gp_py_call call;
+    gp_view out;
+    int kind;
+    unsigned long long key[2], low, span, opening, first;
+    if (!gp_py_has_arguments(count, 4) ||
+        !PyArg_ParseTuple(args[1], "iKKKKKK", &kind, &key[0], &key[1], &low, &span, &opening,
+                          &first) ||
+        !gp_py_call_prepare(&call, args[0], args[3]) ||
+        !gp_py_call_operand(&call, args[2], true, &out))
+        return NULL;
+    gp_distribution distribution = {(gp_random_kind)kind, out.dtype, {key[0], key[1]}, low, span};
+    call.total_bytes = gp_view_bytes(&out);
+    if (!gp_py_call_begin(&call, "pygpuprim.random") ||
+        !gp_py_call_end(&call, gp_random(&call.call, &distribution, opening, first, &out)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 PyMethodDef gp_py_primitives[] = {
-    GP_FAST_CALL(saxpy), GP_FAST_CALL(copy),    GP_FAST_CALL(copy_if),
-    GP_FAST_CALL(mask),  {NULL, NULL, 0, NULL},
+    GP_FAST_CALL(saxpy),  GP_FAST_CALL(copy),        GP_FAST_CALL(copy_if), GP_FAST_CALL(mask),
+    GP_FAST_CALL(matmul), GP_FAST_CALL(fill_random), {NULL, NULL, 0, NULL},
 };

@@ -65,6 +65,14 @@ gp_status start(const gp_launch *launch, const char *name, void (*kernel)(Parame
     return gp_cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...), name);
 }
 
+// The least power of two that is at least `number`, but at most `limit`.
+inline int power_of_two_for(int64_t number, int limit) {
+    int power = 1;
+    while (power < number && power < limit)
+        power *= 2;
+    return power;
+}
+
 // Calls `use` with a value of the unsigned type of that size.
 template <typename Use>
 gp_status with_word(int64_t bytes, Use use) {

@@ -33,6 +33,27 @@ static void reduce_with_own_scratch(const gp_reduce_args *args) {
     gp_cpu_kernels_baseline.reduce(NULL, &own);
 }
 
+static char *item_at(const gp_matrix *matrix, gp_dtype dtype, int64_t row, int64_t column) {
+    return (char *)matrix->data +
+           (row * matrix->row + column * matrix->column) * gp_dtype_size(dtype);
+}
+
+/* The CPU has no kernel of its own for this. */
+static void multiply(const gp_matmul_args *args) {
+    gp_dtype dtype = args->dtype;
+    for (int64_t i = 0; i < args->m; i++)
+        for (int64_t j = 0; j < args->n; j++) {
+            char *out = item_at(&args->out, dtype, i, j);
+            double sum = args->adds_to_out ? gp_load_double(out, dtype, 0) : 0;
+            for (int64_t k = 0; k < args->k; k++)
+                sum += gp_load_double(item_at(&args->a, dtype, i, k), dtype, 0) *
+                       gp_load_double(item_at(&args->b, dtype, k, j), dtype, 0);
+            gp_store_bits(out, dtype, gp_narrow(sum, dtype));
+        }
+    if (args->scratch_bytes && reachable(args->scratch))
+        memset(args->scratch, POISON, (size_t)args->scratch_bytes);
+}
+
 #define DEFINE_KERNEL(name, Args, addresses_are_good, call)                                        \
     typedef struct {                                                                               \
         void *workspace;                                                                           \
@@ -43,7 +64,7 @@ static void reduce_with_own_scratch(const gp_reduce_args *args) {
         if (reachable(((name##_step *)step)->workspace) && (addresses_are_good))                   \
             (call);                                                                                \
     }                                                                                              \
-    static gp_status name(const gp_launch *launch, const Args *args) {                             \
+    static gp_status queue_##name(const gp_launch *launch, const Args *args) {                     \
         MAY_FAIL(QUEUES);                                                                          \
         name##_step step = {launch->workspace, *args};                                             \
         if (!work_is_dropped())                                                                    \
@@ -67,5 +88,20 @@ DEFINE_KERNEL(copy, gp_copy_args, reachable(args->from.data) && reachable(args->
 DEFINE_KERNEL(test, gp_test_args, reachable(args->x) && reachable(args->mask), ON_CPU(test))
 DEFINE_KERNEL(compact, gp_compact_args, reachable(args->x) && reachable(args->kept),
               compact_within_capacity(args))
+DEFINE_KERNEL(random, gp_random_args, reachable(args->out), ON_CPU(random))
+DEFINE_KERNEL(matmul, gp_matmul_args,
+              reachable(args->out.data) &&
+                  (args->k == 0 || (reachable(args->a.data) && reachable(args->b.data))),
+              multiply(args))
 
-const gp_kernels fake_kernels = {reduce, sum_exactly, saxpy, promote, copy, test, compact, NULL};
+const gp_kernels fake_kernels = {
+    .reduce = queue_reduce,
+    .sum_exactly = queue_sum_exactly,
+    .saxpy = queue_saxpy,
+    .promote = queue_promote,
+    .copy = queue_copy,
+    .test = queue_test,
+    .compact = queue_compact,
+    .random = queue_random,
+    .matmul = queue_matmul,
+};

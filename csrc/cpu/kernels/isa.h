@@ -57,5 +57,6 @@ gp_status GP_CPU(promote)(const gp_launch *launch, const gp_promote_args *args);
 gp_status GP_CPU(copy)(const gp_launch *launch, const gp_copy_args *args);
 gp_status GP_CPU(test)(const gp_launch *launch, const gp_test_args *args);
 gp_status GP_CPU(compact)(const gp_launch *launch, const gp_compact_args *args);
+gp_status GP_CPU(random)(const gp_launch *launch, const gp_random_args *args);
 
 #endif

@@ -8,4 +8,5 @@ const gp_kernels GP_CPU(kernels) = {
     .copy = GP_CPU(copy),
     .test = GP_CPU(test),
     .compact = GP_CPU(compact),
+    .random = GP_CPU(random),
 };
