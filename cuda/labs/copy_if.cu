@@ -2,7 +2,6 @@
 // kernels differ in how often they go to the one counter that hands the places out.
 #include "labs/lab.cuh"
 
-#include <climits>
 #include <cooperative_groups.h>
 #include <thrust/copy.h>
 #include <thrust/execution_policy.h>
@@ -14,11 +13,12 @@ namespace {
 
 constexpr int THREADS = 256;
 
-// 1. One atomic for each kept item. It is an atomicInc because the compiler leaves that alone.
+// 1. One atomic for each kept item. The compiler cannot merge those of a warp, because it does not
+// know that the counter never reaches the bound at which atomicInc wraps.
 __global__ void per_item(const int *in, int64_t count, int limit, int *out, unsigned *kept) {
     int64_t i = thread_in_grid();
     if (i < count && in[i] < limit)
-        out[atomicInc(kept, UINT_MAX)] = in[i];
+        out[atomicInc(kept, unsigned(count))] = in[i];
 }
 
 // 2. The usual spelling of 1. The compiler sees that all lanes add to one address, and makes it 4.

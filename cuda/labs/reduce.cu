@@ -118,6 +118,7 @@ __global__ void unrolled(const int *in, int64_t count, int *out) {
 __device__ int sum_of_many(const int *in, int64_t count) {
     int64_t stride = threads_in_grid();
     int sum = 0;
+#pragma unroll 1 // more would cost registers, and so resident threads
     for (int64_t i = thread_in_grid(); i < count; i += 4 * stride)
         sum += in[i] + item_or_zero(in, i + stride, count) +
                item_or_zero(in, i + 2 * stride, count) + item_or_zero(in, i + 3 * stride, count);

@@ -64,6 +64,7 @@ def ladder(bench: Bench, count: int) -> Iterator[Experiment | str]:
     yield filters
     yield (
         "The compiler turns atomicAdd(counter, 1) into one atomic a warp, which is what 'as "
-        "compiled' measures. The first rung uses atomicInc, which it leaves alone."
+        "compiled' measures; it does the same to the atomics in shared memory. The first rung uses "
+        "an atomicInc that it cannot merge."
     )
     yield "The times of Thrust and gp.copy_if include bringing the count to the host."
