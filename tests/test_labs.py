@@ -11,14 +11,14 @@ from subprocesses import NO_GPU, run_python, run_script
 import pygpuprim as gp
 from pygpuprim.__main__ import main
 from pygpuprim.labs import LabResult
-from pygpuprim.labs._experiment import Experiment, Row
+from pygpuprim.labs._experiment import ARRAY_SIZE, Experiment, Row
 
 
 @pytest.fixture
 def made_up():
     ladder = Experiment("a < b", peak=100.0)
     ladder.rows = [Row("slow", None, 4.0, 10**8), Row("gp.fast", None, 2.0, 10**8)]
-    sweep = Experiment("two lines", swept="bytes")
+    sweep = Experiment("two lines", swept=ARRAY_SIZE)
     sweep.rows = [
         Row("first", 4096, 1.0, 10**6, 0.5),
         Row("second", 4096, 0.5, 10**6, 0.5),
@@ -45,8 +45,8 @@ def test_table_has_only_the_columns_in_use(made_up):
     lines = [line.split() for line in repr(made_up).splitlines()]
     assert ["rung", "ms", "GB/s", "of", "peak", "gain"] in lines
     assert ["gp.fast", "2.00", "50.0", "50.0%", "2.00x"] in lines
-    assert ["rung", "bytes", "occupancy", "ms", "GB/s", "gain"] in lines
-    assert ["second", "1", "Mi", "100%", "8.00", "12.5", "0.250x"] in lines
+    assert ["rung", *ARRAY_SIZE.split(), "occupancy", "ms", "GB/s", "gain"] in lines
+    assert ["second", "1", "MiB", "100%", "8.00", "12.5", "0.250x"] in lines
     assert ["rung", "threads", "ms", "gain"] in lines
     assert lines[-1] == ["A", "note", "&", "more."]
 
@@ -68,7 +68,7 @@ def test_chart_shows_every_row_on_labelled_axes(made_up):
     bars, lines, times = made_up.plot().axes
     assert [bar.get_width() for bar in bars.patches] == [25, 50]
     assert [list(line.get_ydata()) for line in lines.lines] == [[1, 50], [2, 12.5], [10, 10]]
-    assert [label.get_text() for label in lines.get_xticklabels()] == ["4 Ki\n50%", "1 Mi\n100%"]
+    assert [label.get_text() for label in lines.get_xticklabels()] == ["4 KiB\n50%", "1 MiB\n100%"]
     assert "GB/s" in bars.get_xlabel()
     assert "GB/s" in lines.get_ylabel()
     assert (times.get_xlabel(), times.get_ylabel()) == ("threads", "time (ms)")

@@ -35,6 +35,7 @@ class _Lab(NamedTuple):
 
 _LABS = {
     "reduce": _Lab(_reduce.ladder, (2**26,)),
+    "count_ones": _Lab(_reduce.count_ones, (10**8,)),
     "transpose": _Lab(_transpose.ladder, (8192, 8192), 2**20),
     "copy_if": _Lab(_copy_if.ladder, (2**26,)),
     "matmul": _Lab(_matmul.ladder, (4096, 4096, 4096), 2**18),
@@ -50,7 +51,7 @@ def names() -> list[str]:
     """The names that `run` takes.
 
     >>> gp.labs.names()[:3]
-    ['reduce', 'transpose', 'copy_if']
+    ['reduce', 'count_ones', 'transpose']
     """
     return list(_LABS)
 

@@ -7,11 +7,11 @@ import textwrap
 from typing import Any
 
 from .._plotting import BLUE, GREEN, ORANGE, PINK, RED, SKY, load_pyplot, saved
-from ._experiment import Experiment, Row, rounded, short
+from ._experiment import Experiment, Row, rounded
 
 _COLOURS, _MARKERS = (BLUE, ORANGE, PINK, SKY, RED, "#555555"), "os^vDP"
 _OURS = "gp."  # how the library's own rungs begin; they are green
-_LOGARITHMIC_RANGE = 20  # wider than this, the small values would be lost on a linear axis
+_MOST_TICKS = 12
 _PANEL_INCHES = 9, 3.3
 
 
@@ -23,28 +23,30 @@ def _height_label(experiment: Experiment) -> str:
     return f"{experiment.unit} (more is better)" if experiment.unit else "time (ms)"
 
 
-def _is_wide(values: list[Any]) -> bool:
-    return bool(0 < _LOGARITHMIC_RANGE * min(values) < max(values))
-
-
 def _bars(panel: Any, experiment: Experiment) -> None:
     rows = experiment.rows
     heights = [_height(experiment, row) for row in rows]
     colours = [GREEN if row.rung.startswith(_OURS) else BLUE for row in rows]
     bars = panel.barh([row.rung for row in rows], heights, color=colours)
-    labels = [
-        f"{rounded(height)} ({rounded(experiment.gain(row))}x)"
-        for height, row in zip(heights, rows, strict=True)
-    ]
-    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    panel.bar_label(bars, labels, padding=4, bbox=backing)
+    longest = max([*heights, experiment.peak or 0])
+    for bar, height, row in zip(bars, heights, rows, strict=True):
+        inside = height > longest / 2
+        panel.annotate(
+            f"{rounded(height)} ({rounded(experiment.gain(row))}x)",
+            (height, bar.get_center()[1]),
+            xytext=(-4 if inside else 4, 0),
+            textcoords="offset points",
+            color="white" if inside else "black",
+            ha="right" if inside else "left",
+            va="center",
+        )
     panel.invert_yaxis()
-    panel.set_xlim(0, 1.25 * max(heights))
+    panel.set_xlim(0, 1.05 * longest)
     panel.set_xlabel(f"{_height_label(experiment)}, and the gain over the first rung")
     if experiment.peak:
-        panel.axvline(experiment.peak, color="black", linestyle=":", label="theoretical peak")
-        panel.set_xlim(right=max(1.25 * max(heights), 1.03 * experiment.peak))
-        panel.legend(loc="upper right", framealpha=1)
+        panel.axvline(experiment.peak, color="black", linestyle=":")
+        middle = (len(rows) - 1) / 2
+        panel.text(1.01 * experiment.peak, middle, "peak", rotation=90, va="center")
 
 
 def _lines(panel: Any, experiment: Experiment) -> None:
@@ -60,10 +62,10 @@ def _lines(panel: Any, experiment: Experiment) -> None:
     if experiment.peak:
         panel.axhline(experiment.peak, color="black", linestyle=":", label="theoretical peak")
     _label_places(panel, experiment)
-    if _is_wide([_height(experiment, row) for row in experiment.rows]):
+    heights = [_height(experiment, row) for row in experiment.rows]
+    if max(heights) > 100 * min(heights):
         panel.set_yscale("log")
         panel.yaxis.set_major_formatter(lambda value, _: f"{value:,g}")
-        panel.yaxis.set_minor_formatter("")
     else:
         panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
     panel.set_ylabel(_height_label(experiment))
@@ -74,11 +76,13 @@ def _lines(panel: Any, experiment: Experiment) -> None:
 def _label_places(panel: Any, experiment: Experiment) -> None:
     occupancies = {row.at: row.occupancy for row in experiment.rows if row.at is not None}
     places = sorted(occupancies)
-    if _is_wide(places) and places[-1] > 64:
+    if places[0] > 0 and places[-1] > 100:
         panel.set_xscale("log")
-    labels, name = [short(place) for place in places], experiment.swept
+    if len(places) > _MOST_TICKS:
+        places = places[:: len(places) // _MOST_TICKS + 2]
+    labels, name = [experiment.place(place) for place in places], experiment.swept
     if all(occupancies.values()):
-        labels = [f"{short(place)}\n{occupancies[place]:.0%}" for place in places]
+        labels = [f"{experiment.place(place)}\n{occupancies[place]:.0%}" for place in places]
         name = f"{name}, and occupancy"
     panel.set_xticks(places, labels)
     panel.set_xticks([], minor=True)

@@ -13,9 +13,9 @@ import pygpuprim as gp
 from ._bench import Bench, Check, equal
 from ._experiment import Experiment
 
-_OFFSETS = 0, 1, 2, 4, 7, 8, 9, 12, 16, 20, 24, 28, 31, 32
+_OFFSETS = range(33)
 _STRIDES = 1, 2, 3, 4, 6, 8, 12, 16, 24, 32
-_BANK_STRIDES = 1, 2, 3, 4, 5, 8, 9, 12, 16, 17, 20, 24, 28, 31, 32, 33
+_BANK_STRIDES = range(1, 34)
 _REVERSALS = {
     "static shared memory": "coalescing.reverse_static",
     "dynamic shared memory": "coalescing.reverse_dynamic",
@@ -33,7 +33,7 @@ def _copies(bench: Bench, on_host: Any, x: gp.DeviceArray) -> Iterator[Experimen
         check = Check([out], equal(out[offset::stride], expected).passes)
         bench.measure(experiment, "copy", call, check, 2 * expected.nbytes, at)
 
-    title = f"Copy of {x.size:,} int32 values, starting off a line's boundary"
+    title = f"Copy of {x.size:,} int32 values, from an offset"
     offsets = Experiment(title, peak=peak, swept="offset (items)")
     for offset in _OFFSETS:
         if offset < x.size:

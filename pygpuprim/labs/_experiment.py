@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 EVENTS, CPU_CLOCK = "events", "the CPU's clock"
 BANDWIDTH, ARITHMETIC = "GB/s", "GFLOP/s"
+ARRAY_SIZE = "size of an array"  # the one swept quantity that is in bytes
 
 
-def short(count: int) -> str:
-    for name, power in ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10):
-        if count >= 4096 and count % power == 0:
-            return f"{count // power} {name}"
-    return f"{count:,}"
+def in_bytes(count: int) -> str:
+    for unit, power in ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10):
+        if count % power == 0:
+            return f"{count // power} {unit}"
+    return f"{count:,} B"
 
 
 def rounded(value: float) -> str:
@@ -62,6 +63,9 @@ class Experiment:
         base = next((peer for peer in peers if row.at in (peer.at, None)), self.rows[0])
         return (row.work or 1) / row.ms / ((base.work or 1) / base.ms)
 
+    def place(self, at: int) -> str:
+        return in_bytes(at) if self.swept == ARRAY_SIZE else f"{at:,}"
+
     def caption(self) -> str:
         peak = f"; the peak is {rounded(self.peak)} {self.unit}" if self.peak else ""
         return f"{self.title} (timed by {self.timed_by}{peak})"
@@ -70,7 +74,7 @@ class Experiment:
         """The headings, then a line for each row. A column with nothing in it is left out."""
         columns: list[tuple[str | None, Callable[[Row], Any], Callable[[Any], str]]] = [
             ("rung", lambda row: row.rung, str),
-            (self.swept, lambda row: row.at, short),
+            (self.swept, lambda row: row.at, self.place),
             ("occupancy", lambda row: row.occupancy, "{:.0%}".format),
             ("ms", lambda row: row.ms, rounded),
             (self.unit, self.rate, rounded),

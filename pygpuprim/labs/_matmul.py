@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -35,4 +36,5 @@ def ladder(bench: Bench, m: int, k: int, n: int) -> Iterator[Experiment]:
     products = Experiment(title, ARITHMETIC, _peak_gflops(bench))
     for rung, step in _RUNGS.items():
         bench.measure(products, rung, bench.step(step, a, b, m, k, n, c), check, operations)
+    bench.measure(products, "gp.matmul", partial(gp.matmul, a, b, out=c), check, operations)
     yield products

@@ -13,7 +13,7 @@ import pygpuprim as gp
 from .._overlap import INCREMENT, MULTIPLIER, churned
 from .._streams import _PER_THREAD_STREAM, LEGACY_STREAM
 from ._bench import Bench, equal
-from ._experiment import CPU_CLOCK, Experiment, Row
+from ._experiment import CPU_CLOCK, Experiment, Row, in_bytes
 
 _STREAMS = 1, 2, 4, 8, 16
 _THREADS = 1, 2, 4, 8
@@ -21,12 +21,13 @@ _ITEMS, _ROUNDS = 1000, 2**18  # some milliseconds of work for one block
 
 
 def _overlaps(bench: Bench, count: int) -> Experiment:
-    title = f"Upload, kernel and download of {4 * count:,} bytes, in four issue orders"
-    orders = Experiment(title, None, swept="streams")
+    title = f"Upload, kernel and download of {in_bytes(4 * count)}, in four issue orders"
+    orders = Experiment(title, swept="streams")
     for streams in _STREAMS:
         if streams <= count:
             demo = gp.overlap_demo(4 * count, streams, device=bench.gpu.device)
-            orders.rows += [Row(order, streams, ms) for order, ms in demo.milliseconds.items()]
+            for order, ms in demo.milliseconds.items():
+                orders.rows.append(Row(order, streams, ms, 2 * 4 * count))
     return orders
 
 

@@ -12,9 +12,10 @@ import numpy as np
 import pygpuprim as gp
 
 from ._bench import Bench, Call, Check, equal
-from ._experiment import CPU_CLOCK, Experiment
+from ._experiment import ARRAY_SIZE, CPU_CLOCK, Experiment, in_bytes
 
 _SMALLEST = 1024  # items
+_STAGED = "gp.DeviceArray's staging"
 _PIECES = 1, 4, 16, 64, 256, 1024, 4096
 
 
@@ -32,7 +33,7 @@ def _pinned_copy(bench: Bench, array: Any) -> Any:
 def _each_way(bench: Bench, data: Any, on_card: gp.DeviceArray) -> Iterator[Experiment]:
     """Each download fetches what the uploads left."""
     uploads, downloads = (
-        Experiment(title, swept="bytes", timed_by=CPU_CLOCK) for title in ("Upload", "Download")
+        Experiment(title, swept=ARRAY_SIZE, timed_by=CPU_CLOCK) for title in ("Upload", "Download")
     )
     pageable, pinned = data.copy(), _pinned_copy(bench, data)
     for count in _counts(data.size):
@@ -43,20 +44,20 @@ def _each_way(bench: Bench, data: Any, on_card: gp.DeviceArray) -> Iterator[Expe
             call = bench.step("transfers.whole", card, host, nbytes)
             bench.measure(uploads, rung, call, arrived, nbytes, nbytes)
         staged: Call = partial(card.copy_from, hosts["pageable"])
-        bench.measure(uploads, "gp.DeviceArray, pageable", staged, arrived, nbytes, nbytes)
+        bench.measure(uploads, _STAGED, staged, arrived, nbytes, nbytes)
         for rung, host in hosts.items():
             call = bench.step("transfers.whole", host, card, nbytes)
             bench.measure(downloads, rung, call, equal(host, data[:count]), nbytes, nbytes)
         staged = partial(card.to_numpy, hosts["pageable"])
         returned = equal(hosts["pageable"], data[:count])
-        bench.measure(downloads, "gp.DeviceArray, pageable", staged, returned, nbytes, nbytes)
+        bench.measure(downloads, _STAGED, staged, returned, nbytes, nbytes)
     yield uploads
     yield downloads
 
 
 def _pieces(bench: Bench, data: Any, on_card: gp.DeviceArray) -> Experiment:
     pinned = _pinned_copy(bench, data)
-    title = f"Upload of {data.nbytes:,} pinned bytes, in pieces"
+    title = f"Upload of {in_bytes(data.nbytes)} of pinned memory, in pieces"
     cuts = Experiment(title, swept="copies", timed_by=CPU_CLOCK)
     for pieces in _PIECES:
         if each := data.size // pieces:
@@ -114,7 +115,7 @@ def experiments(bench: Bench, count: int) -> Iterator[Experiment]:
     yield _pieces(bench, data[: -(-count // 16)], on_card)
     yield _window(bench, data[: -(-count // 4)], on_card)
     title = "GPU against CPU: saxpy of pageable float32 arrays"
-    saxpys = Experiment(title, swept="bytes in each array", timed_by=CPU_CLOCK)
+    saxpys = Experiment(title, swept=ARRAY_SIZE, timed_by=CPU_CLOCK)
     other = data[::-1].copy()
     for length in _counts(count):
         _saxpy_each_way(bench, saxpys, data[:length], other[:length])

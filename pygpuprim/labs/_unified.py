@@ -74,7 +74,7 @@ def experiments(bench: Bench, count: int) -> Iterator[Experiment]:
     check = equal(job.result, job.inputs[0] + job.inputs[1])
     title = f"The kernel alone: y += x on {count:,} int32 values"
     kernels = Experiment(title, peak=bench.gpu.peak_gb_per_s)
-    title = "The whole job: fill x and y, run the kernel, and read y on the CPU"
+    title = "The whole job: fill x and y, run the kernel, and bring y to a NumPy array"
     jobs = Experiment(title, None, timed_by=CPU_CLOCK)
     ways: list[tuple[str, Callable[[Any, Any], None], str]] = [
         ("managed, first touched on the CPU", job.touched_on_cpu, "managed"),
