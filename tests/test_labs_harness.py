@@ -56,6 +56,12 @@ def test_failed_launches_are_shown_from_a_child():
     assert gp.sum(gp.to_device([1, 2])) == 3
 
 
+def test_kernels_from_several_threads():
+    _, from_threads = gp.labs.run("streams", 1001, repeats=1).experiments
+    places = [[row.at for row in rows] for rows in from_threads.rungs().values()]
+    assert places == [[1, 2, 4, 8]] * 3
+
+
 def test_managed_memory_that_does_not_fit_is_refused(monkeypatch):
     monkeypatch.setattr(gp, "empty", lambda *_, **__: pytest.fail("it went on to allocate"))
     too_many = gp.devices()[0].memory // 8 + 1  # either array alone would fit

@@ -32,6 +32,7 @@ def test_every_rung_is_right(name, size, monkeypatch):
     monkeypatch.setattr(_launch, "_failures", lambda card: [])  # a sanitizer would report them
     monkeypatch.setattr(_coalescing, "_READS", 19)
     monkeypatch.setattr(_streams, "_ROUNDS", 1001)
+    monkeypatch.setattr(_streams, "_THREADS", [1])  # racecheck loses track of concurrent launches
     experiments = gp.labs.run(name, size, repeats=1).experiments
     assert [len(each.rungs()) for each in experiments] == LABS[name][0]
     assert all(0 < row.ms < math.inf for each in experiments for row in each.rows)

@@ -29,7 +29,7 @@ __all__ = ["LabResult", "names", "run"]
 
 class _Lab(NamedTuple):
     run: Callable[..., Iterator[Experiment | str]]  # takes a Bench and the size; a str is a note
-    size: tuple[int, ...]  # several times the largest L2 cache
+    size: tuple[int, ...]  # by default; too much for an L2 cache
     largest: int = 2**30  # what its counters and grids can hold
 
 
