@@ -22,6 +22,8 @@ SECTIONS = {
     "sweep": (axes.sweep, True),
     "matmul": (matmul.beside_cublas, True),
     "random": (mining.random_numbers, False),
+    "mining": (mining.on_the_gpu, True),
+    "mining-host": (mining.on_the_host, False),
     "interrupts": (host.interrupts, False),
     "cpu": (host.on_the_cpu, False),
     "one-thread": (host.on_one_thread, False),

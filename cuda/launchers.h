@@ -17,6 +17,10 @@ gp_status gp_cuda_copy(const gp_launch *launch, const gp_copy_args *args);
 gp_status gp_cuda_test(const gp_launch *launch, const gp_test_args *args);
 gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args);
 gp_status gp_cuda_random(const gp_launch *launch, const gp_random_args *args);
+gp_status gp_cuda_scan(const gp_launch *launch, const gp_scan_args *args);
+gp_status gp_cuda_histogram(const gp_launch *launch, const gp_histogram_args *args);
+gp_status gp_cuda_group(const gp_launch *launch, const gp_group_args *args);
+gp_status gp_cuda_finish_groups(const gp_launch *launch, const gp_finish_groups_args *args);
 gp_status gp_cuda_matmul(const gp_launch *launch, const gp_matmul_args *args);
 gp_status gp_cuda_churn(const gp_launch *launch, const gp_churn_args *args);
 

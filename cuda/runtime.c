@@ -235,6 +235,10 @@ static const gp_kernels kernels = {
     .test = gp_cuda_test,
     .compact = gp_cuda_compact,
     .random = gp_cuda_random,
+    .scan = gp_cuda_scan,
+    .histogram = gp_cuda_histogram,
+    .group = gp_cuda_group,
+    .finish_groups = gp_cuda_finish_groups,
     .matmul = gp_cuda_matmul,
     .churn = gp_cuda_churn,
 };

@@ -4,9 +4,12 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ._config import config
 from ._copy_if import copy_if
+from ._cumsum import cumsum
 from ._device_array import DeviceArray
 from ._devices import devices, is_available
 from ._errors import CudaError, NoDeviceError
+from ._group_sum import group_sum
+from ._histogram import histogram
 from ._matmul import matmul
 from ._memory import empty, memory_usage, to_device, trim
 from ._overlap import overlap_demo
@@ -50,11 +53,14 @@ __all__ = [
     "config",
     "copy_if",
     "count_nonzero",
+    "cumsum",
     "devices",
     "empty",
     "eq",
     "ge",
+    "group_sum",
     "gt",
+    "histogram",
     "is_available",
     "isfinite",
     "isnan",
@@ -82,13 +88,14 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
+    from . import dask as dask
     from . import labs as labs
     from . import random as random
 else:
 
     def __getattr__(name: str) -> object:
         """Loads a submodule on first use."""
-        if name not in ("labs", "random"):
+        if name not in ("dask", "labs", "random"):
             raise AttributeError(f"module 'pygpuprim' has no attribute {name!r}")
         import importlib
 

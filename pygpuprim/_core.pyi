@@ -10,6 +10,7 @@ _Operand: TypeAlias = object  # a NumPy array or a DeviceArray
 _Where: TypeAlias = object  # None, the ranges of a predicate, or a mask
 _Partials: TypeAlias = NDArray[np.int64]
 _Spills: TypeAlias = dict[int, bytes]
+_GroupTable: TypeAlias = tuple[_Operand, int, int, int, int]
 
 MAX_THREADS: int
 
@@ -60,6 +61,22 @@ def copy_if(
     /,
 ) -> int: ...
 def mask(at: _Placement, x: _Operand, ranges: bytes, out: _Operand, /) -> None: ...
+def cumsum(at: _Placement, x: _Operand, axis: int, out: _Operand, fresh: bool, /) -> None: ...
+def histogram(
+    at: _Placement,
+    x: _Operand,
+    where: _Where,
+    ranges: bytes | None,
+    edges: _Operand,
+    guess: tuple[float, float],
+    counts: _Operand,
+    /,
+) -> None: ...
+def tally_groups(
+    at: _Placement, keys: _Operand, values: _Operand, where: _Where, table: _GroupTable, /
+) -> None: ...
+def merge_groups(table: _GroupTable, other: _GroupTable, /) -> None: ...
+def finish_groups(at: _Placement, table: _GroupTable, sums: _Operand, /) -> None: ...
 def matmul(
     at: _Placement,
     a: _Operand,

@@ -23,6 +23,8 @@ def _from_pandas_column(column: Any, name: str) -> NDArray[Any]:
         return np.asarray(column)
     if column.isna().any():
         remedy = f"{name}.dropna(), or {name}.to_numpy('float64', na_value=np.nan)"
+        if column.dtype == "category":
+            remedy = f"{name}.dropna(), or {name}.cat.codes, in which a null is -1"
         raise _refuse_nulls(name, f"a {column.dtype} column with nulls", remedy)
     return np.asarray(column, getattr(column.dtype, "numpy_dtype", None))
 

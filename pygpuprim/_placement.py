@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _config, _core
 from ._device_array import ON_THE_CARD, Array, DeviceArray, allocate, common_card
@@ -13,7 +14,7 @@ from ._devices import CPU, device_name, parse_device, why_unusable
 from ._dtypes import DType
 from ._layout import Shape
 from ._progress import Progress, as_callback
-from ._streams import Stream, choose_stream, current_stream, parse_card
+from ._streams import Stream, choose_stream, current_stream, parse_card, side_stream
 
 # Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
 # once it has started, and starting it takes a third of a second.
@@ -31,6 +32,7 @@ class Placement(NamedTuple):
     on_card: bool = False  # whether new results are device arrays
 
 
+ON_CPU = Placement(CPU, None, None, None)
 _TOO_SMALL = Placement(CPU, None, None, f"the array is under {GPU_THRESHOLD_BYTES >> 20} MiB")
 _TOO_LIGHT = Placement(CPU, None, None, "there is too little work to repay crossing the link")
 _CPU_NAMED = Placement(CPU, None, None, "device='cpu' was asked for")
@@ -109,17 +111,47 @@ def new_result(placement: Placement, shape: Shape, dtype: DType) -> Array:
     return np.empty(shape, dtype)
 
 
+def new_result_like(placement: Placement, shape: Shape, dtype: DType, *inputs: Array) -> Array:
+    """In Fortran order if all the inputs are, as from NumPy; it also spares transposing them."""
+    if len(shape) > 1 and all(0 < abs(x.strides[0]) < abs(x.strides[-1]) for x in inputs):
+        return new_result(placement, shape[::-1], dtype).T
+    return new_result(placement, shape, dtype)
+
+
+def quietly(placement: Placement) -> Placement:
+    """For a step that the user did not ask about."""
+    return Placement(placement.card, placement.stream_capsule, None, None, *placement[4:])
+
+
 def deliver(placement: Placement, result: Array, out: Array) -> None:
-    """Copy a temporary result into `out`, as a step that the user did not ask about."""
-    if isinstance(result, DeviceArray) or isinstance(out, DeviceArray):
-        _core.copy(
-            (placement.card, placement.stream_capsule, None, None),
-            result,
-            out,
-            False,
-        )
-    else:
-        _core.copy((CPU, None, None, None), result, out, False)
+    """Copy a temporary result into `out`."""
+    on_card = isinstance(result, DeviceArray) or isinstance(out, DeviceArray)
+    _core.copy(quietly(placement) if on_card else ON_CPU, result, out, False)
+
+
+def new_table(placement: Placement, length: int, dtype: DType) -> Array:
+    """Memory that the kernels reach, for a placement that came from `with_stream`."""
+    if placement.stream is None:
+        return np.empty(length, dtype)
+    return allocate((length,), dtype, placement.stream)
+
+
+def uploaded(placement: Placement, table: NDArray[Any]) -> Array:
+    """A host table where the kernels reach it, with no wait for what is queued on the stream."""
+    if placement.card == CPU:
+        return table
+    stream = side_stream(placement.card)
+    on_card = allocate(table.shape, table.dtype, stream)
+    _core.copy((placement.card, stream._capsule, None, None), table, on_card, True)
+    return on_card
+
+
+def on_host(placement: Placement, table: Array) -> NDArray[Any]:
+    if not isinstance(table, DeviceArray):
+        return table
+    copy = np.empty(table.shape, table.dtype)
+    deliver(placement, table, copy)
+    return copy
 
 
 class Run(NamedTuple):

@@ -3,23 +3,11 @@ from __future__ import annotations
 from typing import Any
 
 from . import _core
-from ._device_array import Array, as_array, as_output, overlaps, same_items
-from ._dtypes import DType, numeric, scaled
-from ._placement import Placement, deliver, new_result, place
+from ._device_array import as_array, as_output, overlaps, same_items
+from ._dtypes import numeric, scaled
+from ._placement import deliver, new_result_like, place
 from ._progress import Progress
 from ._scalars import as_item, python_number
-
-
-def _runs_down_columns(array: Array) -> bool:
-    strides = array.strides
-    return 0 < abs(strides[0]) < abs(strides[-1])
-
-
-def _new_result_like(placement: Placement, x: Array, y: Array, dtype: DType) -> Array:
-    """In Fortran order if both inputs are, as from NumPy; it also spares transposing them."""
-    if x.ndim > 1 and _runs_down_columns(x) and _runs_down_columns(y):
-        return new_result(placement, x.shape[::-1], dtype).T
-    return new_result(placement, x.shape, dtype)
 
 
 def saxpy(
@@ -52,7 +40,7 @@ def saxpy(
     if target is not None and all(same_items(v, target) or not overlaps(v, target) for v in (x, y)):
         _core.saxpy(placement, factor, x, y, target, False)
         return out
-    result = _new_result_like(placement, x, y, dtype)
+    result = new_result_like(placement, x.shape, dtype, x, y)
     _core.saxpy(placement, factor, x, y, result, True)
     if target is None:
         return result

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _tables
-from ._axes import split_axes
-from ._device_array import as_array
-from ._dtypes import DType, numeric
+from ._axes import Split, split_axes
+from ._device_array import Array, as_array
+from ._dtypes import DType, canonical, numeric
 from ._layout import Shape
-from ._placement import place
+from ._placement import Placement, place
 from ._progress import Progress
 from ._reduction import CODES, checked_ddof, result_dtype
 from ._selection import as_where
@@ -52,14 +52,8 @@ class Stats:
         """That of the data."""
         return self._dtype
 
-    def _finished(self, op: str, ddof: float | None = None) -> NDArray[Any]:
-        result = np.empty(self.shape, result_dtype(op, self._dtype))
-        spills = self._spills if op in ("sum", "mean") else {}
-        _core.finish_stats(self._dtype, self._partials, spills, CODES[op], ddof, result)
-        return result
-
     def _extreme(self, op: str) -> Any:
-        result, empty = self._finished(op), self.count == 0
+        result, empty = finished(self, op), self.count == 0
         if self._dtype.kind == "f":
             result[empty] = np.nan
         elif empty.any():
@@ -76,12 +70,12 @@ class Stats:
     @property
     def sum(self) -> Any:
         """Equal to `pygpuprim.sum`, so 0 where the count is."""
-        return self._finished("sum")[()]
+        return finished(self, "sum")[()]
 
     @property
     def mean(self) -> Any:
         """Equal to `pygpuprim.mean`; NaN where the count is 0."""
-        return self._finished("mean")[()]
+        return finished(self, "mean")[()]
 
     @property
     def min(self) -> Any:
@@ -95,11 +89,11 @@ class Stats:
 
     def var(self, ddof: float = 0) -> Any:
         """The sum of squared deviations, over `count - ddof`."""
-        return self._finished("var", checked_ddof(ddof))[()]
+        return finished(self, "var", checked_ddof(ddof))[()]
 
     def std(self, ddof: float = 0) -> Any:
         """The square root of `var`."""
-        return self._finished("std", checked_ddof(ddof))[()]
+        return finished(self, "std", checked_ddof(ddof))[()]
 
     def merge(self, other: Stats) -> Stats:
         """New statistics, of both sets of items together."""
@@ -161,6 +155,31 @@ def _wrap(dtype: DType, partials: NDArray[np.int64], spills: dict[int, bytes]) -
     return made
 
 
+def finished(stats: Stats, op: str, ddof: float | None = None, dtype: Any = None) -> NDArray[Any]:
+    result = np.empty(stats.shape, result_dtype(op, stats._dtype, dtype))
+    spills = stats._spills if op in ("sum", "mean") else {}
+    _core.finish_stats(stats._dtype, stats._partials, spills, CODES[op], ddof, result)
+    return result
+
+
+def concatenated(parts: list[Stats], axis: int) -> Stats:
+    partials = np.ascontiguousarray(np.concatenate([part._partials for part in parts], axis))
+    spills, start = {}, 0
+    for part in parts:
+        for flat, limbs in part._spills.items():
+            index = list(np.unravel_index(flat, part.shape))
+            index[axis] += start
+            spills[int(np.ravel_multi_index(index, partials.shape[:-1]))] = limbs
+        start += part.shape[axis]
+    return _wrap(parts[0]._dtype, partials, spills)
+
+
+def gather(placement: Placement, array: Array, axes: Split, selection: Any) -> Stats:
+    partials = np.empty((*axes.kept, _WORDS), np.int64)
+    spills = _core.stats(placement, array, axes.bits, selection, partials)
+    return _wrap(canonical(array.dtype), partials, spills)
+
+
 def stats(
     x: Any,
     axis: Any = None,
@@ -178,9 +197,7 @@ def stats(
     1      2   40    20       10   10   30
     """
     array = as_array(x, "x")
-    dtype = numeric(array.dtype, "stats")
+    numeric(array.dtype, "stats")
     axes = split_axes(axis, array.shape)
     selection, mask = as_where(where, array)
-    placement = place("stats", device, stream, progress, array, mask)
-    partials = np.empty((*axes.kept, _WORDS), np.int64)
-    return _wrap(dtype, partials, _core.stats(placement, array, axes.bits, selection, partials))
+    return gather(place("stats", device, stream, progress, array, mask), array, axes, selection)

@@ -17,6 +17,7 @@ class _ThreadStreams(threading.local):
     def __init__(self) -> None:
         self.entered: list[Stream] = []
         self.own: dict[int, Stream] = {}
+        self.side: dict[int, Stream] = {}
         # Each keeps its owner alive, so no other stream can come to have its handle.
         self.borrowed: dict[tuple[int, int], Stream] = {}
 
@@ -169,15 +170,23 @@ def _borrow(foreign: Any, card: int) -> Stream:
     return stream
 
 
+def _made_once(streams: dict[int, Stream], card: int) -> Stream:
+    if card not in streams:
+        streams[card] = Stream(device_name(card))
+    return streams[card]
+
+
 def current_stream(card: int) -> Stream:
     """The innermost entered stream on the card, or else one of this thread's own."""
     for stream in reversed(_thread.entered):
         if stream._card == card:
             return stream
-    own = _thread.own
-    if card not in own:
-        own[card] = Stream(device_name(card))
-    return own[card]
+    return _made_once(_thread.own, card)
+
+
+def side_stream(card: int) -> Stream:
+    """One of this thread's on which nothing stays queued."""
+    return _made_once(_thread.side, card)
 
 
 def choose_stream(stream: Any, card: int | None) -> Stream:

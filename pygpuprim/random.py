@@ -30,7 +30,7 @@ os.register_at_fork(
 
 
 def _float_dtype(dtype: Any, user: str) -> DType:
-    chosen = np.dtype(dtype)
+    chosen: DType = np.dtype(dtype)
     if chosen not in (np.float32, np.float64):
         raise TypeError(f"{user} gives float32 or float64, not dtype {chosen}")
     return chosen

@@ -37,6 +37,8 @@ class Backend:
         return value
 
     def get(self, value):
+        if isinstance(value, tuple):
+            return tuple(map(self.get, value))
         with gp.config(chunk_bytes=None):
             return value.to_numpy() if isinstance(value, gp.DeviceArray) else value
 

@@ -41,6 +41,15 @@ JOBS = {
     "transpose": (gp.transpose, np.transpose),
     "copy_if": (lambda x, **o: gp.copy_if(x, gp.gt(4), **o), lambda x: x[x > 4]),
     "mask": (gp.gt(4), lambda x: x > 4),
+    "cumsum": (gp.cumsum, np.cumsum),
+    "histogram": (
+        lambda x, **o: gp.histogram(x, 7, where=gp.ne(0), **o)[0],
+        lambda x: np.histogram(x[x != 0], 7)[0],
+    ),
+    "group_sum": (
+        lambda x, **o: gp.group_sum(np.arange(len(x)) % 2, x, 2, **o)[0],
+        lambda x: np.stack([x[::2].sum(0), x[1::2].sum(0)]),
+    ),
     "matmul": (lambda x, **o: gp.matmul(x, _WEIGHTS, **o), lambda x: x @ _WEIGHTS),
     "gram": (lambda x, **o: gp.matmul(x[:, :3].T, x[:, :3], **o), lambda x: x[:, :3].T @ x[:, :3]),
     "random": (

@@ -96,3 +96,32 @@ def test_random():
             assert_same(
                 getattr(on_card, name)(*bounds, size, dtype, device="cuda").to_numpy(), expected
             )
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_cumsum(dtype):
+    x = values(40_003, dtype) if dtype not in FLOATS else np.round(values(40_003, dtype))
+    on_card = gp.to_device(x)
+    for key in np.s_[:], np.s_[1:]:
+        assert_same(gp.cumsum(on_card[key]).to_numpy(), gp.cumsum(x[key], device="cpu"))
+    for shape in (1, 13_001, 3), (130, 67, 1), (2, 70, 259), (3, 9000, 1):
+        size = np.prod(shape)
+        expected = gp.cumsum(x[:size].reshape(shape), 1, device="cpu")
+        assert_same(gp.cumsum(on_card[:size].reshape(shape), 1).to_numpy(), expected)
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_histogram_and_group_sum(dtype):
+    x = values(40_002, dtype)
+    on_card = gp.to_device(x)
+    for bins, where in (7, None), (np.arange(-3, 9, dtype=dtype) if dtype == "i8" else 9, gp.ne(1)):
+        expected = gp.histogram(x[1:], bins, where=where, device="cpu")[0]
+        assert_same(gp.histogram(on_card[1:], bins, where=where)[0].to_numpy(), expected)
+    edges = np.arange(70_000, dtype="u4") * 3
+    assert_same(gp.histogram(on_card, edges)[0].to_numpy(), gp.histogram(x, edges, device="cpu")[0])
+    for groups, shape in (5, (-1,)), (30_000, (-1,)), (40, (-1, 3)):
+        keys = np.random.default_rng(0).integers(-1, groups, len(x.reshape(shape)))
+        expected = gp.group_sum(keys, x.reshape(shape), device="cpu")
+        actual = gp.group_sum(gp.to_device(keys), on_card.reshape(shape))
+        for own, wanted in zip(actual, expected, strict=True):
+            assert_same(own.to_numpy(), wanted)

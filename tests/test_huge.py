@@ -110,3 +110,16 @@ def test_matmul():
     assert np.array_equal(product[-1].to_numpy(), 7 * weights[-1])
     assert np.array_equal(product[2**26].to_numpy(), 9 * weights[2])
     assert gp.sum(gp.matmul(rows.T, rows)) == 155
+
+
+def test_cumsum_histogram_and_group_sum():
+    x = marked("u1", [4, 5, 9, 7])
+    assert gp.histogram(x, 2, (0, 10))[0].to_numpy().tolist() == [SIZE - 3, 3]
+    sums, counts = (result.to_numpy() for result in gp.group_sum(x, x))
+    assert (sums[9], sums[7], counts[0], counts.sum()) == (9, 7, SIZE - 4, SIZE)
+    running = gp.cumsum(x, dtype="u1")
+    assert [running[place].item() for place in (*PLACES, 2**32)] == [4, 9, 18, 25, 9]
+    del running
+    x = marked("f4", [4, 5, 9, 7])
+    gp.cumsum(x, out=x)
+    assert [x[place].item() for place in (*PLACES, 2**32)] == [4, 9, 18, 25, 9]

@@ -4,7 +4,7 @@
 
 #include "core/stream.h"
 
-enum { GP_MAX_INPUTS = 2 };
+enum { GP_MAX_INPUTS = 3 };
 
 /* One call from the user, which may take several jobs. */
 typedef struct {
@@ -36,13 +36,16 @@ typedef enum {
     GP_TILED_OUTPUT,    /* has the inputs' shape; the kernel writes a chunk's part of it */
     GP_APPENDED_OUTPUT, /* each chunk adds as many items as it leaves in its mailbox, as an int64 */
     GP_COMMITTED_OUTPUT, /* the kernel fills the mailbox, and only `commit` touches the output */
+    GP_NO_OUTPUT,        /* the kernel adds to memory that the operation has set aside */
 } gp_output_kind;
 
 /* A box of the operands, in memory that the kernel can reach. */
 typedef struct {
     int64_t index, items;
     int64_t first; /* the C-order position of its first item */
+    int seat;      /* of the worker that carries it */
     gp_view inputs[GP_MAX_INPUTS], output;
+    gp_view lines;      /* if the job resumes */
     bool output_is_far; /* too large to stay in the CPU's caches */
     void *scratch;
     void *mailbox; /* the kernel's answer to the host, if the job commits or appends */
@@ -60,7 +63,13 @@ typedef struct gp_job {
     /* The output is unrepeated, and many items go into each of its own. The plan leaves the order
        of the axes alone. */
     bool folds;
-    int64_t record_bytes; /* of the mailbox, for each item of a committed output */
+    /* Items depend on those before them in their line. `lines` is on the host, has one item for
+       each line, and is unrepeated. The plan leaves the order of the axes alone. */
+    bool scans;
+    gp_operand lines;
+    bool keeps_axes;      /* the plan neither reorders nor merges them */
+    int most_cpu_workers; /* 0: no limit */
+    int64_t record_bytes; /* of the mailbox, for each line, or item of a committed output */
     int64_t (*scratch_bytes)(bool on_card, int64_t items, int64_t outputs);
 
     /* Sees only the chunk's output and mailbox. Returns false to skip straight to `commit`. */
@@ -68,15 +77,23 @@ typedef struct gp_job {
     gp_status (*launch)(const struct gp_job *job, const gp_chunk *chunk);
     /* Takes in a finished chunk's mailbox, one at a time. Returns false to skip the rest. */
     bool (*commit)(struct gp_job *job, const gp_chunk *chunk);
+    /* A second launch, after the commit, which writes the tiled output. */
+    gp_status (*resume)(const struct gp_job *job, const gp_chunk *chunk);
 
     int64_t appended; /* set by the pipeline, which goes on counting when the output is full */
-    bool
-        declined; /* set, with nothing done, if no chunk could hold all of a tiled output's items */
+    /* Set, with nothing done, if a chunk needs all the items of its outputs or lines, and cannot
+       hold them. */
+    bool declined;
 } gp_job;
 
 /* The view whose shape the chunks divide. */
 static inline const gp_view *gp_job_shape(const gp_job *job) {
     return job->input_count ? &job->inputs[0].view : &job->output.view;
+}
+
+/* For a job that folds or scans: the view that is broadcast along the axes that it runs down. */
+static inline const gp_view *gp_job_lines(const gp_job *job) {
+    return job->scans ? &job->lines.view : &job->output.view;
 }
 
 #endif

@@ -6,7 +6,10 @@
 #include "core/reduce_args.h"
 #include "core/status.h"
 #include "core/view.h"
+#include "math/bins.h"
+#include "math/groups.h"
 #include "math/random.h"
+#include "math/running_sum.h"
 
 enum {
     GP_WORKSPACE_BYTES = 1 << 17,
@@ -90,6 +93,60 @@ typedef struct {
     int64_t count;
 } gp_random_args;
 
+/* Running sums down the rows of (outer, rows, columns), which has outer * columns lines. */
+typedef struct {
+    gp_dtype dtype, result_dtype;
+    int64_t outer, rows, columns;
+    const void *x;
+    void *out;                     /* may be x; NULL to find just the totals */
+    const gp_running_sum *carries; /* what each line starts from; may be NULL */
+    gp_running_sum *totals;        /* of each line, if there is no `out` */
+    void *scratch;                 /* of gp_scan_scratch_bytes */
+} gp_scan_args;
+
+/* How many totals of parts of lines a GPU may keep. */
+GP_INLINE int64_t gp_most_slice_totals(int64_t items) {
+    return gp_min(items / 64, 1 << 19);
+}
+
+GP_INLINE int64_t gp_scan_scratch_bytes(bool on_card, int64_t items, int64_t lines) {
+    return 8 * (on_card ? gp_max(gp_most_slice_totals(items), items / 2048 + 2)
+                        : gp_min(lines, items / 2 + 1));
+}
+
+/* The next two add to tables that other launches share on a GPU, and that are a thread's own on the
+   CPU. They skip the items that the mask or the predicate does not select. */
+typedef struct {
+    gp_dtype dtype;
+    const void *x;
+    const uint8_t *mask; /* may be NULL */
+    int64_t count;
+    gp_bins bins;
+    int64_t *counts;
+    bool has_predicate;
+    gp_predicate predicate;
+} gp_histogram_args;
+
+/* Values of shape (rows, width), which are part of a table's `columns`. Steps count items. */
+typedef struct {
+    gp_dtype dtype, key_dtype;
+    const void *values, *keys;
+    const uint8_t *mask; /* may be NULL */
+    int64_t rows, width, first_column;
+    int64_t key_step, mask_row, mask_column;
+    gp_group_table table;
+    bool has_predicate;
+    gp_predicate predicate;
+} gp_group_args;
+
+/* Rounds `count` of a table's sums, from output number `first`. */
+typedef struct {
+    gp_group_table table;
+    gp_dtype result_dtype;
+    int64_t first, count;
+    void *out;
+} gp_finish_groups_args;
+
 /* The overlap demo's load: `rounds` steps of item = item * multiplier + increment. */
 typedef struct {
     uint32_t *items;
@@ -107,6 +164,10 @@ typedef struct {
     gp_status (*test)(const gp_launch *, const gp_test_args *);
     gp_status (*compact)(const gp_launch *, const gp_compact_args *);
     gp_status (*random)(const gp_launch *, const gp_random_args *);
+    gp_status (*scan)(const gp_launch *, const gp_scan_args *);
+    gp_status (*histogram)(const gp_launch *, const gp_histogram_args *);
+    gp_status (*group)(const gp_launch *, const gp_group_args *);
+    gp_status (*finish_groups)(const gp_launch *, const gp_finish_groups_args *);
     /* GPUs only. */
     gp_status (*matmul)(const gp_launch *, const gp_matmul_args *);
     gp_status (*churn)(const gp_launch *, const gp_churn_args *);

@@ -240,6 +240,14 @@ static gp_status send_back(gp_lane *lane) {
     return copy(lane, "scatter", &to, &lane->chunk.output, lane->plan->output_is_far);
 }
 
+static gp_status compute(gp_lane *lane, gp_status (*launch)(const gp_job *, const gp_chunk *),
+                         bool writes_output) {
+    gp_trace_push("kernel");
+    gp_status status = launch(lane->job, &lane->chunk);
+    gp_trace_pop();
+    return status == GP_OK && writes_output ? send_back(lane) : status;
+}
+
 gp_status gp_lane_submit(gp_lane *lane, int64_t index) {
     const gp_job *job = lane->job;
     const gp_plan *plan = lane->plan;
@@ -252,16 +260,19 @@ gp_status gp_lane_submit(gp_lane *lane, int64_t index) {
     if (job->input_count == 0)
         chunk->first = gp_plan_box(plan, &job->output, index, &chunk->inputs[0]);
     chunk->items = gp_view_items(&chunk->inputs[0]);
+    if (job->resume)
+        gp_plan_box(plan, &job->lines, index, &chunk->lines);
     aim(lane);
     if (job->wants && !job->wants(job, chunk))
         return GP_OK;
     for (int i = 0; i < job->input_count; i++)
         GP_TRY(fetch(lane, &job->inputs[i], &plan->inputs[i], &chunk->inputs[i]));
+    return compute(lane, job->launch, job->output_kind == GP_TILED_OUTPUT && !job->resume);
+}
 
-    gp_trace_push("kernel");
-    gp_status status = job->launch(job, chunk);
-    gp_trace_pop();
-    return status == GP_OK && job->output_kind == GP_TILED_OUTPUT ? send_back(lane) : status;
+gp_status gp_lane_resume(gp_lane *lane) {
+    lane->busy = lane->plan->mode != GP_ON_CPU;
+    return compute(lane, lane->job->resume, true);
 }
 
 gp_status gp_lane_wait(gp_lane *lane) {

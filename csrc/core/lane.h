@@ -28,6 +28,9 @@ gp_status gp_lane_open(gp_lane *lane, gp_slot_need need);
 /* Queues everything for chunk `index`; the CPU does it at once. */
 gp_status gp_lane_submit(gp_lane *lane, int64_t index);
 
+/* Queues the job's second launch, and what follows it. */
+gp_status gp_lane_resume(gp_lane *lane);
+
 /* Waits for the chunk, unless it can stay queued. */
 gp_status gp_lane_wait(gp_lane *lane);
 

@@ -132,6 +132,12 @@ static gp_status retire(run *run, gp_lane *lane) {
             commit(run, lane);
         pthread_mutex_unlock(&run->lock);
     }
+    if (job->resume) {
+        if (run->stopped)
+            return GP_OK;
+        GP_TRY(gp_lane_resume(lane));
+        GP_TRY(gp_lane_wait(lane));
+    }
     if (job->output_kind == GP_TILED_OUTPUT)
         return gp_lane_deliver(lane);
     if (!appends || run->stopped)
@@ -170,6 +176,8 @@ static int open_lanes(run *run, gp_lane *lanes, int seat, const gp_fp_env *calle
 
 static void carry_chunks(run *run, int seat, const gp_fp_env *callers_env) {
     gp_lane lanes[LANES_PER_WORKER];
+    for (int i = 0; i < LANES_PER_WORKER; i++)
+        lanes[i].chunk.seat = seat;
     int lane_count = open_lanes(run, lanes, seat, callers_env), oldest = 0, in_flight = 0;
     while (lane_count > 0 && !run->stopped) {
         if (halted && !succeeded(run, gp_fail(GP_INTERRUPTED, "the process is exiting")))
@@ -262,8 +270,9 @@ gp_status gp_run_job(gp_call *call, gp_job *job) {
     for (int64_t most_bytes = INT64_MAX;;) {
         gp_plan plan;
         gp_plan_job(&plan, job, call, most_bytes);
-        job->declined =
-            job->folds && job->output_kind == GP_TILED_OUTPUT && gp_plan_splits_outputs(&plan, job);
+        bool needs_whole_lines =
+            job->scans ? !job->resume : job->folds && job->output_kind == GP_TILED_OUTPUT;
+        job->declined = needs_whole_lines && gp_plan_splits_lines(&plan, job);
         if (job->declined)
             return GP_OK;
         bool begun = true;

@@ -15,6 +15,7 @@ enum {
     RESIDENT_CHUNK = 32 << 20,
     /* Merging a chunk's partial results costs as much as reading tens of rows. */
     FOLDED_ROWS = 1024,
+    SCANNED_ROWS = 64,
     CPU_FOLDED_CHUNK = 4 << 20,
     RESIDENT_FOLDED_CHUNK = 256 << 20,
     CHUNKS_PER_WORKER = 4, /* evens out the end of a short call */
@@ -84,12 +85,13 @@ static void choose_tile(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
         memcpy(plan->tile, whole->shape, (size_t)whole->ndim * sizeof *plan->tile);
         return;
     }
-    if (!job->folds)
+    if (!job->folds && !job->scans)
         gp_tile_elementwise(plan->tile, job, items);
     else if (plan->mode == GP_RESIDENT) /* only outputs that are whole can stay queued */
         gp_tile_folded(plan->tile, job, items, outputs, INT64_MAX);
     else
-        gp_tile_folded(plan->tile, job, items, outputs, gp_min(FOLDED_ROWS, items / 16));
+        gp_tile_folded(plan->tile, job, items, outputs,
+                       gp_min(job->scans ? SCANNED_ROWS : FOLDED_ROWS, items / 16));
     for (int axis = 0; axis < whole->ndim; axis++)
         plan->chunks *= gp_ceil_div(whole->shape[axis], plan->tile[axis]);
 }
@@ -195,11 +197,15 @@ static void lay_out(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
     place(plan, &plan->output, bytes, &pinned_bytes);
     plan->pinned_bytes = gp_max(plan->pinned_bytes, pinned_bytes);
 
+    if (job->scans) {
+        gp_plan_box(plan, &job->lines, 0, &box);
+        chunk_outputs = gp_view_items(&box);
+    }
     plan->scratch_offset = plan->work_bytes;
     if (job->scratch_bytes)
         reserve(&plan->work_bytes,
                 job->scratch_bytes(plan->mode != GP_ON_CPU, chunk_items, chunk_outputs));
-    bytes = job->output_kind == GP_COMMITTED_OUTPUT ? chunk_outputs * job->record_bytes : 0;
+    bytes = chunk_outputs * job->record_bytes;
     plan->mailbox_offset = -1;
     if (bytes > GP_MAILBOX_BYTES)
         plan->mailbox_offset =
@@ -220,6 +226,8 @@ static int64_t shared_chunk(int64_t bytes, int workers, int64_t largest) {
 
 static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
     plan->workers = call->chunk_bytes || bytes > 2L * SMALLEST_CHUNK ? thread_count(call) : 1;
+    if (job->most_cpu_workers)
+        plan->workers = (int)gp_min(plan->workers, job->most_cpu_workers);
     int64_t largest = job->folds && plan->outputs > 1 ? CPU_FOLDED_CHUNK : CPU_CHUNK;
     lay_out(plan, job,
             call->chunk_bytes ? call->chunk_bytes : shared_chunk(bytes, plan->workers, largest));
@@ -259,7 +267,9 @@ static void plan_resident(gp_plan *plan, const gp_job *job, const gp_call *call,
     bool must_pack = plan->scratch_offset > 0;
     if (must_pack || plan->pinned_bytes > GP_SLOT_PINNED_BYTES || plan->most_bytes < INT64_MAX ||
         (job->folds && plan->work_bytes > gp_card_room(call->card) / 8)) {
-        int64_t chunk = !must_pack ? bytes : job->folds ? RESIDENT_FOLDED_CHUNK : RESIDENT_CHUNK;
+        int64_t chunk = !must_pack || job->scans ? bytes
+                        : job->folds             ? RESIDENT_FOLDED_CHUNK
+                                                 : RESIDENT_CHUNK;
         lay_out_within(plan, job, call, call->chunk_bytes ? call->chunk_bytes : chunk, INT64_MAX);
     }
 }
@@ -279,11 +289,13 @@ static void note_if_pinned(gp_view *view) {
 
 void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_bytes) {
     plan->most_bytes = most_bytes;
-    gp_view *views[GP_MAX_INPUTS + 1];
+    gp_view *views[GP_MAX_INPUTS + 2];
     int count = tiled_views(job, views);
-    if (!job->in_c_order && !job->folds)
+    views[count] = &job->lines.view;
+    if (!job->in_c_order && !job->folds && !job->keeps_axes)
         gp_views_follow_memory(views, count);
-    gp_views_merge_axes(views, count);
+    if (!job->keeps_axes)
+        gp_views_merge_axes(views, count + job->scans);
     if (job->output_kind == GP_APPENDED_OUTPUT) {
         views[count] = &job->output.view;
         gp_views_merge_axes(&views[count++], 1);
@@ -309,10 +321,10 @@ void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_b
     plan->workers = (int)gp_min(plan->workers, plan->chunks);
 }
 
-bool gp_plan_splits_outputs(const gp_plan *plan, const gp_job *job) {
-    const gp_view *output = &job->output.view;
-    for (int axis = 0; axis < output->ndim; axis++)
-        if (output->strides[axis] == 0 && plan->tile[axis] < output->shape[axis])
+bool gp_plan_splits_lines(const gp_plan *plan, const gp_job *job) {
+    const gp_view *lines = gp_job_lines(job);
+    for (int axis = 0; axis < lines->ndim; axis++)
+        if (lines->strides[axis] == 0 && plan->tile[axis] < lines->shape[axis])
             return true;
     return false;
 }

@@ -41,8 +41,8 @@ typedef struct {
    at most `most_bytes` of each kind of memory. */
 void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_bytes);
 
-/* For a job that folds: whether the items of an output fall in more than one chunk. */
-bool gp_plan_splits_outputs(const gp_plan *plan, const gp_job *job);
+/* For a job that folds or scans: whether the items of a line fall in more than one chunk. */
+bool gp_plan_splits_lines(const gp_plan *plan, const gp_job *job);
 
 /* The part of an input, or of an output of its shape, in chunk `index`. Returns its C-order
  * position. */

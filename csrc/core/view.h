@@ -38,6 +38,17 @@ GP_INLINE int64_t gp_view_bytes(const gp_view *view) {
     return gp_view_items(view) * view->itemsize;
 }
 
+/* The address of the item at a C-order position. */
+GP_INLINE char *gp_view_item(const gp_view *view, int64_t position) {
+    char *item = view->data;
+    for (int axis = view->ndim - 1; position > 0; axis--) {
+        int64_t length = view->shape[axis];
+        item += (position < length ? position : position % length) * view->strides[axis];
+        position = position < length ? 0 : position / length;
+    }
+    return item;
+}
+
 /* The axis with the shortest step other than zero; the last one if there is none. */
 GP_INLINE int gp_view_fastest_axis(const gp_view *view) {
     int fastest = view->ndim - 1;

@@ -59,6 +59,14 @@ GP_INLINE uint64_t gp_load_bits(const void *items, int itemsize, int64_t i) {
     }
 }
 
+/* An item of bool or an integer type, widened as NumPy's sums widen it. */
+GP_INLINE uint64_t gp_integer_of(uint64_t bits, gp_dtype dtype) {
+    int unused = 64 - 8 * gp_dtype_size(dtype);
+    if (gp_is_signed(dtype))
+        return (uint64_t)((int64_t)(bits << unused) >> unused);
+    return dtype == GP_BOOL ? bits != 0 : bits;
+}
+
 /* Stores the low bytes of `bits` as one aligned item. */
 GP_INLINE void gp_store_bits(void *item, gp_dtype dtype, uint64_t bits) {
     switch (gp_dtype_size(dtype)) {
@@ -75,5 +83,20 @@ GP_INLINE void gp_store_bits(void *item, gp_dtype dtype, uint64_t bits) {
         *(uint64_t *)item = bits;
     }
 }
+
+/* Expands `USE(dtype)` with a constant, so that the switches on it fold away. */
+#define GP_DTYPE_CASE(dtype, USE)                                                                  \
+    case dtype:                                                                                    \
+        USE(dtype);                                                                                \
+        break;
+#define GP_DISPATCH_DTYPE(dtype, USE)                                                              \
+    switch (dtype) {                                                                               \
+        GP_DTYPE_CASE(GP_I8, USE)                                                                  \
+        GP_DTYPE_CASE(GP_I16, USE)                                                                 \
+        GP_DTYPE_CASE(GP_I32, USE) GP_DTYPE_CASE(GP_I64, USE) GP_DTYPE_CASE(GP_U8, USE)            \
+            GP_DTYPE_CASE(GP_U16, USE) GP_DTYPE_CASE(GP_U32, USE) GP_DTYPE_CASE(GP_U64, USE)       \
+                GP_DTYPE_CASE(GP_BOOL, USE) GP_DTYPE_CASE(GP_F16, USE)                             \
+                    GP_DTYPE_CASE(GP_F32, USE) default : USE(GP_F64);                              \
+    }
 
 #endif

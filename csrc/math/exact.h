@@ -31,6 +31,14 @@ GP_INLINE gp_term gp_term_of(double value) {
     return term;
 }
 
+GP_INLINE gp_term gp_term_of_float(float value) {
+    uint32_t bits = gp_float_bits(value), implicit = (uint32_t)1 << 23;
+    int exponent = (int)(bits >> 23 & 0xff), lowest_position = -149 - GP_LOWEST_EXPONENT;
+    gp_term term = {(bits & (implicit - 1)) | (exponent ? implicit : 0),
+                    (exponent ? exponent - 1 : 0) + lowest_position, bits >> 31 ? -1 : 1};
+    return term;
+}
+
 GP_INLINE void gp_exact_add(gp_exact *sum, double value) {
     gp_term term = gp_term_of(value);
     int64_t *limbs = sum->limbs + term.position / GP_LIMB_BITS;
@@ -42,11 +50,15 @@ GP_INLINE void gp_exact_add(gp_exact *sum, double value) {
 }
 
 /* Leaves every limb but the last, which holds the sign, in [0, 2^32). */
-GP_INLINE void gp_exact_carry(gp_exact *sum) {
-    for (int i = 0; i + 1 < GP_LIMBS; i++) {
-        sum->limbs[i + 1] += sum->limbs[i] >> GP_LIMB_BITS;
-        sum->limbs[i] &= 0xffffffff;
+GP_INLINE void gp_limbs_carry(int64_t *limbs, int count) {
+    for (int i = 0; i + 1 < count; i++) {
+        limbs[i + 1] += limbs[i] >> GP_LIMB_BITS;
+        limbs[i] &= 0xffffffff;
     }
+}
+
+GP_INLINE void gp_exact_carry(gp_exact *sum) {
+    gp_limbs_carry(sum->limbs, GP_LIMBS);
 }
 
 GP_INLINE void gp_exact_merge(gp_exact *sum, const gp_exact *other) {
@@ -55,32 +67,45 @@ GP_INLINE void gp_exact_merge(gp_exact *sum, const gp_exact *other) {
     gp_exact_carry(sum);
 }
 
-/* The sum as a double that narrows correctly to `dtype`, like gp_add_for. Spoils `sum`. */
-GP_INLINE double gp_exact_round(gp_exact *sum, gp_dtype dtype) {
-    gp_exact_carry(sum);
-    bool negative = sum->limbs[GP_LIMBS - 1] < 0;
+GP_INLINE int gp_bit_length(uint64_t bits) {
+#ifdef __CUDA_ARCH__
+    return 64 - __clzll((int64_t)bits);
+#else
+    return bits ? 64 - __builtin_clzll(bits) : 0;
+#endif
+}
+
+/* Three or more limbs, from limb number `first`, as a double that narrows correctly to `dtype`,
+   like gp_add_for. Spoils them. */
+GP_INLINE double gp_limbs_round(int64_t *limbs, int count, int first, gp_dtype dtype) {
+    gp_limbs_carry(limbs, count);
+    bool negative = limbs[count - 1] < 0;
     if (negative) {
-        for (int i = 0; i < GP_LIMBS; i++)
-            sum->limbs[i] = -sum->limbs[i];
-        gp_exact_carry(sum);
+        for (int i = 0; i < count; i++)
+            limbs[i] = -limbs[i];
+        gp_limbs_carry(limbs, count);
     }
 
     /* Three limbs hold at least 65 leading bits; all below them only break ties. */
-    int low = GP_LIMBS - 3;
-    while (low > 0 && sum->limbs[low + 2] == 0)
+    int low = count - 3;
+    while (low > 0 && limbs[low + 2] == 0)
         low--;
     unsigned __int128 leading = 0;
     for (int i = low + 2; i >= low; i--)
-        leading = leading << GP_LIMB_BITS | (uint64_t)sum->limbs[i];
+        leading = leading << GP_LIMB_BITS | (uint64_t)limbs[i];
     for (int i = 0; i < low; i++)
-        leading |= sum->limbs[i] != 0;
+        leading |= limbs[i] != 0;
 
     /* Folding dropped bits into the last one kept is rounding to odd. */
-    int exponent = low * GP_LIMB_BITS + GP_LOWEST_EXPONENT, kept = dtype == GP_F64 ? 63 : 53;
-    for (; leading >> kept; exponent++)
-        leading = leading >> 1 | (leading & 1);
-    double magnitude = ldexp((double)(int64_t)leading, exponent);
+    int dropped = gp_bit_length((uint64_t)(leading >> (dtype == GP_F64 ? 63 : 53)));
+    uint64_t kept = (uint64_t)(leading >> dropped) | (leading >> dropped << dropped != leading);
+    double magnitude =
+        ldexp((double)(int64_t)kept, (first + low) * GP_LIMB_BITS + GP_LOWEST_EXPONENT + dropped);
     return negative ? -magnitude : magnitude;
+}
+
+GP_INLINE double gp_exact_round(gp_exact *sum, gp_dtype dtype) {
+    return gp_limbs_round(sum->limbs, GP_LIMBS, 0, dtype);
 }
 
 #endif

@@ -25,10 +25,18 @@ typedef struct {
 } gp_wide;
 
 GP_INLINE gp_wide gp_multiply_wide(uint64_t a, uint64_t b) {
-#ifdef __CUDA_ARCH__ /* the intrinsics would find the low half twice */
-    uint64_t a0 = (uint32_t)a, a1 = a >> 32, b0 = (uint32_t)b, b1 = b >> 32;
-    uint64_t lowest = a0 * b0, cross = a1 * b0 + (lowest >> 32), middle = a0 * b1 + (uint32_t)cross;
-    gp_wide product = {middle << 32 | (uint32_t)lowest, a1 * b1 + (cross >> 32) + (middle >> 32)};
+#ifdef __CUDA_ARCH__ /* the intrinsics would keep the multiplier busy with carries too */
+    gp_wide product;
+    asm("{.reg .u32 a0, a1, b0, b1, r0, r1, r2, r3, t0, t1;"
+        "mov.b64 {a0, a1}, %2; mov.b64 {b0, b1}, %3;"
+        ".reg .u64 low, cross, high;"
+        "mul.wide.u32 low, a0, b0; mul.wide.u32 cross, a0, b1; mul.wide.u32 high, a1, b1;"
+        "mov.b64 {r0, r1}, low; mov.b64 {t0, t1}, cross; mov.b64 {r2, r3}, high;"
+        "mad.lo.cc.u32 t0, a1, b0, t0; madc.hi.cc.u32 t1, a1, b0, t1; addc.u32 r3, r3, 0;"
+        "add.cc.u32 r1, r1, t0; addc.cc.u32 r2, r2, t1; addc.u32 r3, r3, 0;"
+        "mov.b64 %0, {r0, r1}; mov.b64 %1, {r2, r3};}"
+        : "=l"(product.low), "=l"(product.high)
+        : "l"(a), "l"(b));
 #else
     unsigned __int128 both = (unsigned __int128)a * b;
     gp_wide product = {(uint64_t)both, (uint64_t)(both >> 64)};

@@ -33,6 +33,24 @@ gp_status gp_copy_if(gp_call *call, const gp_view *x, const gp_predicate *predic
 gp_status gp_mask(gp_call *call, const gp_view *x, const gp_predicate *predicate,
                   const gp_view *mask);
 
+/* Along `axis`, or if that is -1, through all of `x` in C order. `out` has x's shape. */
+gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out);
+
+/* The edges and tables below are gapless, and lie where the call computes. A table is cleared
+   first. A selection's axes are ignored, and a histogram's may have both a mask and a predicate. */
+
+gp_status gp_histogram(gp_call *call, const gp_selection *selection, const gp_bins *bins,
+                       int64_t *counts);
+
+/* The values have two axes, and `keys` their first. The table's notes say what was left out. */
+gp_status gp_tally_groups(gp_call *call, const gp_view *keys, const gp_selection *values,
+                          const gp_group_table *table);
+
+/* On the host. `table` must have all the limbs that `other` has. */
+void gp_merge_groups(const gp_group_table *table, const gp_group_table *other);
+
+gp_status gp_finish_groups(gp_call *call, const gp_group_table *table, const gp_view *sums);
+
 /* Of matrices, on a card, with the call's stream. `a` and `b` are promoted to out's dtype, and do
    not overlap it. */
 gp_status gp_matmul(gp_call *call, const gp_view *a, const gp_view *b, const gp_view *out);

@@ -63,14 +63,7 @@ static void arrange(reduce_job *own, const gp_view *out, gp_output_kind kind) {
 
 /* The place in the ledger of the chunk's output number `i`. */
 static int64_t ledger_index(const reduce_job *own, const gp_chunk *chunk, int64_t i) {
-    const gp_view *box = &chunk->output;
-    const char *partial = box->data;
-    for (int axis = box->ndim - 1; i > 0; axis--) {
-        int64_t length = box->shape[axis];
-        partial += (i < length ? i : i % length) * box->strides[axis];
-        i = i < length ? 0 : i / length;
-    }
-    return (const gp_partial *)partial - own->ledger->partials;
+    return (const gp_partial *)gp_view_item(&chunk->output, i) - own->ledger->partials;
 }
 
 static bool committed(reduce_job *own, gp_status status) {

@@ -130,6 +130,20 @@ bool gp_py_read_predicate(PyObject *ranges, gp_predicate *predicate) {
     return true;
 }
 
+bool gp_py_call_selection(gp_py_call *call, PyObject *x, PyObject *where, gp_py_selection *own) {
+    own->selection = (gp_selection){&own->x, UINT64_MAX, NULL, NULL};
+    if (!gp_py_call_operand(call, x, false, &own->x))
+        return false;
+    if (where == Py_None)
+        return true;
+    if (PyBytes_Check(where)) {
+        own->selection.predicate = &own->predicate;
+        return gp_py_read_predicate(where, &own->predicate);
+    }
+    own->selection.mask = &own->mask;
+    return gp_py_call_operand(call, where, false, &own->mask);
+}
+
 static bool report_progress(gp_py_call *call, int64_t done) {
     if (!call->progress)
         return true;

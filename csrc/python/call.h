@@ -5,7 +5,7 @@
 
 #include "python/binding.h"
 
-#include "core/job.h"
+#include "ops/fold.h"
 
 typedef struct {
     gp_call call;
@@ -33,6 +33,15 @@ bool gp_py_call_prepare(gp_py_call *call, PyObject *placement, PyObject *fresh_o
 
 /* `operand` is a NumPy array or a DeviceArray. */
 bool gp_py_call_operand(gp_py_call *call, PyObject *operand, bool writes, gp_view *view);
+
+typedef struct {
+    gp_selection selection;
+    gp_view x, mask;
+    gp_predicate predicate;
+} gp_py_selection;
+
+/* `where` is None, the ranges of a predicate, or a mask. Every axis is reduced. */
+bool gp_py_call_selection(gp_py_call *call, PyObject *x, PyObject *where, gp_py_selection *own);
 
 /* Releases the GIL. Profilers show the call as `name`. */
 bool gp_py_call_begin(gp_py_call *call, const char *name);

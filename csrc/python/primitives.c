@@ -1,5 +1,5 @@
-/* The entry points of the primitives that are not reductions. The Python layer has checked the
- * arguments. */
+/* The entry points of the primitives that are neither reductions nor tallies. The Python layer has
+ * checked the arguments. */
 #include "python/call.h"
 
 #include "ops/ops.h"
@@ -73,6 +73,22 @@ static PyObject *mask(PyObject *module, PyObject *const *args, Py_ssize_t count)
     Py_RETURN_NONE;
 }
 
+/* cumsum(placement, x, axis, out, fresh) */
+static PyObject *cumsum(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    gp_py_call call;
+    gp_view x, out;
+    if (!gp_py_has_arguments(count, 5) || !gp_py_call_prepare(&call, args[0], args[4]) ||
+        !gp_py_call_operand(&call, args[1], false, &x) ||
+        !gp_py_call_operand(&call, args[3], true, &out))
+        return NULL;
+    int axis = (int)PyLong_AsLong(args[2]);
+    if (!gp_py_call_begin(&call, "pygpuprim.cumsum") ||
+        !gp_py_call_end(&call, gp_cumsum(&call.call, &x, axis, &out)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 /* `operands` are a, b and out. */
 static gp_status multiply_in_python(gp_py_call *call, PyObject *function,
                                     PyObject *const *operands) {
@@ -126,6 +142,6 @@ static PyObject *fill_random(PyObject *module, PyObject *const *args, Py_ssize_t
 }
 
 PyMethodDef gp_py_primitives[] = {
-    GP_FAST_CALL(saxpy),  GP_FAST_CALL(copy),        GP_FAST_CALL(copy_if), GP_FAST_CALL(mask),
-    GP_FAST_CALL(matmul), GP_FAST_CALL(fill_random), {NULL, NULL, 0, NULL},
+    GP_FAST_CALL(saxpy),  GP_FAST_CALL(copy),   GP_FAST_CALL(copy_if),     GP_FAST_CALL(mask),
+    GP_FAST_CALL(cumsum), GP_FAST_CALL(matmul), GP_FAST_CALL(fill_random), {NULL, NULL, 0, NULL},
 };

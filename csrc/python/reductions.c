@@ -27,25 +27,12 @@ static gp_reduce_op op_of(PyObject *code) {
     return (gp_reduce_op)PyLong_AsLong(code);
 }
 
-typedef struct {
-    gp_selection selection;
-    gp_view x, mask;
-    gp_predicate predicate;
-} selected;
-
-/* `args` are x, a bit for each reduced axis, and None, ranges or a mask. */
-static bool read_selection(gp_py_call *call, PyObject *const *args, selected *own) {
-    own->selection = (gp_selection){&own->x, PyLong_AsUnsignedLongLong(args[1]), NULL, NULL};
-    if (PyErr_Occurred() || !gp_py_call_operand(call, args[0], false, &own->x))
+/* `args` are x, a bit for each reduced axis, and where. */
+static bool read_selection(gp_py_call *call, PyObject *const *args, gp_py_selection *own) {
+    if (!gp_py_call_selection(call, args[0], args[2], own))
         return false;
-    if (args[2] == Py_None)
-        return true;
-    if (PyBytes_Check(args[2])) {
-        own->selection.predicate = &own->predicate;
-        return gp_py_read_predicate(args[2], &own->predicate);
-    }
-    own->selection.mask = &own->mask;
-    return gp_py_call_operand(call, args[2], false, &own->mask);
+    own->selection.axes = PyLong_AsUnsignedLongLong(args[1]);
+    return !PyErr_Occurred();
 }
 
 /* reduce(placement, op, x, dtype): all of x, as a scalar. */
@@ -75,7 +62,7 @@ static PyObject *reduce(PyObject *module, PyObject *const *args, Py_ssize_t coun
 static PyObject *reduce_into(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     gp_py_call call;
-    selected input;
+    gp_py_selection input;
     gp_view out;
     if (!gp_py_has_arguments(count, 9) || !gp_py_call_prepare(&call, args[0], args[7]) ||
         !read_selection(&call, args + 2, &input) || !gp_py_call_operand(&call, args[6], true, &out))
@@ -128,7 +115,7 @@ static PyObject *take_spills(gp_ledger *ledger, gp_status status) {
 static PyObject *stats(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     gp_py_call call;
-    selected input;
+    gp_py_selection input;
     if (!gp_py_has_arguments(count, 5) || !gp_py_call_prepare(&call, args[0], Py_False) ||
         !read_selection(&call, args + 1, &input) || !gp_py_call_begin(&call, "pygpuprim.stats"))
         return NULL;

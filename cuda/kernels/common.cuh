@@ -3,6 +3,8 @@
 
 #include "launchers.h"
 
+#include <tuple>
+
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
@@ -12,6 +14,16 @@ struct alignas(16) Vector {
     static constexpr int SIZE = 16 / sizeof(Item);
     Item items[SIZE];
 };
+
+// N items that a thread loads or stores at once.
+template <typename Item, int N>
+struct alignas(N * sizeof(Item) < 16 ? N * sizeof(Item) : 16) Items {
+    Item items[N];
+};
+
+// The unsigned type that holds an item's bits.
+template <gp_dtype DTYPE>
+using Word = std::tuple_element_t<DTYPE % 4, std::tuple<uint8_t, uint16_t, uint32_t, uint64_t>>;
 
 // Marks the line as the first to evict, for data that is read once.
 template <typename Item>
@@ -53,14 +65,20 @@ __device__ __forceinline__ bool is_last_block(unsigned *arrivals, unsigned block
     return __syncthreads_or(last);
 }
 
+struct Block {
+    int threads, shared_bytes; // besides what the kernel declares
+    Block(int threads, int shared_bytes = 0) : threads(threads), shared_bytes(shared_bytes) {}
+};
+
 template <typename... Parameters, typename... Arguments>
 gp_status start(const gp_launch *launch, const char *name, void (*kernel)(Parameters...),
-                int64_t blocks, int threads, const Arguments &...arguments) {
+                int64_t blocks, Block block, const Arguments &...arguments) {
     cudaLaunchConfig_t config = {};
     if (blocks > INT32_MAX)
         return gp_fail(GP_BAD_VALUE, "the array is too large for one %s", name);
     config.gridDim = unsigned(blocks);
-    config.blockDim = threads;
+    config.blockDim = block.threads;
+    config.dynamicSmemBytes = block.shared_bytes;
     config.stream = static_cast<cudaStream_t>(launch->stream);
     return gp_cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...), name);
 }

@@ -7,23 +7,22 @@
 namespace {
 
 constexpr int SLICE_LANES = 16;
-constexpr int THIN_BLOCKS_PER_SM = 4;
 
 template <typename Real>
 struct Tiles;
 
-// Large tiles fill the register file, since each item that a thread reads then serves more sums.
+// The fastest of some thirty shapes that were timed on Hopper.
 template <>
 struct Tiles<float> {
-    using Large = Tile<float, 128, 128, 8, 16, 8, 4, 2>;
-    using Small = Tile<float, 64, 64, 8, 8, 16, 3, 6>;
-    using Narrow = Tile<float, 128, 16, 4, 4, 16, 3, 6>;
+    using Large = Tile<float, 128, 128, 8, 8, 16, 2, 2>;
+    using Small = Tile<float, 64, 64, 8, 8, 16, 4, 4>;
+    using Narrow = Tile<float, 128, 16, 4, 4, 16, 4, 5>;
 };
 
 template <>
 struct Tiles<double> {
     using Large = Tile<double, 128, 64, 8, 8, 8, 3, 2>;
-    using Small = Tile<double, 64, 64, 4, 8, 8, 3, 3>;
+    using Small = Tile<double, 64, 64, 8, 8, 8, 3, 4>;
     using Narrow = Tile<double, 128, 16, 4, 4, 8, 3, 5>;
 };
 
@@ -95,11 +94,11 @@ struct Multiplication {
             THIN_THREADS / power_of_two_for(gp_ceil_div(product.a.count, ROWS), THIN_THREADS);
         if (product.a.runs_along_k()) // enough to read whole sectors, and each a fair share
             k_lanes = gp_max(gp_max(k_lanes, power_of_two_for(product.k, 8)),
-                             power_of_two_for(product.k / 32, WARP));
+                             power_of_two_for(product.k / 64, THIN_THREADS));
         int64_t tiles = gp_ceil_div(product.a.count, THIN_THREADS / k_lanes * ROWS) *
                         gp_ceil_div(product.b.count, COLUMNS);
-        return run(multiply_thin<Real, ROWS, COLUMNS>, tiles, THIN_THREADS, THIN_BLOCKS_PER_SM,
-                   k_lanes);
+        return run(multiply_thin<Real, ROWS, COLUMNS>, tiles, THIN_THREADS,
+                   THIN_BLOCKS_PER_SM<Real>, k_lanes);
     }
 
     gp_status choose() {
@@ -114,7 +113,7 @@ struct Multiplication {
             std::swap(product.out_row, product.out_column);
         }
         if (shorter == 1)
-            return thinly<8, 1>();
+            return thinly<4, 1>();
         if (shorter <= 4 || product.a.count <= 16)
             return thinly<4, 4>();
         if (shorter <= Narrow::COLUMNS ||

@@ -5,10 +5,36 @@
 #include "matmul/product.cuh"
 
 constexpr int THIN_THREADS = 256;
+template <typename Real>
+constexpr int THIN_BLOCKS_PER_SM = sizeof(Real) == 4 ? 3 : 2;
+
+// All the loads come first, so that they are in flight together.
+template <int STEPS, typename Real, int ROWS, int COLUMNS>
+__device__ __forceinline__ void add_steps(Real (&sums)[ROWS][COLUMNS], const Real *(&rows)[ROWS],
+                                          int64_t a_step, const Real *(&columns)[COLUMNS],
+                                          int64_t b_step) {
+    Real as[STEPS][ROWS], bs[STEPS][COLUMNS];
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+#pragma unroll
+        for (int i = 0; i < ROWS; rows[i++] += a_step)
+            as[step][i] = __ldg(rows[i]);
+#pragma unroll
+        for (int j = 0; j < COLUMNS; columns[j++] += b_step)
+            bs[step][j] = __ldg(columns[j]);
+    }
+#pragma unroll
+    for (int step = 0; step < STEPS; step++)
+#pragma unroll
+        for (int i = 0; i < ROWS * COLUMNS; i++) {
+            Real &sum = sums[i / COLUMNS][i % COLUMNS];
+            sum = fma(as[step][i / COLUMNS], bs[step][i % COLUMNS], sum);
+        }
+}
 
 // Each thread makes ROWS by COLUMNS outputs, from every `k_lanes`th step of its slice.
 template <typename Real, int ROWS, int COLUMNS>
-__global__ void __launch_bounds__(THIN_THREADS)
+__global__ void __launch_bounds__(THIN_THREADS, THIN_BLOCKS_PER_SM<Real>)
     multiply_thin(const __grid_constant__ Product<Real> product, int k_lanes) {
     __shared__ Real shares[ROWS * COLUMNS][THIN_THREADS + 1];
     const Lines<Real> &a = product.a, &b = product.b;
@@ -26,20 +52,21 @@ __global__ void __launch_bounds__(THIN_THREADS)
     const Real *rows[ROWS], *columns[COLUMNS];
 #pragma unroll
     for (int i = 0; i < ROWS; i++)
-        rows[i] = a.data + gp_min(first_row + i * row_lanes + row_lane, a.count - 1) * a.across;
+        rows[i] = a.data + gp_min(first_row + i * row_lanes + row_lane, a.count - 1) * a.across +
+                  first_k * a.along;
 #pragma unroll
     for (int j = 0; j < COLUMNS; j++)
-        columns[j] = b.data + gp_min(first_column + j, b.count - 1) * b.across;
+        columns[j] = b.data + gp_min(first_column + j, b.count - 1) * b.across + first_k * b.along;
 
+    constexpr int BATCH = 32 / (ROWS + COLUMNS - 1);
     Real sums[ROWS][COLUMNS] = {};
-#pragma unroll 4
-    for (int64_t k = first_k; k < end_k; k += k_lanes)
-#pragma unroll
-        for (int i = 0; i < ROWS; i++)
-#pragma unroll
-            for (int j = 0; j < COLUMNS; j++)
-                sums[i][j] =
-                    fma(__ldg(rows[i] + k * a.along), __ldg(columns[j] + k * b.along), sums[i][j]);
+    int64_t k = first_k, a_step = k_lanes * a.along, b_step = k_lanes * b.along;
+#pragma unroll 1
+    for (; k + (BATCH - 1) * k_lanes < end_k; k += BATCH * k_lanes)
+        add_steps<BATCH>(sums, rows, a_step, columns, b_step);
+#pragma unroll 1
+    for (; k < end_k; k += k_lanes)
+        add_steps<1>(sums, rows, a_step, columns, b_step);
 
 #pragma unroll
     for (int i = 0; i < ROWS * COLUMNS; i++)

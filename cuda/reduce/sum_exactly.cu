@@ -35,11 +35,8 @@ __device__ __forceinline__ void add(Digits &digits, double value) {
 }
 
 __device__ __forceinline__ void add(Digits &digits, float value) {
-    constexpr int LOWEST_POSITION = -149 - GP_LOWEST_EXPONENT;
-    uint32_t bits = __float_as_uint(value);
-    int exponent = bits >> 23 & 0xff;
-    add_digits<3>(digits, (bits & 0x7fffff) | (exponent ? 0x800000 : 0),
-                  max(exponent - 1, 0) + LOWEST_POSITION, bits >> 31 ? -1 : 1);
+    gp_term term = gp_term_of_float(value);
+    add_digits<3>(digits, term.significand, term.position, term.sign);
 }
 
 __device__ __forceinline__ void add(Digits &digits, uint16_t half) {

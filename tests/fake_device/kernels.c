@@ -33,6 +33,17 @@ static void reduce_with_own_scratch(const gp_reduce_args *args) {
     gp_cpu_kernels_baseline.reduce(NULL, &own);
 }
 
+static void scan_with_own_scratch(const gp_scan_args *args) {
+    int64_t lines = args->outer * args->columns, items = lines * args->rows;
+    memset(args->scratch, POISON, (size_t)gp_scan_scratch_bytes(true, items, lines));
+    gp_scan_args own = *args;
+    own.scratch = malloc((size_t)gp_scan_scratch_bytes(false, items, lines));
+    if (!own.scratch)
+        abort();
+    gp_cpu_kernels_baseline.scan(NULL, &own);
+    free(own.scratch);
+}
+
 static char *item_at(const gp_matrix *matrix, gp_dtype dtype, int64_t row, int64_t column) {
     return (char *)matrix->data +
            (row * matrix->row + column * matrix->column) * gp_dtype_size(dtype);
@@ -89,6 +100,20 @@ DEFINE_KERNEL(test, gp_test_args, reachable(args->x) && reachable(args->mask), O
 DEFINE_KERNEL(compact, gp_compact_args, reachable(args->x) && reachable(args->kept),
               compact_within_capacity(args))
 DEFINE_KERNEL(random, gp_random_args, reachable(args->out), ON_CPU(random))
+DEFINE_KERNEL(scan, gp_scan_args,
+              reachable(args->x) && reachable(args->out ? args->out : args->totals) &&
+                  (!args->carries || reachable(args->carries)) && reachable(args->scratch),
+              scan_with_own_scratch(args))
+DEFINE_KERNEL(histogram, gp_histogram_args,
+              reachable(args->x) && reachable(args->counts) && reachable(args->bins.edges) &&
+                  (!args->mask || reachable(args->mask)),
+              ON_CPU(histogram))
+DEFINE_KERNEL(group, gp_group_args,
+              reachable(args->values) && reachable(args->keys) && reachable(args->table.words) &&
+                  (!args->mask || reachable(args->mask)),
+              ON_CPU(group))
+DEFINE_KERNEL(finish_groups, gp_finish_groups_args,
+              reachable(args->table.words) && reachable(args->out), ON_CPU(finish_groups))
 DEFINE_KERNEL(matmul, gp_matmul_args,
               reachable(args->out.data) &&
                   (args->k == 0 || (reachable(args->a.data) && reachable(args->b.data))),
@@ -103,5 +128,9 @@ const gp_kernels fake_kernels = {
     .test = queue_test,
     .compact = queue_compact,
     .random = queue_random,
+    .scan = queue_scan,
+    .histogram = queue_histogram,
+    .group = queue_group,
+    .finish_groups = queue_finish_groups,
     .matmul = queue_matmul,
 };

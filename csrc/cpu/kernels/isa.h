@@ -58,5 +58,9 @@ gp_status GP_CPU(copy)(const gp_launch *launch, const gp_copy_args *args);
 gp_status GP_CPU(test)(const gp_launch *launch, const gp_test_args *args);
 gp_status GP_CPU(compact)(const gp_launch *launch, const gp_compact_args *args);
 gp_status GP_CPU(random)(const gp_launch *launch, const gp_random_args *args);
+gp_status GP_CPU(scan)(const gp_launch *launch, const gp_scan_args *args);
+gp_status GP_CPU(histogram)(const gp_launch *launch, const gp_histogram_args *args);
+gp_status GP_CPU(group)(const gp_launch *launch, const gp_group_args *args);
+gp_status GP_CPU(finish_groups)(const gp_launch *launch, const gp_finish_groups_args *args);
 
 #endif

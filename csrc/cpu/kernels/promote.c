@@ -3,27 +3,16 @@
 /* With both dtypes constant, the switches in gp_promote fold away and the loop vectorises. */
 GP_INLINE void promote(void *restrict to, gp_dtype to_dtype, const void *restrict from,
                        gp_dtype from_dtype, int64_t count) {
-    if (gp_dtype_size(from_dtype) > gp_dtype_size(to_dtype) ||
+    if (from_dtype == GP_F64 || gp_dtype_size(from_dtype) > gp_dtype_size(to_dtype) ||
         (gp_is_float(from_dtype) && !gp_is_float(to_dtype)))
         return; /* not a promotion, so never asked for */
     for (int64_t i = 0; i < count; i++)
         gp_promote(to, to_dtype, from, from_dtype, i);
 }
 
-GP_INLINE void promote_to(const gp_promote_args *args, gp_dtype to_dtype) {
-#define FROM(dtype)                                                                                \
-    case dtype:                                                                                    \
-        promote(args->to, to_dtype, args->from, dtype, args->count);                               \
-        break;
-    switch (args->from_dtype) {
-        FROM(GP_I8)
-        FROM(GP_I16)
-        FROM(GP_I32)
-        FROM(GP_I64)
-        FROM(GP_U8)
-        FROM(GP_U16)
-        FROM(GP_U32) FROM(GP_U64) FROM(GP_BOOL) FROM(GP_F16) FROM(GP_F32) default : break;
-    }
+GP_INLINE void promote_to(const gp_promote_args *args, gp_dtype to_dtype){
+#define FROM(dtype) promote(args->to, to_dtype, args->from, dtype, args->count)
+    GP_DISPATCH_DTYPE(args -> from_dtype, FROM)
 #undef FROM
 }
 

@@ -9,4 +9,8 @@ const gp_kernels GP_CPU(kernels) = {
     .test = GP_CPU(test),
     .compact = GP_CPU(compact),
     .random = GP_CPU(random),
+    .scan = GP_CPU(scan),
+    .histogram = GP_CPU(histogram),
+    .group = GP_CPU(group),
+    .finish_groups = GP_CPU(finish_groups),
 };

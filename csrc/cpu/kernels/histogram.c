@@ -1,0 +1,39 @@
+#include "cpu/kernels/isa.h"
+
+GP_INLINE bool is_selected(const gp_histogram_args *args, int itemsize, int64_t i) {
+    return (!args->mask || args->mask[i]) &&
+           (!args->has_predicate ||
+            gp_passes(&args->predicate, gp_load_bits(args->x, itemsize, i), itemsize));
+}
+
+GP_INLINE void count_items(const gp_histogram_args *args, gp_dtype dtype) {
+    bool selects = args->mask || args->has_predicate;
+    int64_t *counts = args->counts, count = args->count;
+    const void *x = args->x;
+#define COUNT(name, item)                                                                          \
+    do {                                                                                           \
+        gp_bins_##name bins = gp_read_bins_##name(&args->bins);                                    \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            int bin = gp_bin_of_##name(&bins, item);                                               \
+            if (bin >= 0)                                                                          \
+                counts[bin] += !selects || is_selected(args, gp_dtype_size(dtype), i);             \
+        }                                                                                          \
+    } while (0)
+    if (gp_fits_float32(dtype))
+        COUNT(float32, gp_load_float(x, dtype, i));
+    else if (dtype == GP_I64 && args->bins.dtype == dtype)
+        COUNT(int64, ((const int64_t *)x)[i]);
+    else if (dtype == GP_U64 && args->bins.dtype == dtype)
+        COUNT(uint64, ((const uint64_t *)x)[i]);
+    else
+        COUNT(float64, gp_load_double(x, dtype, i));
+#undef COUNT
+}
+
+gp_status GP_CPU(histogram)(const gp_launch *launch, const gp_histogram_args *args) {
+    (void)launch;
+#define COUNT_ITEMS(dtype) count_items(args, dtype)
+    GP_DISPATCH_DTYPE(args->dtype, COUNT_ITEMS)
+#undef COUNT_ITEMS
+    return GP_OK;
+}

@@ -1,0 +1,77 @@
+"""A histogram's edges: as NumPy gives them, and as the kernels compare with them."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._device_array import DeviceArray, as_array
+from ._dtypes import FLOAT64, DType
+
+MOST_BINS = 2**28
+
+
+def _limited(count: int) -> int:
+    if count > MOST_BINS:
+        raise ValueError(f"a histogram has at most {MOST_BINS} bins, not {count}")
+    return count
+
+
+def checked_bins(bins: Any) -> int | NDArray[Any]:
+    """A count, or edges."""
+    if isinstance(bins, str):
+        raise TypeError(f"bins must be a count or edges; numpy.histogram_bin_edges finds {bins!r}")
+    if type(bins) is not int:
+        edges = as_array(bins, "bins")
+        bins = edges.to_numpy() if isinstance(edges, DeviceArray) else edges
+        if bins.dtype.kind not in ("biuf" if bins.ndim else "biu"):
+            raise TypeError(f"bins must be an integer or real edges, not of dtype {bins.dtype}")
+    if type(bins) is int or bins.ndim == 0:
+        if bins < 1:
+            raise ValueError(f"bins must be positive, not {bins}")
+        return _limited(operator.index(bins))
+    if bins.ndim > 1:
+        raise ValueError(f"the edges in bins must have one axis, not shape {bins.shape}")
+    _limited(len(bins) - 1)
+    if not (bins[:-1] <= bins[1:]).all():
+        raise ValueError("the edges in bins must increase monotonically, with no NaN")
+    return np.array(bins)
+
+
+def even_edges(extremes: list[Any], dtype: DType, count: int, range: Any) -> NDArray[Any]:
+    """`extremes` are the data's least and greatest, if it has any and `range` is None."""
+    data = np.array(extremes, np.uint8 if dtype.kind == "b" else dtype)
+    return np.histogram_bin_edges(data, count, range)
+
+
+def comparable(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    """Edges that sort items of `dtype` as these do, in the dtype that csrc/math/bins.h wants."""
+    if dtype.itemsize == 8 and np.promote_types(dtype, edges.dtype).kind in "iu":
+        return edges.astype(dtype)
+    own = np.dtype(np.float32) if dtype.itemsize < 4 or dtype == np.float32 else FLOAT64
+    if edges.dtype == own:
+        return edges
+    with np.errstate(all="ignore"):
+        rounded = edges.astype(own)
+        starts, end = rounded[:-1], rounded[-1:]
+        np.nextafter(starts, own.type(np.inf), out=starts, where=starts < edges[:-1])
+        np.nextafter(end, own.type(-np.inf), out=end, where=end > edges[-1:])
+    return rounded
+
+
+def guess(edges: NDArray[Any]) -> tuple[float, float]:
+    """The scale and margin of csrc/math/bins.h, for comparable edges."""
+    count, span = len(edges) - 1, float(edges[-1]) - float(edges[0])
+    if edges.dtype.kind != "f" or not 0 < span < math.inf:
+        return 0, 0
+    with np.errstate(all="ignore"):
+        scale = edges.dtype.type(count / span)
+        errors = (edges - edges[0]) * scale - np.arange(count + 1.0)
+        margin = float(np.abs(errors).max()) + (count + 1) * 2.0 ** (
+            -21 if edges.itemsize == 4 else -50
+        )
+    return (float(scale), margin) if margin <= count else (0, 0)

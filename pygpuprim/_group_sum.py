@@ -1,0 +1,94 @@
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from . import _core, _group_table
+from ._device_array import Array, as_array
+from ._dtypes import DType, accumulated, canonical, numeric
+from ._layout import Shape
+from ._placement import Placement, place, quietly, with_stream
+from ._predicates import Predicate
+from ._progress import Progress
+from ._reduction import CODES
+from ._selection import as_mask, as_where
+
+MOST_OUTPUTS = 2**31 - 1
+
+
+def checked_operands(keys: Any, values: Any) -> DType:
+    """The dtype of the sums. The two need only have a dtype and a shape."""
+    if keys.dtype.kind not in "biu" and keys.shape != (0,):
+        raise TypeError(
+            f"keys must be integers, not {keys.dtype}; for a pandas column, pass the .cat.codes of "
+            "its categories"
+        )
+    if len(keys.shape) != 1 or len(values.shape) not in (1, 2):
+        raise ValueError(
+            f"keys must have one axis and values one or two, not {keys.shape} and {values.shape}"
+        )
+    return accumulated(numeric(values.dtype, "group_sum"), "sum", None)
+
+
+def checked_groups(num_groups: Any, row_shape: Shape) -> int:
+    if isinstance(num_groups, bool) or not hasattr(num_groups, "__index__"):
+        raise TypeError(f"num_groups must be an integer, not {num_groups!r}")
+    groups, columns = operator.index(num_groups), row_shape[0] if row_shape else 1
+    if groups < 0:
+        raise ValueError(f"num_groups must not be negative, but is {groups}")
+    if max(groups, 1) * max(columns, 1) > MOST_OUTPUTS:
+        raise ValueError(
+            f"{groups} groups of {columns} columns pass the limit of {MOST_OUTPUTS} sums; "
+            "number the keys from 0, as pandas.factorize does"
+        )
+    return groups
+
+
+def tally(
+    keys: Array,
+    values: Array,
+    num_groups: Any,
+    where: Any,
+    device: str | None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> tuple[Placement, _group_table.GroupTable]:
+    if len(keys) != len(values):
+        raise ValueError(f"there are {len(keys)} keys for {len(values)} rows of values")
+    groups = None if num_groups is None else checked_groups(num_groups, values.shape[1:])
+    rows = values if values.ndim == 2 else values[:, None]
+    if not (where is None or where is True or isinstance(where, Predicate)):
+        where = as_mask(where, "where")
+        where = where[:, None] if where.ndim == 1 else where
+    selection, mask = as_where(where, rows)
+    placement = with_stream(place("group_sum", device, stream, progress, values, keys, mask))
+    if groups is None:
+        greatest = -1
+        if len(keys):
+            greatest = _core.reduce(quietly(placement), CODES["max"], keys, canonical(keys.dtype))
+        groups = checked_groups(max(int(greatest) + 1, 0), values.shape[1:])
+    return placement, _group_table.tally(placement, keys, rows, selection, groups)
+
+
+def group_sum(
+    keys: Any,
+    values: Any,
+    num_groups: int | None = None,
+    *,
+    where: Any = None,
+    device: str | None = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> tuple[Any, Any]:
+    """The correctly rounded sum, and the count, of the values or rows that have each key.
+
+    Keys run from 0 to `num_groups - 1`, by default to the greatest; -1 is skipped. In `where`, a
+    predicate tests each value, and a mask with one axis selects rows.
+
+    >>> gp.group_sum([0, 2, 0, -1], [1.5, 2.0, 3.0, 9.0])
+    (array([4.5, 0. , 2. ]), array([2, 0, 1]))
+    """
+    keys, values = as_array(keys, "keys"), as_array(values, "values")
+    dtype = checked_operands(keys, values)
+    placement, table = tally(keys, values, num_groups, where, device, stream, progress)
+    return _group_table.finished(placement, table, (table.groups, *values.shape[1:]), dtype)

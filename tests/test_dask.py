@@ -1,0 +1,156 @@
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from awkward import assert_same, axes_of, selections, values
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pygpuprim as gp
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+
+
+@pytest.fixture(autouse=True)
+def _in_this_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def wide(shape, dtype="f8"):
+    """So many magnitudes that any rounded partial sum would show."""
+    x = values(shape, dtype)
+    return x * 2.0 ** (values(shape, "u1", 1) % 110).astype(dtype) if dtype[0] == "f" else x
+
+
+def cut(data, x):
+    return da.from_array(x, [data.draw(st.integers(n // 3 + 1, n + 1)) for n in x.shape])
+
+
+few = settings(max_examples=40)
+dtypes = st.sampled_from(["f4", "f8", "i2", "u8", "?"])
+
+
+@few
+@given(data=st.data(), shape=st.lists(st.integers(1, 9), min_size=1, max_size=3), dtype=dtypes)
+def test_reductions_do_not_depend_on_the_partition(data, shape, dtype):
+    x = wide(shape, dtype)
+    axis, (where, _) = data.draw(axes_of(x)), data.draw(selections(x))
+    options = {"keepdims": data.draw(st.booleans()), "where": where}
+    lazy = gp.dask.sum(cut(data, x), axis, **options)
+    expected = gp.sum(x, axis, **options)
+    assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+    assert_same(lazy.compute(), expected)
+    assert_same(
+        gp.dask.mean(cut(data, x), axis, dtype="f8").compute(), gp.mean(x, axis, dtype="f8")
+    )
+    merged, whole = gp.dask.stats(cut(data, x), axis).compute(), gp.stats(x, axis)
+    for name in "count", "sum", "mean", "min", "max":
+        assert_same(getattr(merged, name), getattr(whole, name))
+
+
+@few
+@given(data=st.data(), dtype=dtypes, bins=st.sampled_from([1, 7, [-1, 0, 2**60]]))
+def test_histogram(data, dtype, bins):
+    x = wide((20, 9), dtype)
+    range, (where, _) = data.draw(st.sampled_from([None, (-9, 999)])), data.draw(selections(x))
+    lazy = gp.dask.histogram(cut(data, x), bins, range, where=where)
+    for own, expected in zip(lazy, gp.histogram(x, bins, range, where=where), strict=True):
+        assert (own.shape, own.dtype) == (expected.shape, expected.dtype)
+        assert_same(own.compute(), expected)
+
+
+@few
+@given(data=st.data(), dtype=dtypes, shape=st.sampled_from([(50,), (50, 3)]))
+def test_group_sum(data, dtype, shape):
+    x, keys = wide(shape, dtype), values(50, "u1").astype(int) % 5 - 1
+    groups = data.draw(st.sampled_from([None, 6, 40_000]))
+    where = data.draw(st.sampled_from([None, gp.gt(0), keys != 2, x != 0]))
+    lazy = gp.dask.group_sum(cut(data, keys), cut(data, x), groups, where=where)
+    expected = gp.group_sum(keys, x, groups, where=where)
+    for own, wanted in zip(dask.compute(*lazy), expected, strict=True):
+        assert_same(own, wanted)
+
+
+def test_blocks_of_unknown_length():
+    x = wide((40, 3))
+    whole, rows = da.from_array(x, (7, 2)), x[:, 0] > 0
+    kept = whole[whole[:, 0] > 0]
+    for axis in None, 0, 1:
+        assert_same(gp.dask.sum(kept, axis).compute(), gp.sum(x[rows], axis))
+    sums, _ = gp.dask.group_sum(kept[:, 1] > 0, kept, 2, where=kept[:, 2] > 0)
+    assert_same(sums.compute(), gp.group_sum(x[rows, 1] > 0, x[rows], where=x[rows, 2] > 0)[0])
+
+
+def test_nothing_is_computed_early_and_bad_arguments_are_refused_at_once():
+    def fail(block):
+        raise ZeroDivisionError
+
+    x = da.ones(9, chunks=4, dtype=int).map_blocks(fail, meta=np.empty(0, int))
+    lazy = [gp.dask.sum(x), gp.dask.stats(x), *gp.dask.histogram(x), *gp.dask.group_sum(x, x)]
+    for result in lazy:
+        with pytest.raises(ZeroDivisionError):
+            result.compute()
+    for call, error in [
+        (lambda: gp.dask.sum(x, 1), np.exceptions.AxisError),
+        (lambda: gp.dask.sum(x * 1j), TypeError),
+        (lambda: gp.dask.sum(x, where=x), TypeError),
+        (lambda: gp.dask.sum(x, device="tpu"), ValueError),
+        (lambda: gp.dask.histogram(x, 0), ValueError),
+        (lambda: gp.dask.group_sum(x[:1], x), ValueError),
+    ]:
+        with pytest.raises(error):
+            call()
+
+
+def die_once(block, marker, block_id=None):
+    if block_id[0] == 9 and not Path(marker).exists():
+        Path(marker).touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return block
+
+
+def devices_used(block, device):
+    gp.dask._block_stats(block, None, None, device)
+    return gp.last_run().device
+
+
+@pytest.mark.own_process
+@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda:0", marks=pytest.mark.real_gpu)])
+def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
+    distributed = pytest.importorskip("distributed")
+    x, keys, marker = wide((6000, 4)), np.arange(6000) % 7, tmp_path / "died"
+    lazy = da.from_array(x, (500, 4)).map_blocks(die_once, str(marker), meta=x[:0])
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            local_directory=tmp_path,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        jobs = [
+            gp.dask.sum(lazy, device=where),
+            gp.dask.mean(lazy, 0, device=where),
+            gp.dask.histogram(lazy, 9, device=where)[0],
+            gp.dask.group_sum(keys, lazy, device=where)[0],
+            gp.dask.stats(lazy, 0, where=gp.gt(0), device=where).sum,
+        ]
+        results = client.gather(client.compute(jobs))
+        assert client.submit(devices_used, x, where).result() == where
+    assert marker.exists()
+    expected = [
+        gp.sum(x),
+        gp.mean(x, 0),
+        np.histogram(x, 9)[0],
+        gp.group_sum(keys, x)[0],
+        gp.sum(x, 0, where=gp.gt(0)),
+    ]
+    for result, wanted in zip(results, expected, strict=True):
+        assert_same(result, wanted)

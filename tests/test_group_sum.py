@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from awkward import FLOATS, INTEGERS, LAYOUTS, arrays, assert_same, chunk_sizes, layouts, values
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import expected
+
+import pygpuprim as gp
+from pygpuprim import _group_table
+
+
+def keys_for(rows, groups, dtype="i4", seed=0):
+    low = -1 if np.dtype(dtype).kind == "i" else 0
+    return np.random.default_rng(seed).integers(low, groups, rows).astype(dtype)
+
+
+def assert_groups(actual, keys, x, groups, mask=True):
+    mask = np.broadcast_to(mask, x.shape)
+    sums = [expected("sum", x[keys == key], 0, mask[keys == key]) for key in range(groups)]
+    counts = [mask[keys == key].sum(0) for key in range(groups)]
+    dtype = expected("sum", x[:0]).dtype
+    assert_same(actual[0], np.array(sums, dtype).reshape(groups, *x.shape[1:]))
+    assert_same(actual[1], np.array(counts, "i8").reshape(groups, *x.shape[1:]))
+
+
+@given(
+    data=st.data(),
+    rows=st.one_of(st.integers(0, 5), st.integers(1, 300)),
+    row_shape=st.sampled_from([(), (), (0,), (1,), (3,), (70,)]),
+    chunk=chunk_sizes,
+)
+def test_any_layout(backend, data, rows, row_shape, chunk):
+    x = data.draw(arrays(shape=(rows, *row_shape)))
+    keys = keys_for(rows, 4, data.draw(st.sampled_from(["?", *INTEGERS])), rows)
+    keys = LAYOUTS[data.draw(layouts)](keys)
+    if data.draw(st.integers(0, 5)) == 0:
+        keys = np.broadcast_to(keys[:1], keys.shape)
+    of_rows, of_items = values(rows, "?"), LAYOUTS[data.draw(layouts)](values(x.shape, "?"))
+    by_row = of_rows[:, None] if row_shape else of_rows
+    choices = [(None, True), (gp.gt(0), x > 0), (of_rows, by_row), (of_items, of_items)]
+    where, mask = data.draw(st.sampled_from(choices))
+    groups = data.draw(st.sampled_from([None, 5]))
+    with gp.config(chunk_bytes=chunk):
+        actual = backend(gp.group_sum, keys, x, groups, where=backend.put(where))
+    assert_groups(actual, keys, x, groups or int(keys.astype(int).max(initial=-1)) + 1, mask)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_whole_exponent_range_with_cancellation(backend, dtype):
+    info, rng = np.finfo(dtype), np.random.default_rng(0)
+    exponents = rng.integers(info.minexp - info.nmant, info.maxexp, 3000)
+    large = np.ldexp(rng.uniform(-0.99, 0.99, 3000), exponents).astype(dtype)
+    x, keys = np.concatenate([large, -large[7:]]), np.arange(3000) % 11
+    keys = np.concatenate([keys, keys[7:]])
+    assert_groups(backend(gp.group_sum, keys, x), keys, x, 11)
+    assert_groups(backend(gp.group_sum, keys[:3000], large), keys[:3000], large, 11)
+
+
+def test_ties_and_overflow(backend):
+    for items, dtype, total in [
+        ([1e100, 1, -1e100], "f8", 1),
+        ([1e308, 1e308, -1e308], "f8", 1e308),
+        ([1e308, 1e308], "f8", np.inf),
+        ([1, 2**-24, 2**-80], "f4", 1 + 2**-23),
+        ([1, 2**-24], "f4", 1),
+        ([-0.0], "f4", 0),
+        ([5e-324, 5e-324], "f8", 1e-323),
+    ]:
+        sums, _ = backend(gp.group_sum, np.zeros(len(items), "i1"), np.array(items, dtype))
+        assert_same(sums, np.array([total], dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_special_values(backend, dtype):
+    x = np.array([1, np.inf, 2, -np.inf, np.inf, -np.inf, np.nan, 3, 4], dtype)
+    keys = np.array([0, 0, 1, 1, 2, 2, 3, 3, 4])
+    assert_same(
+        backend(gp.group_sum, keys, x)[0], np.array([np.inf, -np.inf, np.nan, np.nan, 4], dtype)
+    )
+    assert backend(gp.group_sum, keys, x, where=gp.isfinite())[1].tolist() == [1, 1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize("groups", [1, 16, 1000, 9000, 10**6])
+@pytest.mark.parametrize("hot", [False, True], ids=["even", "one hot key"])
+def test_many_rows(backend, dtype, groups, hot):
+    """Terms of one sign that fill their limbs, so that cells and limbs overflow."""
+    rng, rows = np.random.default_rng(0), 1_500_000
+    whole = rng.integers(2**23, 2**24, rows) * np.where(np.arange(rows) % 5, 1, -1)
+    keys = np.where(hot & (rng.random(rows) < 0.99), groups // 2, keys_for(rows, groups))
+    counts = np.bincount(keys + 1, minlength=groups + 1)[1:]
+    exact = np.bincount(keys + 1, whole, groups + 1)[1:].astype("i8")
+    scale = {"f4": 2.0**13, "f8": 2.0**10, "i8": 2**39}[dtype]
+    with gp.config(threads=4):
+        actual = backend(gp.group_sum, keys, (whole * scale).astype(dtype), groups)
+    assert_same(actual[0], (exact * scale).astype(dtype))
+    assert_same(actual[1], counts)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_terms_that_the_sample_missed(backend, monkeypatch, dtype):
+    monkeypatch.setattr(_group_table, "_WHOLE_RANGE_BYTES", 0)
+    monkeypatch.setattr(_group_table, "_SAMPLE_ITEMS", 10)
+    x, keys = values(999, dtype), keys_for(999, 7, "u1")
+    assert_groups(backend(gp.group_sum, keys, x), keys, x, 7)
+    x[[1, 2, 3]] = 1e35, 1e-35, -1e35
+    assert_groups(
+        backend(gp.group_sum, keys, x, where=backend.put(keys != 5)), keys, x, 7, keys != 5
+    )
+    assert_groups(backend(gp.group_sum, keys, 0 * x), keys, 0 * x, 7)
+
+
+@pytest.mark.parametrize(
+    ("key", "dtype"),
+    [(5, "i1"), (-2, "i1"), (255, "u1"), (-(2**63), "i8"), (2**32, "i8"), (2**64 - 1, "u8")],
+)
+def test_a_bad_key_is_named(backend, key, dtype):
+    keys = keys_for(40_000, 5, dtype)
+    keys[30_000] = key
+    x = np.ones(keys.size)
+    with gp.config(chunk_bytes=20_000), pytest.raises(ValueError, match=f"key {key} is out"):
+        backend(gp.group_sum, keys, x, 5)
+    rest = np.arange(keys.size) != 30_000
+    assert_groups(backend(gp.group_sum, keys, x, 5, where=backend.put(rest)), keys, x, 5, rest)
+
+
+def test_no_groups(backend):
+    assert backend(gp.group_sum, np.array([-1, -1]), np.ones(2))[0].shape == (0,)
+    assert backend(gp.group_sum, [], [], 2)[0].tolist() == [0, 0]
+    with pytest.raises(ValueError, match="key 0"):
+        backend(gp.group_sum, np.array([0]), np.ones(1), 0)
+
+
+def test_pandas_categories():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"k": pandas.Categorical(["b", None, "a", "b"]), "v": [1.0, 2, 3, 4]})
+    assert gp.group_sum(frame.k.cat.codes, frame.v)[0].tolist() == [3, 5]
+    with pytest.raises(TypeError, match=r"\.cat\.codes"):
+        gp.group_sum(frame.k, frame.v)
+
+
+def test_bad_arguments():
+    for arguments, error, cause in [
+        (([0.5], [1]), TypeError, "integers"),
+        (([0], [1j]), TypeError, "complex"),
+        (([0, 1], [1]), ValueError, "2 keys for 1"),
+        (([[0]], [1]), ValueError, "one axis"),
+        (([0], [[[1]]]), ValueError, "one or two"),
+        (([0], [1], -1), ValueError, "negative"),
+        (([0], [1], 2.0), TypeError, "num_groups"),
+        (([10**12], [1]), ValueError, "factorize"),
+    ]:
+        with pytest.raises(error, match=cause):
+            gp.group_sum(*arguments)
+    with pytest.raises(ValueError, match="where"):
+        gp.group_sum([0, 1], [1, 2], where=[True] * 3)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from awkward import (
+    EDGE_SIZES,
+    FLOATS,
+    NUMERIC,
+    arrays,
+    assert_same,
+    chunk_sizes,
+    selections,
+    values,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pygpuprim as gp
+
+
+def assert_numpys(backend, x, bins=10, range=None, where=None, mask=True):
+    selected = x[np.broadcast_to(mask, x.shape)].astype(x.dtype.newbyteorder("="))
+    try:
+        expected = np.histogram(selected.astype("u1") if x.dtype == bool else selected, bins, range)
+    except ValueError as refusal:
+        assert "Too many bins" in str(refusal)
+        with pytest.raises(ValueError, match="Too many bins"):
+            backend(gp.histogram, x, bins, range, where=backend.put(where))
+        return
+    actual = backend(gp.histogram, x, bins, range, where=backend.put(where))
+    for own, wanted in zip(actual, expected, strict=True):
+        assert_same(own, wanted)
+
+
+edge_lists = st.lists(st.one_of(st.integers(-300, 300), st.floats(allow_nan=False)), max_size=9)
+
+
+@given(data=st.data(), x=arrays(), chunk=chunk_sizes)
+def test_any_layout(backend, data, x, chunk):
+    where, mask = data.draw(selections(x))
+    bins = data.draw(st.one_of(st.integers(1, 40), edge_lists.map(sorted)))
+    range = data.draw(st.sampled_from([None, (-2, 3), (0.1, 99.7), (1, 1), (np.float64(0.1), 5)]))
+    with gp.config(chunk_bytes=chunk):
+        assert_numpys(backend, x, bins, range, where, mask)
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_sizes_around_edges(backend, dtype):
+    x = values(700_001, dtype)
+    for size in [*EDGE_SIZES[::3], 16_383, 16_385, x.size]:
+        assert_numpys(backend, x[-size:], 13)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("bins", [1, 49, 256, 5000, 50_000, 10**6])
+def test_items_on_and_beside_every_edge(backend, dtype, bins):
+    edges = np.histogram_bin_edges(np.empty(0, dtype), bins, (-0.3, 0.7))
+    x = np.concatenate([edges, np.nextafter(edges, -9), np.nextafter(edges, 9)]).astype(dtype)
+    assert_numpys(backend, x, bins, (-0.3, 0.7))
+    assert_numpys(backend, x, np.linspace(-0.3, 0.7, bins + 1) ** 3)
+
+
+def test_the_last_bin_is_closed(backend):
+    assert backend(gp.histogram, np.linspace(0, 0.7, 50), 49, (0, 0.7))[0].tolist() == [1] * 48 + [
+        2
+    ]
+
+
+def test_one_bin_of_many_holds_nearly_everything(backend):
+    x = np.where(values(10**6, "f4") > 7, values(10**6, "f4", 1), 0.25)
+    assert_numpys(backend, x, 10**5)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_special_values(backend, dtype):
+    x = np.array([np.nan, -np.inf, np.inf, -0.0, 0, 1, np.finfo(dtype).max] * 3, dtype)
+    assert_numpys(backend, x, 4, (0, 1))
+    for edges in [-np.inf, 0, 0, 1, np.inf], [-1e300, 1e-300, 1e300], [0, 0]:
+        assert_numpys(backend, x, edges)
+    assert_numpys(backend, x[:6], 4, None, gp.isfinite(), np.isfinite(x[:6]))
+    with pytest.raises(ValueError, match="not finite"):
+        backend(gp.histogram, x)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+def test_integers_that_a_float_cannot_tell_apart(backend, dtype):
+    start = 2**62 + 1
+    x = np.arange(start - 9, start + 10**5, 7, dtype)
+    assert_numpys(backend, x, np.arange(start, start + 100, 3, dtype))
+    range = start, start + 90_000
+    assert_numpys(backend, x, 3, range)
+    assert_numpys(backend, x, 3, range, gp.ne(int(x[5])), x != x[5])
+    assert_numpys(backend, x, 3, range, x % 2 == 0, x % 2 == 0)
+
+
+def test_threads_merge_their_counts(backend):
+    with gp.config(threads=4, chunk_bytes=2000):
+        assert_numpys(backend, values(300_000, "f4"), 100)
+
+
+def test_bad_arguments():
+    for bins, range, error, cause in [
+        (0, None, ValueError, "positive"),
+        (2.5, None, TypeError, "integer"),
+        ("auto", None, TypeError, "histogram_bin_edges"),
+        (2**40, None, ValueError, "at most"),
+        ([2, 1], None, ValueError, "increase"),
+        ([0, np.nan], None, ValueError, "NaN"),
+        ([[0, 1]], None, ValueError, "one axis"),
+        (["a", "b"], None, TypeError, "U1"),
+        (3, (1, 0), ValueError, "larger than min"),
+        (3, (0, np.inf), ValueError, "not finite"),
+    ]:
+        with pytest.raises(error, match=cause):
+            gp.histogram([1.0], bins, range)
+    with pytest.raises(TypeError, match="complex"):
+        gp.histogram([1j])
