@@ -3,10 +3,13 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist worksteal
 COMMA := ,
+# Machine code runs on later cards of its generation too, and the last also gets PTX.
+WHEEL_ARCHS ?= 75 80 90 100 120
 NATIVE_FILES = $(shell find csrc cuda tests benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test test-sanitized test-waits test-gpu build benchmark lint format clean
+.PHONY: demo test test-sanitized test-waits test-gpu test-wheel toolkit build wheel benchmark lint format clean
 .PRECIOUS: $(VENV)/has-%
 
 demo: build $(VENV)/has-demo
@@ -14,15 +17,17 @@ demo: build $(VENV)/has-demo
 
 # The later runs drive the GPU pipeline through a stand-in for the card.
 test: build $(VENV)/has-test
-	$(BIN)/python -m pytest -q
-	$(BIN)/python -m pytest -q --fake-gpu
-	$(BIN)/python -m pytest -q --fake-gpu --shuffle 1 $(SHUFFLED)
+	$(PYTEST)
+	$(PYTEST) --fake-gpu
+	$(PYTEST) --fake-gpu --shuffle 1 $(SHUFFLED)
 
-SHUFFLED := tests/test_pipeline.py tests/test_failures.py tests/test_copy_if.py tests/test_stats.py
+SHUFFLED := tests/test_pipeline.py tests/test_failures.py tests/test_copy_if.py tests/test_stats.py \
+	tests/test_matmul.py tests/test_cumsum.py::test_any_layout
 # ThreadSanitizer is slow on large arrays, and learns more from many small chunks.
 THREADED := tests/test_pipeline.py tests/test_failures.py tests/test_streams.py \
-	tests/test_copy_if.py::test_predicate_on_any_layout tests/test_stats.py::test_variance_repeats
-SANITIZED := $(BIN)/python -m pytest -q --fake-gpu --cpu-too --capture=sys -p no:cacheprovider
+	tests/test_copy_if.py::test_predicate_on_any_layout tests/test_stats.py::test_variance_repeats \
+	tests/test_cumsum.py::test_special_values tests/test_histogram.py::test_threads_merge_their_counts
+SANITIZED := $(PYTEST) --fake-gpu --cpu-too --capture=sys -p no:cacheprovider
 
 # $(call sanitize,checks,runtime,options): builds the core and the fake device with those checks, and
 # runs pytest on them. Python itself is not built so, hence the preloading.
@@ -36,7 +41,7 @@ test-sanitized: $(VENV)/has-build $(VENV)/has-test
 	    $(SANITIZED) -m 'not own_process'
 	$(call sanitize,thread,tsan,TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1) \
 	    $(SANITIZED) -m 'not own_process' $(THREADED) \
-	    -k 'not raises_leaks or (streamed and (copy_if or stats))'
+	    -k 'not raises_leaks or (streamed and (copy_if or stats or cumsum))'
 
 test-waits: $(VENV)/has-build $(VENV)/has-test
 	PYTHONPATH=. $(BIN)/python tests/mutate_waits.py
@@ -45,13 +50,24 @@ test-gpu: build $(VENV)/has-test
 	$(BIN)/python -m pytest -q --require-gpu
 	for tool in memcheck racecheck initcheck synccheck; do \
 	    compute-sanitizer --tool $$tool --error-exitcode 1 \
-	        $(BIN)/python -m pytest -q --require-gpu tests/test_every_kernel.py || exit; \
+	        $(BIN)/python -m pytest -q --require-gpu \
+	        tests/test_every_kernel.py tests/test_labs_kernels.py || exit; \
 	done
 	PYTHONPATH=. $(BIN)/python tests/soak.py
 
-build: $(VENV)/has-build
+test-wheel: wheel
+	$(BIN)/python -m buildtools.check_wheel dist/*.whl
+
+toolkit: $(VENV)/has-build
 	@wheels=$$($(BIN)/python -m buildtools.toolkit) && if [ -n "$$wheels" ]; then $(BIN)/pip install -q $$wheels; fi
+
+build: toolkit
 	$(BIN)/python setup.py -q build_ext --inplace
+
+wheel: toolkit $(VENV)/has-wheel
+	rm -rf dist build/wheel build/lib.*
+	PYGPUPRIM_CUDA_ARCHS='$(WHEEL_ARCHS)' $(BIN)/pip wheel -q --no-build-isolation --no-deps -w build/wheel .
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --strip -w dist build/wheel/*.whl
 
 benchmark: build
 	$(BIN)/python -m benchmarks
@@ -68,7 +84,7 @@ format: $(VENV)/has-lint
 	@$(BIN)/clang-format -i $(NATIVE_FILES)
 
 clean:
-	rm -rf build pygpuprim/*.so
+	rm -rf build dist pygpuprim/*.so pygpuprim/labs/*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

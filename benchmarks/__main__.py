@@ -9,7 +9,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import axes, harness, host, matmul, mining, resident
+from benchmarks import axes, footprint, harness, host, matmul, mining, resident, sizes
 from pygpuprim import is_available
 from pygpuprim.__main__ import main as command_line
 
@@ -26,6 +26,8 @@ SECTIONS = {
     "mining-host": (mining.on_the_host, False),
     "interrupts": (host.interrupts, False),
     "cpu": (host.on_the_cpu, False),
+    "sizes": (sizes.sweep, False),
+    "footprint": (footprint.measure, False),
     "one-thread": (host.on_one_thread, False),
 }
 
@@ -42,8 +44,8 @@ def main() -> None:
             print(f"\n{name}: not measured, since it needs a GPU")
         else:
             run()
-    if options.json:
-        options.json.write_text(json.dumps(harness.ROWS, indent=1))
+        if options.json:
+            options.json.write_text(json.dumps(harness.ROWS, indent=1))
 
 
 main()

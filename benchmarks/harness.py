@@ -19,7 +19,6 @@ Call = Callable[[], Any]
 SIDE = 16384  # a float32 square of this side is 1 GiB
 ROWS: list[dict[str, Any]] = []
 
-_SECONDS_PER_MEASUREMENT = 0.25
 _CALLS_BETWEEN_EVENTS = 10
 
 
@@ -78,14 +77,14 @@ def timed(call: Call) -> tuple[Any, float]:
     return result, (time.perf_counter() - start) * 1e3
 
 
-def wall_ms(call: Call, warm: bool = False) -> float:
+def wall_ms(call: Call, warm: bool = False, seconds: float = 0.25) -> float:
     """The median after a warm-up; a call that takes over a second is timed once."""
     if not warm:
         call()
     first = timed(call)[1]
     if first > 1000:
         return first
-    times, deadline = [first], time.perf_counter() + _SECONDS_PER_MEASUREMENT
+    times, deadline = [first], time.perf_counter() + seconds
     while len(times) < 3 or (time.perf_counter() < deadline and len(times) < 2000):
         times.append(timed(call)[1])
     return statistics.median(times)

@@ -228,3 +228,16 @@ def interrupts() -> None:
 def small() -> None:
     heading("The default device, 10,000 elements")
     _every_primitive(100, None)
+    x, keys = normals()[:10_000], np.arange(10_000) * 7 % 16
+    square, ours = x.reshape(100, 100), gp.random.Generator(0)
+    numpys = np.random.Generator(np.random.Philox(0))
+    for name, own, theirs in [
+        ("cumsum", lambda: gp.cumsum(x), lambda: np.cumsum(x)),
+        ("histogram", lambda: gp.histogram(x, 64)[0], lambda: np.histogram(x, 64)[0]),
+        ("group_sum", lambda: gp.group_sum(keys, x)[0], lambda: np.bincount(keys, x)),
+        ("matmul", lambda: gp.matmul(square, square), lambda: np.matmul(square, square)),
+        ("random", lambda: ours.random(10_000), lambda: numpys.random(10_000)),
+    ]:
+        if not np.allclose(own(), theirs(), 1e-4, 1e-3):
+            raise SystemExit(f"{name}: wrong result")
+        row(name, wall_ms(own), {"NumPy": wall_ms(theirs)})

@@ -1,4 +1,4 @@
-"""python -m pygpuprim info | demo | overlap | lab NAME"""
+"""python -m pygpuprim info | demo | selftest | overlap | lab NAME"""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 
 import pygpuprim as gp
 
-from . import _config, _core, _demo
+from . import _config, _core, _demo, _selftest
 from ._devices import why_unusable
 
 
@@ -54,6 +54,12 @@ def _run_demo(options: argparse.Namespace) -> int:
     return 0 if all(row.correct for row in rows) else 1
 
 
+def _run_selftest(options: argparse.Namespace) -> int:
+    places = _selftest.run(options.device)
+    _show(options, places, _selftest.table(places))
+    return 1 if any(place["failures"] for place in places.values()) else 0
+
+
 def _report(options: argparse.Namespace, result: Any) -> int:
     _show(options, result.to_dict(), repr(result))
     if options.plot:
@@ -80,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     info = commands.add_parser("info", help="list the devices")
     demo = commands.add_parser("demo", help="check and time the main primitives beside NumPy")
     demo.add_argument("file", nargs="?", help="a .npy file of your own")
+    selftest = commands.add_parser("selftest", help="check every primitive on each device")
     overlap = commands.add_parser("overlap", help="show copies overlapping kernels on a GPU")
     overlap.add_argument(
         "--nbytes", type=int, default=2**28, help="size of the job (default 256 MiB)"
@@ -89,12 +96,18 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("name", metavar="NAME", help=", ".join(gp.labs.names()))
     lab.add_argument("--size", type=int, nargs="+", metavar="N", help="items, or a matrix's sides")
     lab.add_argument("--repeats", type=int, default=7, help="timings of each rung (default 7)")
-    for command, run in (info, _info), (demo, _run_demo), (overlap, _overlap), (lab, _lab):
+    for command, run in (
+        (info, _info),
+        (demo, _run_demo),
+        (selftest, _run_selftest),
+        (overlap, _overlap),
+        (lab, _lab),
+    ):
         command.add_argument("--json", action="store_true", help="print JSON")
         command.set_defaults(run=run)
     for command in overlap, lab:
         command.add_argument("--plot", metavar="FILE", help="save a chart (needs matplotlib)")
-    for command in demo, overlap, lab:
+    for command in demo, selftest, overlap, lab:
         command.add_argument("--device", help="cpu, cuda or cuda:N")
     return parser
 

@@ -1,5 +1,11 @@
 class CudaError(RuntimeError):
-    """A CUDA call failed. `code` is CUDA's error number, or 0 if it gave none."""
+    """A CUDA call failed. `code` is CUDA's error number, or 0 if it gave none.
+
+    >>> try:
+    ...     total = gp.sum([1, 2], device="cuda")
+    ... except gp.CudaError:
+    ...     total = gp.sum([1, 2], device="cpu")
+    """
 
     __module__ = "pygpuprim"
 
@@ -9,6 +15,13 @@ class CudaError(RuntimeError):
 
 
 class NoDeviceError(CudaError):
-    """A GPU was asked for and none can be used; the message says why."""
+    """A GPU was asked for and none can be used; the message says why.
+
+    >>> try:
+    ...     gp.to_device([1, 2], "cuda:63")
+    ... except gp.NoDeviceError:
+    ...     print("no such card")
+    no such card
+    """
 
     __module__ = "pygpuprim"

@@ -18,8 +18,8 @@ def to_device(x: Any, device: str | None = None, *, stream: Any = None) -> Devic
     """`x` on a GPU. An array that is already there, another library's too, is not copied.
 
     >>> on_card = gp.to_device(np.ones(1000))  # doctest: +SKIP
-    >>> gp.sum(on_card)  # doctest: +SKIP
-    np.float64(1000.0)
+    >>> print(gp.sum(on_card))  # doctest: +SKIP
+    1000.0
     """
     card = None if device in (None, "cuda") else parse_card(device)
     array = as_array(x, "x")

@@ -159,7 +159,7 @@ def overlap_demo(
     "breadth-first" all uploads, then all kernels, then all downloads. "pageable" is depth-first
     from ordinary memory rather than pinned. Each time is the median of three runs.
 
-    >>> gp.overlap_demo().plot("overlap.png")  # doctest: +SKIP
+    >>> figure = gp.overlap_demo(2**24).plot("overlap.png")  # doctest: +SKIP
     """
     count, streams = operator.index(nbytes) // 4, operator.index(streams)
     if not 1 <= streams <= _MAX_STREAMS:

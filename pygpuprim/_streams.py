@@ -36,6 +36,7 @@ def parse_card(device: str | None) -> int:
 class Stream:
     """A queue of work on one GPU. Within `with stream:` it serves this thread's device arrays.
 
+    >>> on_card = gp.to_device(np.ones(1000))  # doctest: +SKIP
     >>> with gp.Stream() as stream:  # doctest: +SKIP
     ...     doubled = gp.saxpy(1, on_card, on_card)
     >>> stream.synchronize()  # doctest: +SKIP
@@ -91,6 +92,7 @@ class Stream:
 class Event:
     """A point in a stream, to wait for or to time. One that was never recorded counts as fired.
 
+    >>> on_card = gp.to_device(np.ones((999, 999)))  # doctest: +SKIP
     >>> start = gp.Event().record()  # doctest: +SKIP
     >>> turned = gp.transpose(on_card)  # doctest: +SKIP
     >>> milliseconds = start.elapsed_ms(gp.Event().record())  # doctest: +SKIP

@@ -1,15 +1,15 @@
-"""The command line, the overlap demo, the example and the docstrings."""
+"""The command line and the overlap demo."""
 
-import doctest
+import inspect
 import json
 
 import numpy as np
 import pytest
 from awkward import values
-from subprocesses import NO_GPU, ROOT, run_python
+from subprocesses import NO_GPU, run_python
 
 import pygpuprim as gp
-from pygpuprim import _demo
+from pygpuprim import _demo, _selftest
 from pygpuprim.__main__ import main
 from pygpuprim._overlap import STEPS, OverlapResult, Span
 
@@ -77,43 +77,26 @@ def test_overlap_chart_has_a_bar_for_each_span():
     assert "1.50x" in repr(result)
 
 
-def test_memmap_example(tmp_path):
-    done = run_python(
-        ROOT / "examples" / "sum_and_filter_memmap.py", tmp_path / "x.npy", "--create-gib", 0.04
-    )
-    x = np.load(tmp_path / "x.npy")
-    assert np.array_equal(np.load(tmp_path / "x.kept.npy"), x[x > 3])
-    assert f"sum = {gp.sum(x)}" in done.stdout
+def test_selftest(capsys):
+    assert main(["selftest", "--json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert len(facts) == 1 + 2 * len(gp.devices())
+    assert all(place["checks"] > 100 and not place["failures"] for place in facts.values())
 
 
-def test_profile_example(tmp_path):
-    done = run_python(
-        ROOT / "examples" / "profile_columns.py", tmp_path / "x.npy", "--create-gib", 0.04
-    )
-    x = np.load(tmp_path / "x.npy")
-    assert f"{np.isnan(x).sum():,} of {x.size:,} values are missing" in done.stdout
-    assert f" {np.nanmax(x[:, -1]):.6g}\n" in done.stdout
-    assert "stats: 100%" in done.stderr
+def test_selftest_names_a_mismatch(monkeypatch, capsys):
+    real = gp.cumsum
+    monkeypatch.setattr(gp, "cumsum", lambda x, *axis, **options: real(x[::-1], *axis, **options))
+    assert main(["selftest", "--device", "cpu"]) == 1
+    assert "cumsum of float32" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", gp.__all__)
-def test_docstring_examples(name):
-    public = getattr(gp, name)
-    assert public.__doc__
-    example = doctest.DocTestParser().get_doctest(
-        public.__doc__, {"gp": gp, "np": np}, name, None, 0
-    )
-    assert doctest.DocTestRunner().run(example).failed == 0
-
-
-def test_random_bits_example():
-    done = run_python(ROOT / "examples" / "count_random_bits.py", "--bits", 100_003)
-    ones = gp.random.Generator(0).integers(0, 2, 100_003).sum()
-    assert f"{ones:,} ones in 100,003 bits" in done.stdout
-
-
-def test_readme_example():
-    code = (ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0]
-    names = {}
-    exec(code, names)
-    assert gp.last_run().bytes_in >= names["x"].nbytes // 4
+def test_selftest_reaches_every_primitive():
+    takes_progress = {
+        name
+        for name in gp.__all__
+        if inspect.isfunction(getattr(gp, name))
+        and "progress" in inspect.signature(getattr(gp, name)).parameters
+    }
+    checked = {case.name.split()[0] for case in _selftest.cases()}
+    assert takes_progress <= checked

@@ -93,8 +93,8 @@ def run(
     or (m, k, n).
 
     >>> result = gp.labs.run("transpose", (3000, 5000))  # doctest: +SKIP
-    >>> print(result)  # doctest: +SKIP
-    >>> result.plot("transpose.png")  # doctest: +SKIP
+    >>> table = str(result)  # doctest: +SKIP
+    >>> figure = result.plot("transpose.png")  # doctest: +SKIP
     """
     if not isinstance(name, str) or name not in _LABS:
         raise ValueError(f"there is no lab named {name!r}; the labs are {', '.join(_LABS)}")

@@ -14,7 +14,12 @@ from ._experiment import Experiment
 
 @dataclass(repr=False)
 class LabResult:
-    """A lab's `experiments`, each with its `rows`, and `notes` on what has no place in a table."""
+    """A lab's `experiments`, each with its `rows`, and `notes` on what has no place in a table.
+
+    >>> stored = gp.labs.run("reduce", 100_000).to_dict()  # doctest: +SKIP
+    >>> gp.labs.LabResult.from_dict(stored).name  # doctest: +SKIP
+    'reduce'
+    """
 
     name: str
     gpu: str

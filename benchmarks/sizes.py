@@ -1,0 +1,62 @@
+"""The four main primitives on host arrays from 1 KiB to 10 GiB."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+import pygpuprim as gp
+from benchmarks.harness import check, heading, reference_sum, row, timed, wall_ms
+from benchmarks.host import JOBS, Job
+from pygpuprim._placement import GPU_THRESHOLD_BYTES
+
+_LARGEST_FOR_NUMPY = 1 << 28  # beyond which it takes many seconds
+_SECONDS = 0.04
+
+
+def _sizes() -> list[int]:
+    """Also just past the switch to the GPU and the end of a chunk. They stop if memory would."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    sizes = {1 << power for power in [10, 12, 14, 17, *range(19, 31), 32]} | {40_000, 10 << 30}
+    sizes |= {int(GPU_THRESHOLD_BYTES * 0.97)}
+    sizes |= {int(edge * 1.03) for edge in (1 << 19, 1 << 21, GPU_THRESHOLD_BYTES)}
+    return sorted(size for size in sizes if 5 * size < memory)
+
+
+def _checked(job: Job, arrays: list[np.ndarray]) -> float:
+    """NumPy's time, from the check or from timing it again."""
+    expected, milliseconds = timed(lambda: job.numpy(*arrays))
+    check(job.name, job.ours(*arrays), reference_sum(*arrays) if job.name == "sum" else expected)
+    if milliseconds > 100:
+        return milliseconds
+    return wall_ms(lambda: job.numpy(*arrays), True, _SECONDS)
+
+
+def _digest(result: Any) -> Any:
+    """For a result too large to compare with NumPy's."""
+    return gp.sum(np.ravel(result)[::1001], device="cpu")
+
+
+def sweep() -> None:
+    heading("Host arrays of float32 over their size, on the default device")
+    sizes = _sizes()
+    data = [gp.random.Generator(seed).standard_normal(sizes[-1] // 4, "f4") for seed in (0, 1)]
+    for job in JOBS:
+        for size in sizes:
+            side = math.isqrt(size // 4)
+            rows = -(-size // 4 // side) if size < sizes[-1] else side
+            arrays = [x[: rows * side].reshape(rows, side) for x in data[: job.inputs]]
+            call, others = functools.partial(job.ours, *arrays), {}
+            if size <= _LARGEST_FOR_NUMPY:
+                others["NumPy"] = _checked(job, arrays)
+            else:
+                check(job.name, _digest(call()), _digest(call(device="cpu")))
+            ours = wall_ms(call, size > _LARGEST_FOR_NUMPY, _SECONDS)
+            if gp.is_available() and 1 << 22 <= size <= 1 << 30:
+                other = "cuda" if gp.last_run().device == "cpu" else "cpu"
+                others[other] = wall_ms(functools.partial(call, device=other), seconds=_SECONDS)
+            row(f"{job.name}, {arrays[0].nbytes} bytes", ours, others)
