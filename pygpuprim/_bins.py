@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._device_array import DeviceArray, as_array
-from ._dtypes import FLOAT64, DType
+from ._dtypes import FLOAT32, FLOAT64, DType
 
 MOST_BINS = 2**28
 
@@ -52,7 +52,7 @@ def comparable(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
     """Edges that sort items of `dtype` as these do, in the dtype that csrc/math/bins.h wants."""
     if dtype.itemsize == 8 and np.promote_types(dtype, edges.dtype).kind in "iu":
         return edges.astype(dtype)
-    own = np.dtype(np.float32) if dtype.itemsize < 4 or dtype == np.float32 else FLOAT64
+    own = FLOAT32 if dtype.itemsize < 4 or dtype == FLOAT32 else FLOAT64
     if edges.dtype == own:
         return edges
     with np.errstate(all="ignore"):

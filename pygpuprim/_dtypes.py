@@ -8,7 +8,7 @@ import numpy as np
 
 DType: TypeAlias = "np.dtype[Any]"
 
-BOOL, INT64, UINT64, FLOAT64 = map(np.dtype, ("?", "i8", "u8", "f8"))
+BOOL, INT64, UINT64, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "u8", "f4", "f8"))
 
 # Each dtype that kernels compute with, in either byte order, to its native form.
 _NATIVE: dict[DType, DType] = {

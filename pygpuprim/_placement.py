@@ -113,9 +113,11 @@ def new_result(placement: Placement, shape: Shape, dtype: DType) -> Array:
 
 def new_result_like(placement: Placement, shape: Shape, dtype: DType, *inputs: Array) -> Array:
     """In Fortran order if all the inputs are, as from NumPy; it also spares transposing them."""
-    if len(shape) > 1 and all(0 < abs(x.strides[0]) < abs(x.strides[-1]) for x in inputs):
-        return new_result(placement, shape[::-1], dtype).T
-    return new_result(placement, shape, dtype)
+    for array in inputs:
+        strides = array.strides
+        if len(shape) < 2 or not 0 < abs(strides[0]) < abs(strides[-1]):
+            return new_result(placement, shape, dtype)
+    return new_result(placement, shape[::-1], dtype).T
 
 
 def quietly(placement: Placement) -> Placement:

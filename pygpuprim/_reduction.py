@@ -75,8 +75,17 @@ def reduce(
     )
     if result is None:
         result = _usual_dtypes[op][array.dtype] = result_dtype(op, array.dtype)
-    if axis is where is out is option is None and not keepdims and 0 not in array.shape:
-        return _core.reduce(place(op, device, stream, progress, array), CODES[op], array, result)
+    # The two usual cases skip the rest, which costs as much as adding thousands of items.
+    shape = array.shape
+    if where is out is option is None and not keepdims and 0 not in shape:
+        if axis is None:
+            placement = place(op, device, stream, progress, array)
+            return _core.reduce(placement, CODES[op], array, result)
+        if type(axis) is int and 0 <= axis < len(shape) > 1:
+            placement = place(op, device, stream, progress, array)
+            new = new_result(placement, shape[:axis] + shape[axis + 1 :], result)
+            _core.reduce_into(placement, CODES[op], array, 1 << axis, None, None, new, True, False)
+            return new
 
     if op.startswith("arg") and np.iterable(axis):
         raise TypeError(f"{op} takes one axis, not {axis!r}")

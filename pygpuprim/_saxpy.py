@@ -2,9 +2,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._device_array import as_array, as_output, overlaps, same_items
-from ._dtypes import numeric, scaled
+from ._dtypes import FLOAT32, FLOAT64, numeric, scaled
 from ._placement import deliver, new_result_like, place
 from ._progress import Progress
 from ._scalars import as_item, python_number
@@ -29,18 +31,23 @@ def saxpy(
     """
     if type(a) not in (float, int, bool):
         a = python_number(a, "a")
-    x, y = as_array(x, "x"), as_array(y, "y")
-    dtype = scaled(type(a), numeric(x.dtype, "saxpy"), numeric(y.dtype, "saxpy"))
-    if x.shape != y.shape:
-        raise ValueError(f"x and y must have one shape, not {x.shape} and {y.shape}")
-    factor = as_item(a, dtype, "a")
-    target = None if out is None else as_output(out, x.shape, dtype)
+    if not (type(x) is type(y) is np.ndarray):
+        x, y = as_array(x, "x"), as_array(y, "y")
+    dtype, shape = x.dtype, x.shape
+    if dtype is y.dtype and (dtype is FLOAT32 or dtype is FLOAT64):
+        factor = dtype.type(a)
+    else:
+        dtype = scaled(type(a), numeric(dtype, "saxpy"), numeric(y.dtype, "saxpy"))
+        factor = as_item(a, dtype, "a")
+    if shape != y.shape:
+        raise ValueError(f"x and y must have one shape, not {shape} and {y.shape}")
+    target = None if out is None else as_output(out, shape, dtype)
     placement = place("saxpy", device, stream, progress, x, y, target)
 
     if target is not None and all(same_items(v, target) or not overlaps(v, target) for v in (x, y)):
         _core.saxpy(placement, factor, x, y, target, False)
         return out
-    result = new_result_like(placement, x.shape, dtype, x, y)
+    result = new_result_like(placement, shape, dtype, x, y)
     _core.saxpy(placement, factor, x, y, result, True)
     if target is None:
         return result

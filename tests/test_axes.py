@@ -246,3 +246,12 @@ def test_bad_arguments_write_nothing(options, error, words):
     with pytest.raises(error, match=words):
         gp.max(np.ones((2, 3), "u1"), out=out, **options)
     assert out.tolist() == [9] * 3
+
+
+def test_a_few_long_rows(backend):
+    x = values((2, 3, 1500), "f4")
+    x[0, :, 700], x[1, :, 3] = [1, 2**-24, 2**-80], [-0.0] * 3
+    x[1, :2, 600], x[1, 0, 1499] = [np.inf, -np.inf], np.inf
+    result = backend(gp.sum, x, 1)
+    assert_same(result, expected("sum", x, 1))
+    assert result[1, 600].tobytes() == np.float32("nan").tobytes() or backend.device != "cpu"

@@ -1,4 +1,4 @@
-/* The fast pass of a correctly rounded sum, over one gapless run. */
+/* The fast pass of a correctly rounded sum, over one gapless run or a few rows. */
 #include "cpu/kernels/isa.h"
 
 #include "core/fp_env.h"
@@ -138,4 +138,37 @@ gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count) {
     if (dtype == GP_F64)
         return enclose(x, GP_F64, count);
     return dtype == GP_F32 ? enclose(x, GP_F32, count) : enclose(x, GP_F16, count);
+}
+
+__attribute__((noinline)) static void add_rows(double *restrict sums, const float *x, int64_t rows,
+                                               int64_t pitch, int64_t columns) {
+    for (int64_t column = 0; column < columns; column += STEP) {
+        int64_t first = gp_min(column, columns - STEP); /* the last step may overlap */
+        doubles chains[CHAINS] = {{0}};
+        for (int64_t row = 0; row < rows; row++) {
+            gp_prefetch_ahead(x + row * pitch + first, STEP * sizeof *x);
+            for (int64_t chain = 0; chain < CHAINS; chain++)
+                chains[chain] += load(x, GP_F32, row * pitch + first + chain * LANES);
+        }
+        for (int64_t chain = 0; chain < CHAINS; chain++)
+            memcpy(sums + first + chain * LANES, &chains[chain], sizeof(doubles));
+    }
+}
+
+bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows, int64_t pitch,
+                          int64_t columns, double *restrict room) {
+    if (columns < STEP)
+        return false;
+    if (gp_fp_was_inexact())
+        gp_fp_reset();
+    add_rows(room, x, rows, pitch, columns);
+    if (gp_fp_was_inexact())
+        return false;
+    __asm__ volatile("" : : : "memory");
+    int any_nan = 0;
+    for (int64_t i = 0; i < columns; i++) {
+        results[i] = (float)room[i];
+        any_nan |= results[i] != results[i];
+    }
+    return !any_nan; /* which must have the same bits on every device */
 }

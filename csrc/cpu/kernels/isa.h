@@ -45,6 +45,9 @@ GP_INLINE void gp_prefetch_ahead(const void *address, int bytes) {
 }
 
 gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count);
+/* The sum of each column, if double holds them all exactly; `room` has one for each. */
+bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows, int64_t pitch,
+                          int64_t columns, double *restrict room);
 gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
                                int64_t first);
 void GP_CPU(test_items)(const void *x, int64_t itemsize, int64_t count,

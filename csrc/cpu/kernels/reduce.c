@@ -86,8 +86,22 @@ static void add_batch(const gp_reduce_args *args, const panel *p, int64_t row, i
     GP_CPU(lanes_add)(&room->lanes, &args->sink.reduction, &batch);
 }
 
+/* For so few rows, setting up and finishing the lanes would be most of the work. */
+static bool summed_without_lanes(const gp_reduce_args *args, const panel *p, gp_lanes *lanes) {
+    const gp_reduction *reduction = &args->sink.reduction;
+    if (args->rows > GP_BATCH_ROWS || reduction->op != GP_SUM || reduction->dtype != GP_F32 ||
+        reduction->result_dtype != GP_F32 || !args->sink.results || args->mask.data ||
+        args->has_predicate || args->x.column != 1 || p->outer > 1)
+        return false;
+    const float *x = (const float *)args->x.data + p->first_outer * args->x.outer + p->first_column;
+    float *results = (float *)args->sink.results + p->first_outer * args->columns + p->first_column;
+    return GP_CPU(sum_few_rows)(results, x, args->rows, args->x.row, p->columns, lanes->hi);
+}
+
 static void reduce_panel(const gp_reduce_args *args, panel p) {
     gp_lanes *lanes = &((scratch *)args->scratch)->lanes;
+    if (summed_without_lanes(args, &p, lanes))
+        return;
     gp_lane_outputs outputs = {p.first_outer * args->columns + p.first_column, p.outer * p.columns,
                                p.folds};
     int64_t width = outputs.columns * p.folds, lane_rows = args->rows / p.folds;
