@@ -12,7 +12,7 @@ import numpy as np
 import pygpuprim as gp
 from benchmarks.harness import check, heading, reference_sum, row, timed, wall_ms
 from benchmarks.host import JOBS, Job
-from pygpuprim._placement import GPU_THRESHOLD_BYTES
+from pygpuprim._placement import GPU_THRESHOLD_BYTES, REDUCTION_THRESHOLD_BYTES
 
 _LARGEST_FOR_NUMPY = 1 << 28  # beyond which it takes many seconds
 _SECONDS = 0.04
@@ -22,7 +22,7 @@ def _sizes() -> list[int]:
     """Also just past the switch to the GPU and the end of a chunk. They stop if memory would."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     sizes = {1 << power for power in [10, 12, 14, 17, *range(19, 31), 32]} | {40_000, 10 << 30}
-    sizes |= {int(GPU_THRESHOLD_BYTES * 0.97)}
+    sizes |= {int(edge * 0.97) for edge in (GPU_THRESHOLD_BYTES, REDUCTION_THRESHOLD_BYTES)}
     sizes |= {int(edge * 1.03) for edge in (1 << 19, 1 << 21, GPU_THRESHOLD_BYTES)}
     return sorted(size for size in sizes if 5 * size < memory)
 

@@ -70,8 +70,9 @@ def guess(edges: NDArray[Any]) -> tuple[float, float]:
         return 0, 0
     with np.errstate(all="ignore"):
         scale = edges.dtype.type(count / span)
-        errors = (edges - edges[0]) * scale - np.arange(count + 1.0)
-        margin = float(np.abs(errors).max()) + (count + 1) * 2.0 ** (
-            -21 if edges.itemsize == 4 else -50
-        )
+        errors = edges - edges[0]
+        errors *= scale
+        errors -= np.arange(count + 1, dtype=edges.dtype)
+    rounding = (count + 1) * 2.0 ** (-22 if edges.itemsize == 4 else -51)
+    margin = float(np.abs(errors, out=errors).max()) + rounding
     return (float(scale), margin) if margin <= count else (0, 0)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import pygpuprim as gp
 
-_BUILT_IN_BYTES = 128 << 20
+_BUILT_IN_BYTES = 256 << 20  # enough for every job to take a GPU
 _LARGEST_SAMPLE_BYTES = 1 << 30  # NumPy's side of the check needs several copies in memory
 _REPEATS = 3
 

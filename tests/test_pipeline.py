@@ -146,5 +146,10 @@ def test_last_run(device):
 def test_default_device_follows_size():
     gp.sum(np.ones(1000))
     assert gp.last_run().device == "cpu"
-    gp.sum(np.ones(1 << 23))
-    assert gp.last_run().device == "cuda:0"
+    for primitive, items, device in [
+        (gp.transpose, 1 << 22, "cuda:0"),
+        (gp.sum, 1 << 24, "cpu"),
+        (gp.sum, 1 << 25, "cuda:0"),
+    ]:
+        primitive(np.broadcast_to(1.0, items))
+        assert gp.last_run().device == device

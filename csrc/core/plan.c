@@ -11,6 +11,7 @@ enum {
     CPU_CHUNK = 1 << 20,
     CPU_PACKED_CHUNK = 256 << 10, /* the work memory stays in a core's L2 */
     STAGED_CHUNK = 2 << 20,       /* smaller ones spend the link's time in driver calls */
+    SMALLEST_STREAMED_CHUNK = 1 << 20,
     DIRECT_CHUNK = 8 << 20,
     RESIDENT_CHUNK = 32 << 20,
     /* Merging a chunk's partial results costs as much as reading tens of rows. */
@@ -217,9 +218,10 @@ static int thread_count(const gp_call *call) {
 }
 
 /* `largest`, or less if that would leave workers idle. */
-static int64_t shared_chunk(int64_t bytes, int workers, int64_t largest) {
-    int64_t chunk = largest;
-    while (chunk > SMALLEST_CHUNK && bytes / chunk < (int64_t)workers * CHUNKS_PER_WORKER)
+static int64_t shared_chunk(const gp_plan *plan, int64_t bytes, int workers, int64_t largest) {
+    int64_t chunk = largest,
+            smallest = plan->mode == GP_ON_CPU ? SMALLEST_CHUNK : SMALLEST_STREAMED_CHUNK;
+    while (chunk > smallest && bytes / chunk < (int64_t)workers * CHUNKS_PER_WORKER)
         chunk /= 2;
     return chunk;
 }
@@ -230,7 +232,8 @@ static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, 
         plan->workers = (int)gp_min(plan->workers, job->most_cpu_workers);
     int64_t largest = job->folds && plan->outputs > 1 ? CPU_FOLDED_CHUNK : CPU_CHUNK;
     lay_out(plan, job,
-            call->chunk_bytes ? call->chunk_bytes : shared_chunk(bytes, plan->workers, largest));
+            call->chunk_bytes ? call->chunk_bytes
+                              : shared_chunk(plan, bytes, plan->workers, largest));
     if (!call->chunk_bytes && plan->scratch_offset && bytes > CPU_PACKED_CHUNK)
         lay_out(plan, job, CPU_PACKED_CHUNK);
 }
@@ -251,12 +254,13 @@ static void plan_streamed(gp_plan *plan, const gp_job *job, const gp_call *call,
     plan->workers = (int)gp_min(thread_count(call), GP_SHARED_SLOTS / 2);
     int64_t chosen = call->chunk_bytes;
     lay_out_within(plan, job, call,
-                   chosen ? chosen : shared_chunk(bytes, plan->workers, STAGED_CHUNK),
+                   chosen ? chosen : shared_chunk(plan, bytes, plan->workers, STAGED_CHUNK),
                    GP_SLOT_WORK_BYTES);
     if (plan->pinned_bytes || chosen)
         return;
     int workers = (int)gp_min(plan->workers, DIRECT_WORKERS);
-    lay_out_within(plan, job, call, shared_chunk(bytes, workers, DIRECT_CHUNK), GP_SLOT_WORK_BYTES);
+    lay_out_within(plan, job, call, shared_chunk(plan, bytes, workers, DIRECT_CHUNK),
+                   GP_SLOT_WORK_BYTES);
     if (!plan->pinned_bytes)
         plan->workers = workers;
 }

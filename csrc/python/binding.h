@@ -1,4 +1,4 @@
-/* What the files of the binding share. Only this folder includes Python's or NumPy's headers. */
+/* What the files of the binding share. Nothing else in the core sees Python or NumPy. */
 #ifndef GP_BINDING_H
 #define GP_BINDING_H
 

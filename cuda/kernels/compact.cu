@@ -1,17 +1,17 @@
 // Predicates, and copy_if in a single pass.
 //
-// Blocks stay resident and claim tiles in order. Each warp packs the items it keeps into shared
-// memory, where they wait while the next tile is loaded and counted. By then the block has learnt
-// where they go: unordered, from one atomic; in order, from a block that does nothing but add up
-// the counts that the others publish. Letting each block look back over those counts itself is
-// half as fast, since they all poll the same few cache lines.
+// Each warp packs the items it keeps into shared memory, and writes them out once the block knows
+// where they go. Unordered, one atomic tells it. In order, that takes longer, so blocks stay
+// resident and load their next tile meanwhile. One block does nothing but add up the counts that
+// the others publish; letting each look back over them itself is half as fast, since they all poll
+// the same few cache lines.
 #include "kernels/common.cuh"
 
 namespace {
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int BLOCKS_PER_SM = 4;
+constexpr int ORDERED_BLOCKS_PER_SM = 4, UNORDERED_BLOCKS_PER_SM = 5;
 constexpr int POLL_NANOSECONDS = 100;
 
 template <typename Item>
@@ -21,10 +21,11 @@ constexpr int TILE = THREADS * ITEMS<Item>;
 
 // All zero at the launch.
 struct Scratch {
-    unsigned long long tiles_claimed, items_placed;
-    unsigned arrivals;
+    unsigned long long tiles_claimed;
+    unsigned long long placed;   // unordered: the items, and from TILES_BIT up, the tiles
     unsigned long long tiles[1]; // 0, then its count, then its position, each under its flag
 };
+constexpr int TILES_BIT = 40;
 constexpr uint64_t COUNTED = uint64_t(1) << 62, PLACED = uint64_t(1) << 63;
 
 // Bit i is set if items[i] passes.
@@ -119,18 +120,93 @@ __device__ __forceinline__ void write_out(const gp_compact_args &args, const Ite
         out[i] = packed[i];
 }
 
+// A thread's share of a tile.
+template <typename Item>
+struct Share {
+    static constexpr int N = ITEMS<Item>;
+    Item items[N];
+    unsigned flags; // of those that it keeps
+    int in_warp, before_warp, in_block;
+
+    template <bool MASKED>
+    __device__ __forceinline__ void load(const gp_compact_args &args, int64_t tile) {
+        int64_t first = tile * TILE<Item> + threadIdx.x / WARP * (WARP * N) + threadIdx.x % WARP;
+        int own_items = int(gp_max(0, gp_min(N, (args.count - first + WARP - 1) / WARP)));
+        flags = own_items ? ALL_LANES >> (WARP - own_items) : 0;
+        if (MASKED)
+            flags = selected<N>(args, first, flags);
+        const Item *x = static_cast<const Item *>(args.x) + first;
+        if (!MASKED && own_items == N) {
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                items[i] = __ldcs(x + i * WARP);
+        } else {
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                items[i] = flags >> i & 1 ? __ldcs(x + i * WARP) : Item();
+        }
+        if (!MASKED)
+            flags &= passing(items, args.predicate);
+    }
+
+    __device__ __forceinline__ void count() {
+        __shared__ int warp_counts[WARPS];
+        int warp = threadIdx.x / WARP;
+        in_warp = warp_sum(__popc(flags));
+        if (threadIdx.x % WARP == 0)
+            warp_counts[warp] = in_warp;
+        __syncthreads();
+        before_warp = in_block = 0;
+        for (int other = 0; other < WARPS; other++) {
+            before_warp += other < warp ? warp_counts[other] : 0;
+            in_block += warp_counts[other];
+        }
+    }
+
+    __device__ __forceinline__ void pack(Item *packed) const {
+        unsigned earlier_lanes = (1u << threadIdx.x % WARP) - 1;
+#pragma unroll
+        for (int i = 0, held = 0; i < N; i++) {
+            unsigned keepers = __ballot_sync(ALL_LANES, flags >> i & 1);
+            if (flags >> i & 1)
+                packed[held + __popc(keepers & earlier_lanes)] = items[i];
+            held += __popc(keepers);
+        }
+    }
+};
+
 template <typename Item, bool MASKED>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    compact(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
-    constexpr int N = ITEMS<Item>;
-    __shared__ Item packed[WARPS][WARP * N];
-    __shared__ int warp_counts[WARPS];
+__global__ void __launch_bounds__(THREADS, UNORDERED_BLOCKS_PER_SM)
+    compact_unordered(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
+    __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
+    __shared__ int64_t tile_position;
+    Share<Item> share;
+    share.template load<MASKED>(args, blockIdx.x);
+    share.count();
+    uint64_t before = 0, one_tile = uint64_t(1) << TILES_BIT;
+    if (threadIdx.x == 0)
+        before =
+            atomicAdd(&static_cast<Scratch *>(args.scratch)->placed, one_tile + share.in_block);
+    share.pack(packed[threadIdx.x / WARP]);
+    if (threadIdx.x == 0) {
+        tile_position = before % one_tile;
+        if (before - tile_position == (tile_count - 1) * one_tile)
+            *args.kept = tile_position + share.in_block;
+    }
+    __syncthreads();
+    write_out(args, packed[threadIdx.x / WARP], share.in_warp, tile_position + share.before_warp);
+}
+
+template <typename Item, bool MASKED>
+__global__ void __launch_bounds__(THREADS, ORDERED_BLOCKS_PER_SM)
+    compact_in_order(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
+    __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
     __shared__ int64_t claimed_tile, tile_position;
     Scratch *scratch = static_cast<Scratch *>(args.scratch);
     volatile unsigned long long *tiles = scratch->tiles;
-    int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+    int warp = threadIdx.x / WARP;
 
-    auto claim = [&] { return int64_t(atomicAdd(&scratch->tiles_claimed, 1)) - args.ordered; };
+    auto claim = [&] { return int64_t(atomicAdd(&scratch->tiles_claimed, 1)) - 1; };
 
     if (threadIdx.x == 0)
         claimed_tile = claim();
@@ -144,49 +220,19 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
     int64_t held_tile = -1; // the one in `packed`
     int held_by_warp = 0, held_before_warp = 0;
-    uint64_t held_entry = 0;
     for (int64_t tile = claimed_tile;; tile = claimed_tile) {
-        // Load and count this tile.
-        int64_t first = tile * TILE<Item> + warp * (WARP * N) + lane;
-        int own_items = int(gp_max(0, gp_min(N, (args.count - first + WARP - 1) / WARP)));
-        unsigned flags = own_items ? ALL_LANES >> (WARP - own_items) : 0;
-        if (MASKED)
-            flags = selected<N>(args, first, flags);
-        const Item *x = static_cast<const Item *>(args.x) + first;
-        Item items[N];
-        if (!MASKED && own_items == N) {
-#pragma unroll
-            for (int i = 0; i < N; i++)
-                items[i] = __ldcs(x + i * WARP);
-        } else {
-#pragma unroll
-            for (int i = 0; i < N; i++)
-                items[i] = flags >> i & 1 ? __ldcs(x + i * WARP) : Item();
-        }
-        if (!MASKED)
-            flags &= passing(items, args.predicate);
-        if (threadIdx.x == 0 && args.ordered && held_tile >= 0)
-            held_entry = tiles[held_tile];
-        int count = warp_sum(__popc(flags));
-        if (lane == 0)
-            warp_counts[warp] = count;
-        __syncthreads();
-        int before_warp = 0, in_block = 0;
-        for (int other = 0; other < WARPS; other++) {
-            before_warp += other < warp ? warp_counts[other] : 0;
-            in_block += warp_counts[other];
-        }
+        Share<Item> share;
+        share.template load<MASKED>(args, tile);
+        uint64_t held_entry = threadIdx.x == 0 && held_tile >= 0 ? tiles[held_tile] : 0;
+        share.count();
 
         // Publish before waiting, and claim only afterwards, so that no wait holds up a count.
         int64_t next_tile = 0;
         if (threadIdx.x == 0) {
-            if (args.ordered && tile < tile_count)
-                tiles[tile] = COUNTED | uint64_t(in_block);
+            if (tile < tile_count)
+                tiles[tile] = COUNTED | uint64_t(share.in_block);
             if (held_tile >= 0)
-                tile_position = args.ordered ? await_position(&tiles[held_tile], held_entry)
-                                             : int64_t(held_entry);
-            if (!args.ordered)
-                held_entry = atomicAdd(&scratch->items_placed, in_block);
+                tile_position = await_position(&tiles[held_tile], held_entry);
             next_tile = claim();
         }
         __syncthreads();
@@ -197,22 +243,13 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         __syncwarp();
 
         held_tile = tile;
-        held_before_warp = before_warp;
-        held_by_warp = 0;
-#pragma unroll
-        for (int i = 0; i < N; i++) {
-            unsigned keepers = __ballot_sync(ALL_LANES, flags >> i & 1);
-            if (flags >> i & 1)
-                packed[warp][held_by_warp + __popc(keepers & ((1u << lane) - 1))] = items[i];
-            held_by_warp += __popc(keepers);
-        }
+        held_before_warp = share.before_warp;
+        held_by_warp = share.in_warp;
+        share.pack(packed[warp]);
         if (threadIdx.x == 0)
             claimed_tile = next_tile;
         __syncthreads();
     }
-
-    if (!args.ordered && is_last_block(&scratch->arrivals) && threadIdx.x == 0)
-        *args.kept = int64_t(atomicAdd(&scratch->items_placed, 0));
 }
 
 constexpr int TEST_ITEMS = 8;
@@ -245,9 +282,14 @@ gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args) 
         GP_TRY(GP_CUDA(cudaMemsetAsync, args->scratch, 0,
                        sizeof(Scratch) + (args->ordered ? tile_count * 8 : 0),
                        static_cast<cudaStream_t>(launch->stream)));
+        if (!args->ordered)
+            return start(launch, "copy_if kernel",
+                         args->mask ? compact_unordered<Item, true>
+                                    : compact_unordered<Item, false>,
+                         tile_count, THREADS, *args, tile_count);
         return start(launch, "copy_if kernel",
-                     args->mask ? compact<Item, true> : compact<Item, false>,
-                     gp_min(tile_count + args->ordered, launch->multiprocessors * BLOCKS_PER_SM),
+                     args->mask ? compact_in_order<Item, true> : compact_in_order<Item, false>,
+                     gp_min(tile_count + 1, launch->multiprocessors * ORDERED_BLOCKS_PER_SM),
                      THREADS, *args, tile_count);
     });
 }

@@ -38,30 +38,6 @@ __device__ __forceinline__ Items<Item, N> items_of(const gp_distribution &distri
     return made;
 }
 
-// Where a thread has 32 bytes, neighbours trade halves, so that each store fills whole sectors.
-template <typename Item, int N>
-__device__ __forceinline__ void store_by_warp(Item *out, const Items<Item, N> &made) {
-#ifndef T_PLAIN
-    if constexpr (sizeof made == 32) {
-        unsigned words[8];
-        memcpy(words, &made, sizeof words);
-        bool odd = threadIdx.x % 2;
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            unsigned traded = __shfl_xor_sync(ALL_LANES, odd ? words[i] : words[i + 4], 1);
-            words[i] = odd ? traded : words[i];
-            words[i + 4] = odd ? words[i + 4] : traded;
-        }
-        uint4 *own = reinterpret_cast<uint4 *>(out) - odd;
-        own[0] = {words[0], words[1], words[2], words[3]};
-        own[2] = {words[4], words[5], words[6], words[7]};
-    } else
-#endif
-    {
-        *reinterpret_cast<Items<Item, N> *>(out) = made;
-    }
-}
-
 template <gp_random_kind KIND, typename Item>
 __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ gp_random_args args) {
     constexpr int N = PER_BLOCK<KIND, Item>;
@@ -71,12 +47,12 @@ __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ gp_rando
     int64_t block = int64_t(blockIdx.x) * (THREADS * BLOCKS_PER_THREAD) + threadIdx.x;
 #pragma unroll 1
     for (int step = 0; step < BLOCKS_PER_THREAD; step++, block += THREADS) {
-        int64_t first = block * N - skipped, warps_first = first - threadIdx.x % WARP * N;
-        if (warps_first >= args.count)
+        int64_t first = block * N - skipped;
+        if (first >= args.count)
             return;
         Items<Item, N> made = items_of<KIND, Item>(args.distribution, args.first / N + block);
-        if (aligned && warps_first >= 0 && warps_first + WARP * N <= args.count) {
-            store_by_warp(out + first, made);
+        if (aligned && first >= 0 && first + N <= args.count) {
+            *reinterpret_cast<Items<Item, N> *>(out + first) = made;
             continue;
         }
 #pragma unroll

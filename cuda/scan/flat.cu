@@ -5,24 +5,12 @@
 // result repeats, which a look-back by each block would not.
 #include "scan/sums.cuh"
 
-#ifndef T_THREADS
-#define T_THREADS 256
-#endif
-#ifndef T_PACKS
-#define T_PACKS 8
-#endif
-#ifndef T_BLOCKS
-#define T_BLOCKS 4
-#endif
-#ifndef T_POLL
-#define T_POLL 100
-#endif
 namespace {
 
-constexpr int THREADS = T_THREADS;
+constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int BLOCKS_PER_SM = T_BLOCKS;
-constexpr int POLL_NANOSECONDS = T_POLL;
+constexpr int BLOCKS_PER_SM = 4;
+constexpr int POLL_NANOSECONDS = 400;
 
 // Each half of a sum travels with a copy of the flag, since only 8 bytes are written as one.
 enum Flag : unsigned { EMPTY, TOTAL, CARRY };
@@ -107,10 +95,9 @@ struct Shape {
     static constexpr bool REAL = DTYPE >= GP_F16;
     static constexpr gp_dtype RESULT = REAL ? DTYPE : GP_U64;
     static constexpr int SIZE = Vector<Word<RESULT>>::SIZE; // items in a pack
-    static constexpr int PACKS = SIZE == 8 ? 4 : T_PACKS;   // for each thread
+    static constexpr int PACKS = SIZE == 8 ? 4 : 8;         // for each thread
     static constexpr int TILE = THREADS * PACKS * SIZE;
-    static_assert(TILE >= 4096 || T_PACKS != 8 || T_THREADS != 256,
-                  "gp_scan_scratch_bytes has an entry for 4096 items");
+    static_assert(TILE >= 4096, "gp_scan_scratch_bytes has an entry for 4096 items");
 };
 
 template <gp_dtype DTYPE>

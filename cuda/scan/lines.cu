@@ -40,6 +40,52 @@ __device__ __forceinline__ Sum<REAL> scan_lanes(Sum<REAL> own, int lane, int lan
     return before;
 }
 
+template <typename Pack>
+__device__ __forceinline__ bool is_one_pack(const void *address, int64_t step, int count) {
+    return step == 1 && count == OWN_ROWS && uintptr_t(address) % alignof(Pack) == 0;
+}
+
+template <gp_dtype DTYPE, bool REAL>
+__device__ __forceinline__ void load_rows(Sum<REAL> (&sums)[OWN_ROWS], const void *x, int64_t first,
+                                          int64_t step, int count) {
+    if constexpr (REAL || DTYPE < GP_F16) {
+        using Pack = Items<Word<DTYPE>, OWN_ROWS>;
+        const Word<DTYPE> *from = static_cast<const Word<DTYPE> *>(x) + first;
+        Pack pack;
+        if (is_one_pack<Pack>(from, step, count)) {
+            pack = *reinterpret_cast<const Pack *>(from);
+        } else {
+#pragma unroll
+            for (int i = 0; i < OWN_ROWS; i++)
+                pack.items[i] = i < count ? from[i * step] : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS; i++)
+            sums[i] = i < count ? Sum<REAL>::load(pack.items, DTYPE, i) : Sum<REAL>::zero();
+    }
+}
+
+template <gp_dtype DTYPE, bool REAL>
+__device__ __forceinline__ void store_rows(void *out, int64_t first, int64_t step, int count,
+                                           Sum<REAL> before, const Sum<REAL> (&sums)[OWN_ROWS]) {
+    if constexpr (REAL == (DTYPE >= GP_F16)) {
+        using Pack = Items<Word<DTYPE>, OWN_ROWS>;
+        Word<DTYPE> *to = static_cast<Word<DTYPE> *>(out) + first;
+        Pack pack;
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS; i++)
+            gp_running_store(pack.items, DTYPE, i, (before + sums[i]).value);
+        if (is_one_pack<Pack>(to, step, count)) {
+            *reinterpret_cast<Pack *>(to) = pack;
+            return;
+        }
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS; i++)
+            if (i < count)
+                to[i * step] = pack.items[i];
+    }
+}
+
 template <bool REAL>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     scan_lines(const __grid_constant__ Pass pass) {
@@ -62,14 +108,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         int64_t row = top + lane * OWN_ROWS, first = start + row * args.columns;
         int count = line < lines ? int(gp_max(0, gp_min(OWN_ROWS, end - row))) : 0;
         Sum<REAL> sums[OWN_ROWS];
-#define LOAD(dtype)                                                                                \
-    if constexpr (REAL || dtype < GP_F16) {                                                        \
-        Word<dtype> items[OWN_ROWS];                                                               \
-        _Pragma("unroll") for (int i = 0; i < OWN_ROWS; i++) items[i] =                            \
-            i < count ? static_cast<const Word<dtype> *>(args.x)[first + i * args.columns] : 0;    \
-        _Pragma("unroll") for (int i = 0; i < OWN_ROWS; i++) sums[i] =                             \
-            i < count ? Sum<REAL>::load(items, dtype, i) : Sum<REAL>::zero();                      \
-    }
+#define LOAD(dtype) load_rows<dtype>(sums, args.x, first, args.columns, count)
         GP_DISPATCH_DTYPE(args.dtype, LOAD)
 #undef LOAD
 #pragma unroll
@@ -81,11 +120,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         }
         Sum<REAL> before = carry + scan_lanes(sums[OWN_ROWS - 1], lane, lanes, step, total);
         carry = carry + total;
-#define STORE(dtype)                                                                               \
-    if constexpr (REAL == (dtype >= GP_F16)) {                                                     \
-        _Pragma("unroll") for (int i = 0; i < OWN_ROWS; i++) if (i < count)                        \
-            gp_running_store(args.out, dtype, first + i * args.columns, (before + sums[i]).value); \
-    }
+#define STORE(dtype) store_rows<dtype>(args.out, first, args.columns, count, before, sums)
         GP_DISPATCH_DTYPE(args.result_dtype, STORE)
 #undef STORE
     }

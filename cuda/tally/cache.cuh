@@ -11,9 +11,11 @@ constexpr int TALLY_THREADS = 1024; // one block for each SM, with all its share
 
 struct Cache {
     static constexpr unsigned FREE = ~0u;
-    int words;  // for each slot
-    int slots;  // a power of two, if they are claimed
-    int copies; // a power of two; 0 if slots are claimed
+    static constexpr unsigned ZERO = 1u
+                                     << 31; // mid-range, so that a change of sign carries nothing
+    int words;                              // for each slot
+    int slots;                              // a power of two, if they are claimed
+    int copies;                             // a power of two; 0 if slots are claimed
 
     __host__ __device__ int size() const { return slots * (words + !copies); }
 
@@ -26,7 +28,7 @@ struct Cache {
 
     __device__ void clear() const {
         for (int i = threadIdx.x; i < size(); i += TALLY_THREADS)
-            memory()[i] = i < slots * words ? 0 : FREE;
+            memory()[i] = i < slots * words ? ZERO : FREE;
         __syncthreads();
     }
 
@@ -47,7 +49,7 @@ struct Cache {
         for (int i = threadIdx.x; i < runs * words; i += TALLY_THREADS) {
             int64_t sum = 0;
             for (int copy = 0; copy < run; copy++)
-                sum += memory()[i * run + ((copy + threadIdx.x) & (run - 1))];
+                sum += int(memory()[i * run + ((copy + threadIdx.x) & (run - 1))] - ZERO);
             if (sum)
                 add(copies ? i % runs : *cell(i % runs, words), i / runs, sum);
         }
@@ -68,7 +70,7 @@ struct Tallying {
                        card));
         most_bytes -= DECLARED_BYTES;
         blocks = gp_min(launch->multiprocessors, gp_ceil_div(items, LEAST_ITEMS));
-        blocks = gp_max(blocks, gp_ceil_div(items, INT32_MAX)); // a cell counts in 32 bits
+        blocks = gp_max(blocks, gp_ceil_div(items, 1 << 30)); // so that no count overflows
         room = int(gp_min(most_bytes / 4, gp_max(LEAST_WORDS, items / blocks / 2)));
         return GP_OK;
     }

@@ -3,34 +3,36 @@
 // caused. Whatever falls outside those limbs goes to the table.
 #include "tally/cache.cuh"
 
-#ifndef T_BATCH
-#define T_BATCH 4
-#endif
 namespace {
 
-constexpr int BATCH = T_BATCH; // items in flight for each thread
+constexpr int BATCH = 4; // items in flight for each thread
 constexpr int MOST_CACHED_LIMBS = 12;
 constexpr int FINISH_THREADS = 128;
 
-// Kernels are made for these three; the first also serves float16, and the last all integers.
-template <gp_dtype KIND>
-constexpr int REACH = KIND == GP_F64 ? 3 : 2; // the cells that a term covers
+// Kernels are made for float32, float64 and 64-bit integers, and one for any dtype.
+constexpr gp_dtype ANY = GP_OPAQUE;
 
 template <gp_dtype KIND>
-__device__ __forceinline__ gp_group_term term_of(uint64_t bits, gp_dtype dtype) {
-    if constexpr (KIND == GP_I64)
-        return gp_group_term_of(gp_integer_of(bits, dtype), GP_I64);
-    else if (KIND == GP_F32 && dtype == GP_F16)
-        return gp_group_term_of(bits, GP_F16);
-    else
-        return gp_group_term_of(bits, KIND);
+constexpr int REACH = KIND == GP_F32 || KIND == GP_I64 ? 2 : 3; // the cells that a term covers
+
+template <gp_dtype KIND>
+__device__ __forceinline__ gp_dtype dtype_of(const gp_group_args &args) {
+    return KIND == ANY ? args.dtype : KIND;
 }
 
 template <gp_dtype KIND>
 __device__ __forceinline__ uint64_t load_value(const gp_group_args &args, int64_t index) {
-    if (KIND == GP_F64 || (KIND == GP_F32 && args.dtype == GP_F32))
-        return static_cast<const Word<KIND> *>(args.values)[index];
-    return gp_load_bits(args.values, gp_dtype_size(args.dtype), index);
+    return gp_load_bits(args.values, gp_dtype_size(dtype_of<KIND>(args)), index);
+}
+
+template <gp_dtype DTYPE>
+__device__ __forceinline__ void load_keys(uint64_t (&keys)[BATCH], const void *all,
+                                          const int64_t (&rows)[BATCH]) {
+    if constexpr (DTYPE <= GP_BOOL) {
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            keys[i] = gp_integer_of(static_cast<const Word<DTYPE> *>(all)[rows[i]], DTYPE);
+    }
 }
 
 // The first of the `limbs` limbs that hold most of a sample, one item from each thread.
@@ -48,7 +50,7 @@ __device__ int choose_limbs(const gp_group_args &args, int limbs) {
     __syncthreads();
     int64_t items = args.rows * args.width;
     int64_t index = (items / TALLY_THREADS | 1) * threadIdx.x % items;
-    gp_group_term term = term_of<KIND>(load_value<KIND>(args, index), args.dtype);
+    gp_group_term term = gp_group_term_of(load_value<KIND>(args, index), dtype_of<KIND>(args));
     if (term.low | term.high)
         atomicAdd(&seen[term.limb], 1);
     __syncthreads();
@@ -62,45 +64,65 @@ __device__ int choose_limbs(const gp_group_args &args, int limbs) {
     return first + (best & 0xff);
 }
 
-__device__ __noinline__ void add_to_table(const gp_group_table *table, int output, int limb,
-                                          int64_t value) {
-    gp_group_add(table, output, limb, value);
+__device__ __forceinline__ unsigned long long *word_of(const gp_group_table &table, int row,
+                                                       int output) {
+    return reinterpret_cast<unsigned long long *>(gp_group_row(&table, row) + output);
 }
 
+// Returns what is left for the next limb.
+__device__ __forceinline__ int64_t add_to_cell(unsigned *cell, int64_t value) {
+    return (value + atomicAdd(cell, unsigned(value))) >> GP_LIMB_BITS;
+}
+
+// The cache's words are its limbs, and then the count. These functions are for everything but an
+// item that lies within the cache.
 struct Adder {
-    const gp_group_table &table;
+    const gp_group_args &args;
     Cache cache;
-    int first_limb; // of the cache, whose last word is the count
+    int first_limb;
+    uint64_t notes[GP_GROUP_NOTES];
 
-    // Returns what is left for the next limb.
-    __device__ __forceinline__ int64_t add(int output, int slot, int limb, int64_t value) const {
-        unsigned word = limb - first_limb;
-        if (word < unsigned(cache.words - 1) && slot >= 0)
-            return (value + atomicAdd(cache.cell(slot, word), unsigned(value))) >> GP_LIMB_BITS;
+    __device__ __noinline__ void carry(int output, int slot, int limb, int64_t value) const {
+        for (; value && slot >= 0 && unsigned(limb - first_limb) < unsigned(cache.words - 1);
+             limb++)
+            value = add_to_cell(cache.cell(slot, limb - first_limb), value);
         if (value)
-            add_to_table(&table, output, limb, value);
-        return 0;
+            gp_group_add(&args.table, output, limb, value);
     }
 
-    __device__ __forceinline__ void add(int output, gp_group_term term, uint64_t *notes) const {
-        int slot = cache.slot_of(output);
-        if (slot >= 0)
-            atomicAdd(cache.cell(slot, cache.words - 1), 1);
-        else
-            atomicAdd(word(GP_COUNTS_ROW, output), 1);
-        if (term.special && term.special & ~*word(GP_SPECIALS_ROW, output))
-            atomicOr(word(GP_SPECIALS_ROW, output), term.special);
-        if (!gp_admits_term(&table, &term, notes))
+    __device__ __noinline__ void refuse(uint64_t key) {
+        gp_admits_key(&args.table, key, args.key_dtype, notes);
+    }
+
+    __device__ __noinline__ void add_unusual(int output, int slot, gp_group_term term) {
+        if (slot < 0)
+            atomicAdd(word_of(args.table, GP_COUNTS_ROW, output), 1);
+        if (term.special && term.special & ~*word_of(args.table, GP_SPECIALS_ROW, output))
+            atomicOr(word_of(args.table, GP_SPECIALS_ROW, output), term.special);
+        if (!gp_admits_term(&args.table, &term, notes))
             return;
-        int64_t rest = add(output, slot, term.limb, term.low) + term.high;
-        for (int limb = term.limb + 1; rest; limb++)
-            rest = add(output, slot, limb, rest);
-    }
-
-    __device__ unsigned long long *word(int row, int output) const {
-        return reinterpret_cast<unsigned long long *>(gp_group_row(&table, row) + output);
+        carry(output, slot, term.limb, term.low);
+        carry(output, slot, term.limb + 1, term.high);
     }
 };
+
+template <gp_dtype KIND>
+__device__ __forceinline__ void add(Adder &adder, Cache cache, int first_limb, int output,
+                                    gp_group_term term) {
+    int slot = cache.slot_of(output);
+    int word = (term.low | term.high) == 0 ? 0 : term.limb - first_limb;
+    if (slot >= 0)
+        atomicAdd(cache.cell(slot, cache.words - 1), 1);
+    if (slot < 0 || term.special || word < 0 || word + REACH<KIND> >= cache.words)
+        return adder.add_unusual(output, slot, term);
+    unsigned *cell = cache.cell(slot, word);
+    int64_t rest = add_to_cell(cell, term.low) + term.high;
+#pragma unroll
+    for (int i = 1; i < REACH<KIND>; i++)
+        rest = add_to_cell(cell + i * cache.slots, rest);
+    if (rest)
+        adder.carry(output, slot, first_limb + word + REACH<KIND>, rest);
+}
 
 // Walks the (row, column) of items a grid apart, with no division in the loop.
 struct Position {
@@ -110,6 +132,10 @@ struct Position {
     __device__ Position(int64_t index, int width) : row(index / width), column(index % width) {}
 
     __device__ void advance(const Position &step, int width) {
+        if (width == 1) {
+            row += step.row;
+            return;
+        }
         column += step.column - width;
         row += step.row + (column >= 0);
         column += column >= 0 ? 0 : width;
@@ -120,48 +146,55 @@ struct Position {
 template <gp_dtype KIND, bool PLAIN>
 __global__ void __launch_bounds__(TALLY_THREADS, 1)
     group(const __grid_constant__ gp_group_args args, Cache cache) {
-    Adder adder = {args.table, cache, choose_limbs<KIND>(args, cache.words - 1)};
+    int first_limb = choose_limbs<KIND>(args, cache.words - 1);
+    gp_dtype dtype = dtype_of<KIND>(args);
+    Adder adder = {args, cache, first_limb, {}};
     cache.clear();
-    uint64_t notes[GP_GROUP_NOTES] = {};
     int width = PLAIN ? 1 : int(args.width), columns = PLAIN ? 1 : int(args.table.columns);
     Position at(thread_in_grid(), width), step(threads_in_grid(), width);
-    while (at.row < args.rows) {
-        uint64_t keys[BATCH], values[BATCH];
+    while (__any_sync(ALL_LANES, at.row < args.rows)) {
+        uint64_t keys[BATCH] = {}, values[BATCH];
+        int64_t key_rows[BATCH];
         int own_columns[BATCH];
-        uint8_t selected[BATCH];
+        unsigned selected[BATCH];
 #pragma unroll
         for (int i = 0; i < BATCH; i++, at.advance(step, width)) {
             selected[i] = at.row < args.rows;
             int64_t row = selected[i] ? at.row : 0;
             own_columns[i] = PLAIN ? 0 : int(args.first_column) + at.column;
-            keys[i] = gp_load_bits(args.keys, gp_dtype_size(args.key_dtype),
-                                   PLAIN || args.key_step ? row : 0);
+            key_rows[i] = PLAIN || args.key_step ? row : 0;
             values[i] = load_value<KIND>(args, PLAIN ? row : row * width + at.column);
             if (!PLAIN && args.mask && selected[i])
                 selected[i] = args.mask[row * args.mask_row + at.column * args.mask_column];
         }
+#define LOAD(dtype) load_keys<dtype>(keys, args.keys, key_rows)
+        GP_DISPATCH_DTYPE(args.key_dtype, LOAD)
+#undef LOAD
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            uint64_t key = gp_integer_of(keys[i], args.key_dtype);
-            if (selected[i] &&
-                (PLAIN || !args.has_predicate ||
-                 gp_passes(&args.predicate, values[i], gp_dtype_size(args.dtype))) &&
-                gp_admits_key(&args.table, key, args.key_dtype, notes))
-                adder.add(int(key) * columns + own_columns[i], term_of<KIND>(values[i], args.dtype),
-                          notes);
+            uint64_t key = keys[i];
+            if (selected[i] && (PLAIN || !args.has_predicate ||
+                                gp_passes(&args.predicate, values[i], gp_dtype_size(dtype)))) {
+                if (key < uint64_t(args.table.groups))
+                    add<KIND>(adder, cache, first_limb, int(key) * columns + own_columns[i],
+                              gp_group_term_of(values[i], dtype));
+                else
+                    adder.refuse(key);
+            }
+            __syncwarp();
         }
     }
 
     cache.flush([&](int output, int word, int64_t sum) {
         if (word == cache.words - 1)
-            atomicAdd(adder.word(GP_COUNTS_ROW, output), sum);
+            atomicAdd(word_of(args.table, GP_COUNTS_ROW, output), sum);
         else
-            add_to_table(&args.table, output, adder.first_limb + word, sum);
+            gp_group_add(&args.table, output, first_limb + word, sum);
     });
-#pragma unroll
     for (int note = 0; note < GP_GROUP_NOTES; note++)
-        if (notes[note] && notes[note] > uint64_t(args.table.words[note]))
-            atomicMax(reinterpret_cast<unsigned long long *>(args.table.words) + note, notes[note]);
+        if (adder.notes[note] && adder.notes[note] > uint64_t(args.table.words[note]))
+            atomicMax(reinterpret_cast<unsigned long long *>(args.table.words) + note,
+                      adder.notes[note]);
 }
 
 template <gp_dtype KIND>
@@ -190,9 +223,11 @@ __global__ void __launch_bounds__(FINISH_THREADS)
 } // namespace
 
 gp_status gp_cuda_group(const gp_launch *launch, const gp_group_args *args) {
-    if (!gp_is_float(args->dtype))
+    if (args->dtype == GP_I64 || args->dtype == GP_U64)
         return run<GP_I64>(launch, args);
-    return args->dtype == GP_F64 ? run<GP_F64>(launch, args) : run<GP_F32>(launch, args);
+    if (args->dtype == GP_F64)
+        return run<GP_F64>(launch, args);
+    return args->dtype == GP_F32 ? run<GP_F32>(launch, args) : run<ANY>(launch, args);
 }
 
 gp_status gp_cuda_finish_groups(const gp_launch *launch, const gp_finish_groups_args *args) {

@@ -4,35 +4,36 @@ namespace {
 
 constexpr int BATCH = 4; // loads in flight for each thread
 
-template <gp_dtype DTYPE>
-struct ByFloat32 {
-    gp_bins_float32 bins;
-    __device__ ByFloat32(const gp_bins &all) : bins(gp_read_bins_float32(&all)) {}
-    __device__ int operator()(Word<DTYPE> bits) const {
-        return gp_bin_of_float32(&bins, gp_load_float(&bits, DTYPE, 0));
+// Each finds the bin of an item's bits, by way of one kind of edges.
+#define DEFINE_BINNER(Name, name, item_from_bits)                                                  \
+    template <gp_dtype DTYPE>                                                                      \
+    struct Name {                                                                                  \
+        gp_bins_##name bins;                                                                       \
+        __device__ Name(const gp_bins &all) : bins(gp_read_bins_##name(&all)) {}                   \
+        __device__ static auto item(Word<DTYPE> bits) {                                            \
+            return item_from_bits;                                                                 \
+        }                                                                                          \
+        __device__ int operator()(Word<DTYPE> bits) const {                                        \
+            return gp_bin_of_##name(&bins, item(bits));                                            \
+        }                                                                                          \
+    };
+DEFINE_BINNER(ByFloat32, float32, gp_load_float(&bits, DTYPE, 0))
+DEFINE_BINNER(ByFloat64, float64, gp_load_double(&bits, DTYPE, 0))
+DEFINE_BINNER(ByInt64, int64, int64_t(bits))
+DEFINE_BINNER(ByUint64, uint64, bits)
+
+// The first step of gp_bin_of, with no branch: whether `bin`, which may be outside, is certain.
+template <typename Binner, typename Bits>
+__device__ __forceinline__ bool guess_bin(const Binner &binner, Bits bits, int &bin) {
+    auto guess = (binner.item(bits) - binner.bins.low) * binner.bins.scale;
+    if constexpr (sizeof guess == 4) {
+        bin = __float2int_rd(guess - binner.bins.margin);
+        return bin == __float2int_rd(guess + binner.bins.margin) && guess == guess;
+    } else {
+        bin = __double2int_rd(guess - binner.bins.margin);
+        return bin == __double2int_rd(guess + binner.bins.margin) && guess == guess;
     }
-};
-
-template <gp_dtype DTYPE>
-struct ByFloat64 {
-    gp_bins_float64 bins;
-    __device__ ByFloat64(const gp_bins &all) : bins(gp_read_bins_float64(&all)) {}
-    __device__ int operator()(Word<DTYPE> bits) const {
-        return gp_bin_of_float64(&bins, gp_load_double(&bits, DTYPE, 0));
-    }
-};
-
-struct ByInt64 {
-    gp_bins_int64 bins;
-    __device__ ByInt64(const gp_bins &all) : bins(gp_read_bins_int64(&all)) {}
-    __device__ int operator()(uint64_t bits) const { return gp_bin_of_int64(&bins, int64_t(bits)); }
-};
-
-struct ByUint64 {
-    gp_bins_uint64 bins;
-    __device__ ByUint64(const gp_bins &all) : bins(gp_read_bins_uint64(&all)) {}
-    __device__ int operator()(uint64_t bits) const { return gp_bin_of_uint64(&bins, bits); }
-};
+}
 
 __device__ __forceinline__ void add_to_table(const gp_histogram_args &args, int bin,
                                              int64_t count) {
@@ -43,7 +44,7 @@ __device__ __forceinline__ void add_to_table(const gp_histogram_args &args, int 
 template <typename Pack, typename Binner>
 __device__ __forceinline__ void count_packs(const Pack *packs, int64_t count, const Binner &bin_of,
                                             Cache cache) {
-    unsigned *own = cache.cell(cache.slot_of(0), 0);
+    unsigned *own = cache.cell(cache.slot_of(0), 0), last = bin_of.bins.last;
     for (int64_t first = int64_t(blockIdx.x) * (TALLY_THREADS * BATCH) + threadIdx.x; first < count;
          first += threads_in_grid() * BATCH) {
         Pack batch[BATCH];
@@ -51,13 +52,24 @@ __device__ __forceinline__ void count_packs(const Pack *packs, int64_t count, co
         for (int i = 0; i < BATCH; i++)
             batch[i] = packs[first + i * TALLY_THREADS];
 #pragma unroll
-        for (int i = 0; i < BATCH; i++)
+        for (int i = 0; i < BATCH; i++) {
+            constexpr int SIZE = sizeof batch[i] / sizeof batch[i].items[0];
+            int bins[SIZE];
+            bool certain = bin_of.bins.scale != 0;
 #pragma unroll
-            for (auto item : batch[i].items) {
-                int bin = bin_of(item);
-                if (bin >= 0)
-                    atomicAdd(own + bin * cache.copies, 1);
+            for (int j = 0; j < SIZE; j++)
+                certain &= guess_bin(bin_of, batch[i].items[j], bins[j]);
+            if (!certain) {
+#pragma unroll
+                for (int j = 0; j < SIZE; j++)
+                    bins[j] = bin_of(batch[i].items[j]);
             }
+            __syncwarp();
+#pragma unroll
+            for (int j = 0; j < SIZE; j++) // one outside adds 0, which is cheaper than a branch
+                atomicAdd(own + min(unsigned(bins[j]), last) * cache.copies,
+                          unsigned(bins[j]) <= last);
+        }
     }
 }
 
@@ -116,7 +128,8 @@ auto kernel_for(const gp_bins &bins) -> void (*)(gp_histogram_args, Cache) {
     else if (bins.dtype == GP_F64)
         return histogram<Word<DTYPE>, ByFloat64<DTYPE>>;
     else
-        return DTYPE == GP_I64 ? histogram<uint64_t, ByInt64> : histogram<uint64_t, ByUint64>;
+        return DTYPE == GP_I64 ? histogram<uint64_t, ByInt64<GP_I64>>
+                               : histogram<uint64_t, ByUint64<GP_U64>>;
 }
 
 } // namespace
