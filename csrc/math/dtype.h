@@ -99,8 +99,8 @@ GP_INLINE void gp_store_bits(void *item, gp_dtype dtype, uint64_t bits) {
         GP_DTYPE_CASE(GP_U16, USE)                                                                 \
         GP_DTYPE_CASE(GP_U32, USE)                                                                 \
         GP_DTYPE_CASE(GP_U64, USE)                                                                 \
-        GP_DTYPE_CASE(GP_BOOL, USE) GP_DTYPE_CASE(GP_F16, USE) GP_DTYPE_CASE(GP_F32, USE) default  \
-            : USE(GP_F64);                                                                         \
+        GP_DTYPE_CASE(GP_BOOL, USE)                                                                \
+        GP_DTYPE_CASE(GP_F16, USE) GP_DTYPE_CASE(GP_F32, USE) default : USE(GP_F64);               \
     }
 
 #endif

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int ORDERED_BLOCKS_PER_SM = 4, UNORDERED_BLOCKS_PER_SM = 5;
+constexpr int BLOCKS_PER_SM = 4; // and a fifth where the registers allow
 constexpr int POLL_NANOSECONDS = 100;
 
 template <typename Item>
@@ -176,7 +176,7 @@ struct Share {
 };
 
 template <typename Item, bool MASKED>
-__global__ void __launch_bounds__(THREADS, UNORDERED_BLOCKS_PER_SM)
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM + !MASKED)
     compact_unordered(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
     __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
     __shared__ int64_t tile_position;
@@ -198,7 +198,7 @@ __global__ void __launch_bounds__(THREADS, UNORDERED_BLOCKS_PER_SM)
 }
 
 template <typename Item, bool MASKED>
-__global__ void __launch_bounds__(THREADS, ORDERED_BLOCKS_PER_SM)
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     compact_in_order(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
     __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
     __shared__ int64_t claimed_tile, tile_position;
@@ -289,8 +289,8 @@ gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args) 
                          tile_count, THREADS, *args, tile_count);
         return start(launch, "copy_if kernel",
                      args->mask ? compact_in_order<Item, true> : compact_in_order<Item, false>,
-                     gp_min(tile_count + 1, launch->multiprocessors * ORDERED_BLOCKS_PER_SM),
-                     THREADS, *args, tile_count);
+                     gp_min(tile_count + 1, launch->multiprocessors * BLOCKS_PER_SM), THREADS,
+                     *args, tile_count);
     });
 }
 
