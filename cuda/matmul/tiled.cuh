@@ -4,18 +4,7 @@
 #pragma once
 
 #include "matmul/product.cuh"
-
-// A block makes ROWS by COLUMNS outputs, and each thread OWN_ROWS by OWN_COLUMNS of them.
-template <typename Real_, int ROWS_, int COLUMNS_, int OWN_ROWS_, int OWN_COLUMNS_, int DEPTH_,
-          int STAGES_, int BLOCKS_PER_SM_>
-struct Tile {
-    using Real = Real_;
-    static constexpr int ROWS = ROWS_, COLUMNS = COLUMNS_, OWN_ROWS = OWN_ROWS_,
-                         OWN_COLUMNS = OWN_COLUMNS_, DEPTH = DEPTH_, STAGES = STAGES_,
-                         BLOCKS_PER_SM = BLOCKS_PER_SM_;
-    static constexpr int DOWN = ROWS / OWN_ROWS, ACROSS = COLUMNS / OWN_COLUMNS; // in threads
-    static constexpr int THREADS = DOWN * ACROSS;
-};
+#include "matmul/shares.cuh"
 
 // Stores zero unless `inside`. Before Ampere the copy is an ordinary one.
 template <typename Real>
@@ -42,27 +31,6 @@ __device__ __forceinline__ void await_stages() {
 #endif
     __syncthreads();
 }
-
-// DEPTH steps of k for WIDTH lines. The padding spreads a line over the banks.
-template <typename Real, int WIDTH, int DEPTH>
-struct alignas(16) Stage {
-    static constexpr int PITCH = WIDTH + Vector<Real>::SIZE;
-    Real items[DEPTH * PITCH];
-
-    // A thread's lines come in groups of 16 bytes, so that a warp reads without conflicts.
-    template <int OWN>
-    __device__ __forceinline__ void read(int k, int thread, Real (&own)[OWN]) const {
-        constexpr int SIZE = Vector<Real>::SIZE;
-#pragma unroll
-        for (int i = 0; i < OWN; i += SIZE) {
-            auto group = *reinterpret_cast<const Vector<Real> *>(
-                &items[k * PITCH + i * (WIDTH / OWN) + thread * SIZE]);
-#pragma unroll
-            for (int j = 0; j < SIZE; j++)
-                own[i + j] = group.items[j];
-        }
-    }
-};
 
 // A thread's share in filling the stages of one operand. Neighbouring threads follow memory.
 template <typename Real, int WIDTH, int DEPTH, int THREADS, bool ALONG_K>
@@ -168,40 +136,30 @@ __global__ void __launch_bounds__(T::THREADS, T::BLOCKS_PER_SM)
         end_stage();
     };
 
-    // A warp is a patch of threads too, so that it reads few distinct items.
-    constexpr int WIDE = T::ACROSS < 8 ? T::ACROSS : 8, WARPS_ACROSS = T::ACROSS / WIDE;
-    int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-    int x = warp % WARPS_ACROSS * WIDE + lane % WIDE;
-    int y = warp / WARPS_ACROSS * (WARP / WIDE) + lane / WIDE;
-    Real sums[T::OWN_ROWS][T::OWN_COLUMNS] = {}, as[2][T::OWN_ROWS], bs[2][T::OWN_COLUMNS];
+    Share<T> own;
 #pragma unroll 1
     for (int stage = 0; stage < T::STAGES - 1; stage++)
         fill(stage, k_left - stage * T::DEPTH);
     await_stages<T::STAGES - 2>();
-    a_stages[0].read(0, y, as[0]);
-    b_stages[0].read(0, x, bs[0]);
+    own.read(a_stages[0], b_stages[0], 0);
 
-    // Each step of k reads the next one's items, so no multiply waits for shared memory.
+    // Each step reads the next one's items, so no multiply waits for shared memory.
+    constexpr int STEPS = Share<T>::STEPS;
+    static_assert(STEPS % 2 == 0);
     for (int stage = 0, spare = T::STAGES - 1; k_left > 0; k_left -= T::DEPTH) {
         fill(spare, k_left - (T::STAGES - 1) * T::DEPTH);
 #pragma unroll
-        for (int k = 0; k < T::DEPTH; k++) {
-            if (k == T::DEPTH - 1) {
+        for (int step = 0; step < STEPS; step++) {
+            if (step == STEPS - 1) {
                 await_stages<T::STAGES - 2>();
                 spare = stage;
                 stage = stage == T::STAGES - 1 ? 0 : stage + 1;
             }
-            a_stages[stage].read((k + 1) % T::DEPTH, y, as[(k + 1) % 2]);
-            b_stages[stage].read((k + 1) % T::DEPTH, x, bs[(k + 1) % 2]);
-#pragma unroll
-            for (int i = 0; i < T::OWN_ROWS; i++)
-#pragma unroll
-                for (int step = 0; step < T::OWN_COLUMNS; step++) {
-                    int j = i % 2 ? T::OWN_COLUMNS - 1 - step : step; // reuses an operand
-                    sums[i][j] = fma(as[k % 2][i], bs[k % 2][j], sums[i][j]);
-                }
+            own.read(a_stages[stage], b_stages[stage], (step + 1) % STEPS);
+            own.multiply(step);
         }
     }
     constexpr int SIZE = Vector<Real>::SIZE;
-    store_tile<T>(product, slice, first_row + y * SIZE, first_column + x * SIZE, sums);
+    store_tile<typename Share<T>::Layout>(product, slice, first_row + own.y * SIZE,
+                                          first_column + own.x * SIZE, own.sums);
 }
