@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import operator
 from typing import Any
 
@@ -13,6 +14,7 @@ from ._device_array import DeviceArray, as_array
 from ._dtypes import FLOAT32, FLOAT64, DType
 
 MOST_BINS = 2**28
+_REAL = float, int, numbers.Real, np.bool_
 
 
 def _limited(count: int) -> int:
@@ -28,7 +30,7 @@ def checked_bins(bins: Any) -> int | NDArray[Any]:
     if type(bins) is not int:
         edges = as_array(bins, "bins")
         bins = edges.to_numpy() if isinstance(edges, DeviceArray) else edges
-        if bins.dtype.kind not in ("biuf" if bins.ndim else "biu"):
+        if bins.dtype.kind not in ("biuf" if bins.ndim else "iu"):
             raise TypeError(f"bins must be an integer or real edges, not of dtype {bins.dtype}")
     if type(bins) is int or bins.ndim == 0:
         if bins < 1:
@@ -40,6 +42,19 @@ def checked_bins(bins: Any) -> int | NDArray[Any]:
     if not (bins[:-1] <= bins[1:]).all():
         raise ValueError("the edges in bins must increase monotonically, with no NaN")
     return np.array(bins)
+
+
+def checked_range(range: Any) -> tuple[Any, Any] | None:
+    if range is None:
+        return None
+    try:
+        low, high = range
+    except (TypeError, ValueError):
+        low = high = None
+    for bound in low, high:
+        if not isinstance(bound[()] if isinstance(bound, np.ndarray) else bound, _REAL):
+            raise TypeError(f"range must be two real numbers on the host, or None, not {range!r}")
+    return low, high
 
 
 def even_edges(extremes: list[Any], dtype: DType, count: int, range: Any) -> NDArray[Any]:

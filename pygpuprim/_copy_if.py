@@ -12,10 +12,11 @@ from . import _core
 from ._device_array import Array, DeviceArray, as_array, as_output, overlaps, same_items
 from ._dtypes import INT64, DType, check_movable
 from ._layout import Shape
-from ._placement import Placement, deliver, new_result, place
+from ._placement import Placement, place
 from ._predicates import Predicate
 from ._progress import Progress
 from ._reduction import CODES
+from ._results import deliver, new_result
 from ._selection import as_mask
 
 _MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)

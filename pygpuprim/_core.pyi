@@ -28,7 +28,7 @@ def reduce_into(
     /,
 ) -> bool: ...
 def stats(
-    at: _Placement, x: _Operand, axes: int, where: _Where, partials: _Partials, /
+    at: _Placement, x: _Operand, axes: int, where: _Where, partials: _Partials, exact_sums: bool, /
 ) -> _Spills: ...
 def merge_stats(
     dtype: np.dtype[Any],

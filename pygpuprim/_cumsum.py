@@ -9,8 +9,9 @@ from ._axes import normalize_axes
 from ._device_array import as_array, as_output, overlaps, same_items
 from ._dtypes import accumulated, numeric
 from ._layout import checked_nbytes
-from ._placement import deliver, new_result_like, place
+from ._placement import place
 from ._progress import Progress
+from ._results import deliver, new_result_like
 
 
 def cumsum(

@@ -8,12 +8,16 @@ from ._device_array import Array, as_array
 from ._dtypes import DType, accumulated, canonical, numeric
 from ._layout import Shape
 from ._placement import Placement, place, quietly, with_stream
-from ._predicates import Predicate
 from ._progress import Progress
 from ._reduction import CODES
-from ._selection import as_mask, as_where
+from ._selection import as_mask, as_where, needs_no_mask
 
 MOST_OUTPUTS = 2**31 - 1
+
+
+def _differ(length: float, other: float) -> bool:
+    """Not where Dask gives NaN, for a length that is unknown."""
+    return abs(length - other) > 0
 
 
 def checked_operands(keys: Any, values: Any) -> DType:
@@ -27,11 +31,28 @@ def checked_operands(keys: Any, values: Any) -> DType:
         raise ValueError(
             f"keys must have one axis and values one or two, not {keys.shape} and {values.shape}"
         )
+    if _differ(keys.shape[0], values.shape[0]):
+        raise ValueError(f"there are {keys.shape[0]} keys for {values.shape[0]} rows of values")
     return accumulated(numeric(values.dtype, "group_sum"), "sum", None)
 
 
+def for_rows(mask: Any, values: Any) -> Any:
+    """A mask that broadcasts to the values as a table."""
+    wanted = values.shape[: len(mask.shape)]
+    if len(mask.shape) > len(wanted) or any(
+        own != 1 and _differ(own, length) for own, length in zip(mask.shape, wanted, strict=True)
+    ):
+        raise ValueError(f"where has shape {mask.shape}, but values has shape {values.shape}")
+    return mask[:, None] if len(mask.shape) == 1 else mask
+
+
+def groups_up_to(greatest_key: Any) -> int:
+    return max(int(greatest_key) + 1, 0)
+
+
 def checked_groups(num_groups: Any, row_shape: Shape) -> int:
-    if isinstance(num_groups, bool) or not hasattr(num_groups, "__index__"):
+    is_scalar = hasattr(num_groups, "__index__") and not getattr(num_groups, "shape", None)
+    if isinstance(num_groups, bool) or not is_scalar:
         raise TypeError(f"num_groups must be an integer, not {num_groups!r}")
     groups, columns = operator.index(num_groups), row_shape[0] if row_shape else 1
     if groups < 0:
@@ -53,20 +74,17 @@ def tally(
     stream: Any = None,
     progress: Progress = None,
 ) -> tuple[Placement, _group_table.GroupTable]:
-    if len(keys) != len(values):
-        raise ValueError(f"there are {len(keys)} keys for {len(values)} rows of values")
     groups = None if num_groups is None else checked_groups(num_groups, values.shape[1:])
     rows = values if values.ndim == 2 else values[:, None]
-    if not (where is None or where is True or isinstance(where, Predicate)):
-        where = as_mask(where, "where")
-        where = where[:, None] if where.ndim == 1 else where
+    if not needs_no_mask(where):
+        where = for_rows(as_mask(where, "where"), values)
     selection, mask = as_where(where, rows)
     placement = with_stream(place("group_sum", device, stream, progress, values, keys, mask))
     if groups is None:
         greatest = -1
         if len(keys):
             greatest = _core.reduce(quietly(placement), CODES["max"], keys, canonical(keys.dtype))
-        groups = checked_groups(max(int(greatest) + 1, 0), values.shape[1:])
+        groups = checked_groups(groups_up_to(greatest), values.shape[1:])
     return placement, _group_table.tally(placement, keys, rows, selection, groups)
 
 

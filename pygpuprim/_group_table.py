@@ -8,11 +8,14 @@ from . import _core
 from ._device_array import Array
 from ._dtypes import INT64, DType
 from ._layout import Shape
-from ._placement import ON_CPU, Placement, deliver, new_result, new_table, on_host, quietly
+from ._placement import ON_CPU, Placement, quietly
+from ._results import deliver, new_result, new_table, on_host
 
 _NOTES, _OTHER_ROWS, _SPARE_LIMBS, _ALL_LIMBS = 4, 2, 3, 68
 _FLOAT_LIMBS = {2: range(32, 34), 4: range(28, 37), 8: range(64)}  # where a term can begin
-_WHOLE_RANGE_BYTES = 8 << 20  # a larger table gets only the limbs that the data needs
+# A table has every limb if it is no larger than the data, held to these bounds. Otherwise a sample
+# tells which limbs it needs.
+_WHOLE_RANGE_BYTES = 128 << 10, 8 << 20
 _SAMPLE_ITEMS = 1 << 16
 _PICKLE_VERSION = 1
 
@@ -65,7 +68,8 @@ def _likely_terms(
 ) -> range:
     rows, columns = values.shape
     every = _FLOAT_LIMBS[values.dtype.itemsize]
-    if groups * columns * (len(every) + _OTHER_ROWS + _SPARE_LIMBS) * 8 <= _WHOLE_RANGE_BYTES:
+    whole_range_bytes = groups * columns * (len(every) + _OTHER_ROWS + _SPARE_LIMBS) * 8
+    if whole_range_bytes <= sorted([values.nbytes, *_WHOLE_RANGE_BYTES])[1]:
         return every
     some = slice(None, None, min(rows, values.size // _SAMPLE_ITEMS) + 1)
     where = where if where is None or isinstance(where, bytes) else where[some]
@@ -91,7 +95,6 @@ def tally(placement: Placement, keys: Array, values: Array, where: Any, groups: 
 def merged(tables: list[GroupTable]) -> GroupTable:
     """Of host tables with the same groups and columns."""
     total = _new(ON_CPU, tables[0].groups, tables[0].columns, _spanning(*map(_terms, tables)))
-    total.words.fill(0)
     for table in tables:
         _core.merge_groups(total, table)
     return total

@@ -8,9 +8,10 @@ from . import _bins, _core
 from ._axes import split_axes
 from ._device_array import as_array
 from ._dtypes import INT64, DType, numeric
-from ._placement import new_table, on_host, place, quietly, uploaded, with_stream
+from ._placement import place, quietly, with_stream
 from ._predicates import Predicate, between
-from ._progress import Progress
+from ._progress import Progress, as_half
+from ._results import new_table, on_host, uploaded
 from ._selection import as_where
 from ._stats import Stats, gather
 
@@ -44,7 +45,7 @@ def histogram(
     """
     array = as_array(x, "x")
     dtype = numeric(array.dtype, "histogram")
-    bins = _bins.checked_bins(bins)
+    bins, range = _bins.checked_bins(bins), _bins.checked_range(range)
     selection, mask = as_where(where, array)
     placement = with_stream(place("histogram", device, stream, progress, array, mask))
 
@@ -53,7 +54,9 @@ def histogram(
         found = []
         if range is None:
             everything = split_axes(None, array.shape)
-            found = extremes(gather(quietly(placement), array, everything, selection))
+            first = quietly(placement)._replace(progress=as_half(placement.progress, 0))
+            found = extremes(gather(first, array, everything, selection, exact_sums=False))
+            placement = placement._replace(progress=as_half(placement.progress, 1))
         edges = _bins.even_edges(found, dtype, bins, range)
         if (inside := _exact_range(range, dtype)) is not None:
             ranges = (inside & where if isinstance(where, Predicate) else inside)._encoded(dtype)

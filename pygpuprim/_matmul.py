@@ -1,20 +1,25 @@
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._config import thread_count
 from ._device_array import Array, DeviceArray, as_array, as_output, overlaps
 from ._dtypes import DType, canonical
 from ._layout import checked_nbytes
-from ._placement import deliver, new_result, place, with_stream
+from ._placement import place, with_stream
 from ._progress import Progress
+from ._results import deliver, new_result
 
 # The GPU takes host arrays from this many multiplies, if there are enough for each item moved.
 _GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM = 2**32, 32
 _TIDIED_BYTES = 32 << 20
+_PANEL_MULTIPLIES = 2**31  # for each thread: about a tenth of a second
 
 
 def _checked(array: Array, name: str) -> DType:
@@ -30,37 +35,64 @@ def _checked(array: Array, name: str) -> DType:
 
 
 def _suits_blas(matrix: NDArray[Any], dtype: DType) -> bool:
-    short, long = sorted(matrix.strides)
-    return (
-        matrix.dtype == dtype
-        and matrix.flags.aligned
-        and (matrix.flags.forc or (short == dtype.itemsize and long > short))
-    )
+    if matrix.dtype != dtype or not matrix.flags.aligned:
+        return False
+    if matrix.flags.forc:
+        return True
+    (short, length), (long, _) = sorted(zip(matrix.strides, matrix.shape, strict=True))
+    return bool(short == dtype.itemsize and long >= short * length)
 
 
-def _by_numpy(a: NDArray[Any], b: NDArray[Any], out: NDArray[Any]) -> None:
-    """NumPy would copy an untidy operand whole, or do without BLAS, so those go by panels."""
+def _by_numpy(
+    a: NDArray[Any], b: NDArray[Any], out: NDArray[Any], did: Callable[[int], None] | None = None
+) -> None:
+    """By panels, so that Ctrl-C is seen, and since NumPy would copy an untidy operand whole.
+
+    `did` is told the multiplies in each panel.
+    """
     dtype = canonical(out.dtype)
-    untidy = [matrix for matrix in (a, b, out) if not _suits_blas(matrix, dtype)]
+    tidy = [_suits_blas(matrix, dtype) for matrix in (a, b, out)]
     (m, k), n = a.shape, b.shape[1]
-    if max((matrix.nbytes for matrix in untidy), default=0) <= _TIDIED_BYTES:
-        a, b = (x if _suits_blas(x, dtype) else np.array(x, dtype) for x in (a, b))
+    is_long = m * n * k > _PANEL_MULTIPLIES and m * n * k > _PANEL_MULTIPLIES * thread_count()
+    if not is_long and (
+        all(tidy)
+        or all(t or x.nbytes <= _TIDIED_BYTES for x, t in zip((a, b, out), tidy, strict=True))
+    ):
+        a, b = a if tidy[0] else np.array(a, dtype), b if tidy[1] else np.array(b, dtype)
         with np.errstate(all="ignore"):
-            if _suits_blas(out, dtype):
+            if tidy[2]:
                 np.matmul(a, b, out=out)
             else:
                 out[...] = a @ b
-    elif m == max(m, n, k):
-        for rows in np.s_[: m // 2], np.s_[m // 2 :]:
-            _by_numpy(a[rows], b, out[rows])
-    elif n >= k:
-        _by_numpy(b.T, a.T, out.T)
-    else:
+        if did:
+            did(m * n * k)
+    elif k > 2 * max(m, n):
         rest = np.empty(out.shape, dtype)
-        _by_numpy(a[:, : k // 2], b[: k // 2], out)
-        _by_numpy(a[:, k // 2 :], b[k // 2 :], rest)
+        _by_numpy(a[:, : k // 2], b[: k // 2], out, did)
+        _by_numpy(a[:, k // 2 :], b[k // 2 :], rest, did)
         with np.errstate(all="ignore"):
             out += rest
+    elif m >= n:
+        for rows in np.s_[: m // 2], np.s_[m // 2 :]:
+            _by_numpy(a[rows], b, out[rows], did)
+    else:
+        for columns in np.s_[: n // 2], np.s_[n // 2 :]:
+            _by_numpy(a, b[:, columns], out[:, columns], did)
+
+
+def _reporting(
+    progress: Callable[[int, int], object], a: NDArray[Any], b: NDArray[Any], out: NDArray[Any]
+) -> None:
+    """The core reports the start and the end."""
+    total_bytes, multiplies, done = a.nbytes + b.nbytes, a.size * b.shape[1], 0
+
+    def did(more: int) -> None:
+        nonlocal done
+        done += more
+        if done < multiplies:
+            progress(total_bytes * done // multiplies, total_bytes)
+
+    _by_numpy(a, b, out, did)
 
 
 def matmul(
@@ -93,7 +125,12 @@ def matmul(
 
     fresh = target is None or overlaps(a, target) or overlaps(b, target)
     result = new_result(placement, shape, dtype) if fresh or target is None else target
-    _core.matmul(placement, left, right, result.reshape(m, n), fresh, _by_numpy)
+    on_cpu = (
+        functools.partial(_reporting, placement.progress)
+        if placement.progress is not None
+        else _by_numpy
+    )
+    _core.matmul(placement, left, right, result.reshape(m, n), fresh, on_cpu)
     if target is None:
         if shape:
             return result

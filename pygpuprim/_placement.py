@@ -1,20 +1,15 @@
-"""Where a call runs, and where its result goes."""
+"""Where a call runs, and why."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from . import _config, _core
-from ._device_array import ON_THE_CARD, Array, DeviceArray, allocate, common_card
+from ._device_array import ON_THE_CARD, Array, DeviceArray, common_card
 from ._devices import CPU, device_name, parse_device, why_unusable
-from ._dtypes import DType
-from ._layout import Shape
 from ._progress import Progress, as_callback
-from ._streams import Stream, choose_stream, current_stream, parse_card, side_stream
+from ._streams import Stream, choose_stream, current_stream, parse_card
 
 # Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
 # once it has started, and starting it takes a third of a second.
@@ -111,55 +106,9 @@ def with_stream(placement: Placement) -> Placement:
     return placement._replace(stream_capsule=stream._capsule, stream=stream)
 
 
-def new_result(placement: Placement, shape: Shape, dtype: DType) -> Array:
-    if placement.on_card and placement.stream is not None:
-        return allocate(shape, dtype, placement.stream)
-    return np.empty(shape, dtype)
-
-
-def new_result_like(placement: Placement, shape: Shape, dtype: DType, *inputs: Array) -> Array:
-    """In Fortran order if all the inputs are, as from NumPy; it also spares transposing them."""
-    for array in inputs:
-        strides = array.strides
-        if len(shape) < 2 or not 0 < abs(strides[0]) < abs(strides[-1]):
-            return new_result(placement, shape, dtype)
-    return new_result(placement, shape[::-1], dtype).T
-
-
 def quietly(placement: Placement) -> Placement:
     """For a step that the user did not ask about."""
     return Placement(placement.card, placement.stream_capsule, None, None, *placement[4:])
-
-
-def deliver(placement: Placement, result: Array, out: Array) -> None:
-    """Copy a temporary result into `out`."""
-    on_card = isinstance(result, DeviceArray) or isinstance(out, DeviceArray)
-    _core.copy(quietly(placement) if on_card else ON_CPU, result, out, False)
-
-
-def new_table(placement: Placement, length: int, dtype: DType) -> Array:
-    """Memory that the kernels reach, for a placement that came from `with_stream`."""
-    if placement.stream is None:
-        return np.empty(length, dtype)
-    return allocate((length,), dtype, placement.stream)
-
-
-def uploaded(placement: Placement, table: NDArray[Any]) -> Array:
-    """A host table where the kernels reach it, with no wait for what is queued on the stream."""
-    if placement.card == CPU:
-        return table
-    stream = side_stream(placement.card)
-    on_card = allocate(table.shape, table.dtype, stream)
-    _core.copy((placement.card, stream._capsule, None, None), table, on_card, True)
-    return on_card
-
-
-def on_host(placement: Placement, table: Array) -> NDArray[Any]:
-    if not isinstance(table, DeviceArray):
-        return table
-    copy = np.empty(table.shape, table.dtype)
-    deliver(placement, table, copy)
-    return copy
 
 
 class Run(NamedTuple):

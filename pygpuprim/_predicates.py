@@ -10,8 +10,9 @@ import numpy as np
 from . import _core, _ranges
 from ._device_array import as_array
 from ._dtypes import BOOL, DType, numeric
-from ._placement import new_result, place
+from ._placement import place
 from ._progress import Progress
+from ._results import new_result
 
 # A predicate is a program in postfix order, so nothing about it recurses. Each step holds its
 # value's type because 1, 1.0 and np.float32(1) are equal as keys but compare differently.

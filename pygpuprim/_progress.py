@@ -35,3 +35,12 @@ def as_callback(progress: Progress, name: str) -> Callable[[int, int], object]:
     if not callable(progress):
         raise TypeError(f"progress must be True or a function (done, total), not {progress!r}")
     return progress
+
+
+def as_half(
+    callback: Callable[[int, int], object] | None, half: int
+) -> Callable[[int, int], object] | None:
+    """For the first or the second of two equal passes."""
+    if callback is None:
+        return None
+    return lambda done, total: callback(half * total + done, 2 * total)

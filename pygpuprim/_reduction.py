@@ -12,8 +12,9 @@ from . import _core
 from ._axes import split_axes
 from ._device_array import Array, DeviceArray, as_array, as_output, overlaps
 from ._dtypes import BOOL, INT64, DType, accumulated, numeric
-from ._placement import deliver, new_result, place
+from ._placement import place
 from ._progress import Progress
+from ._results import deliver, new_result
 from ._scalars import as_item, python_number
 from ._selection import as_where
 

@@ -7,8 +7,9 @@ import numpy as np
 from . import _core
 from ._device_array import as_array, as_output, overlaps, same_items
 from ._dtypes import FLOAT32, FLOAT64, numeric, scaled
-from ._placement import deliver, new_result_like, place
+from ._placement import place
 from ._progress import Progress
+from ._results import deliver, new_result_like
 from ._scalars import as_item, python_number
 
 

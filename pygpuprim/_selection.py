@@ -12,12 +12,20 @@ from ._layout import Shape
 from ._predicates import FORMS, Predicate, gt
 
 
-def as_mask(mask: Any, name: str) -> Array:
+def needs_no_mask(where: Any) -> bool:
+    return where is None or where is True or isinstance(where, Predicate)
+
+
+def refuse_function(mask: Any, name: str) -> None:
     if callable(mask):
         if getattr(mask, "__module__", None) == gt.__module__:
             maker = getattr(mask, "__name__", "")
             raise TypeError(f"{name} must be a predicate, not its maker: write gp.{maker}(...)")
         raise TypeError(f"a Python function cannot run in a kernel; {name} must be {FORMS}")
+
+
+def as_mask(mask: Any, name: str) -> Array:
+    refuse_function(mask, name)
     array = np.zeros(0, bool) if isinstance(mask, list) and not mask else as_array(mask, name)
     if array.dtype != BOOL:
         raise TypeError(f"{name} has dtype {array.dtype}; it must be {FORMS}")

@@ -174,9 +174,11 @@ def concatenated(parts: list[Stats], axis: int) -> Stats:
     return _wrap(parts[0]._dtype, partials, spills)
 
 
-def gather(placement: Placement, array: Array, axes: Split, selection: Any) -> Stats:
+def gather(
+    placement: Placement, array: Array, axes: Split, selection: Any, exact_sums: bool = True
+) -> Stats:
     partials = np.empty((*axes.kept, _WORDS), np.int64)
-    spills = _core.stats(placement, array, axes.bits, selection, partials)
+    spills = _core.stats(placement, array, axes.bits, selection, partials, exact_sums)
     return _wrap(canonical(array.dtype), partials, spills)
 
 

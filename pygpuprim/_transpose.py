@@ -6,8 +6,9 @@ from . import _core
 from ._axes import normalize_axes
 from ._device_array import Array, DeviceArray, as_array, as_output, overlaps
 from ._dtypes import check_movable
-from ._placement import deliver, new_result, place
+from ._placement import place
 from ._progress import Progress
+from ._results import deliver, new_result
 
 
 def _permuted(array: Array, axes: Any) -> Array:

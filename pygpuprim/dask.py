@@ -8,32 +8,32 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 try:
     import dask.array as da
     from dask import delayed
+
+    from ._dask_graph import Graph
 except ImportError as error:
-    raise ImportError("pygpuprim.dask needs Dask: pip install 'dask[array]'") from error
+    raise ImportError("pygpuprim.dask needs Dask: pip install 'dask[array]>=2025.1'") from error
 
 from . import _bins, _group_sum, _group_table, _histogram, _reduction, _stats
 from ._axes import normalize_axes
 from ._device_array import DeviceArray, as_array
 from ._devices import parse_device
 from ._dtypes import BOOL, INT64, DType, numeric
-from ._placement import ON_CPU, on_host
-from ._predicates import FORMS, Predicate
+from ._placement import ON_CPU
+from ._predicates import FORMS
+from ._results import on_host
+from ._selection import needs_no_mask, refuse_function
 
 __all__ = ["group_sum", "histogram", "mean", "stats", "sum"]
-
-_FAN_IN = 8
-
-
-def _task(function: Callable[..., Any], *arguments: Any) -> Any:
-    return delayed(function, pure=True)(*arguments)
 
 
 def _as_dask(data: Any, name: str) -> Any:
@@ -54,23 +54,26 @@ def _cut_like(array: Any, chunks: tuple[tuple[Any, ...], ...], name: str) -> Any
     return array
 
 
-def _blocks(x: Any, where: Any, device: str | None) -> tuple[Any, Any]:
-    """Object arrays of x's blocks, and of the `where` for each."""
+def _checked(x: Any, where: Any, device: str | None) -> Any:
+    """`where`, and if it is a mask, as a Dask array that is cut like `x`."""
     numeric(x.dtype, "pygpuprim.dask")
     if device is not None:
         parse_device(device)
-    if where is None or where is True or isinstance(where, Predicate):
-        return x.to_delayed(), np.full(x.numblocks, where, object)
-    mask = None if callable(where) else _as_dask(where, "where")
-    if mask is None or mask.dtype != BOOL:
-        raise TypeError(f"where must be {FORMS}")
-    return x.to_delayed(), _cut_like(mask, x.chunks, "where").to_delayed()
+    return where if needs_no_mask(where) else _cut_like(_as_mask(where), x.chunks, "where")
 
 
-def _tree(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
-    while len(parts) > 1:
-        parts = [_task(merge, parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
-    return parts[0]
+def _as_mask(where: Any) -> Any:
+    refuse_function(where, "where")
+    mask = _as_dask(where, "where")
+    if mask.dtype != BOOL:
+        raise TypeError(f"where has dtype {mask.dtype}; it must be {FORMS}")
+    return mask
+
+
+def _blocks(graph: Graph, x: Any, where: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Those of x, and the checked `where` for each."""
+    wheres = np.full(x.numblocks, where, object) if needs_no_mask(where) else graph.blocks(where)
+    return graph.blocks(x), wheres
 
 
 def _to_numpy(result: Any) -> Any:
@@ -90,29 +93,28 @@ def _axes(axis: Any, ndim: int) -> tuple[int, ...]:
 
 
 def _by_output(
-    x: Any, axes: tuple[int, ...], where: Any, device: str | None, make: Callable[..., Any]
-) -> Any:
-    """Nested lists, over the kept axes, of make(pairs of block and where, shape)."""
+    graph: Graph, x: Any, axes: tuple[int, ...], where: Any, make: Callable[[list[Any]], Any]
+) -> NDArray[Any]:
+    """A grid, over the kept axes, of make(pairs of block and where)."""
     kept = [axis for axis in range(x.ndim) if axis not in axes]
-    blocks, wheres = (grid.transpose(*kept, *axes) for grid in _blocks(x, where, device))
-
-    def build(index: tuple[int, ...]) -> Any:
-        if len(index) < len(kept):
-            return [build((*index, i)) for i in range(blocks.shape[len(index)])]
-        pairs = zip(blocks[(*index, ...)].flat, wheres[(*index, ...)].flat, strict=True)
-        return make(list(pairs), tuple(x.chunks[a][i] for a, i in zip(kept, index, strict=True)))
-
-    return build(())
+    blocks, wheres = (grid.transpose(*kept, *axes) for grid in _blocks(graph, x, where))
+    made = np.empty(blocks.shape[: len(kept)], object)
+    for index in np.ndindex(made.shape):
+        own = (*index, ...)
+        made[index] = make(list(zip(blocks[own].flat, wheres[own].flat, strict=True)))
+    return made
 
 
-def _merged_stats(pairs: list[Any], axes: tuple[int, ...], device: str | None) -> Any:
-    return _tree(_merge_stats, [_task(_block_stats, x, axes, where, device) for x, where in pairs])
+def _merged_stats(graph: Graph, axes: tuple[int, ...], device: str | None, pairs: list[Any]) -> Any:
+    parts = [graph.task(_block_stats, block, axes, where, device) for block, where in pairs]
+    return graph.tree(_merge_stats, parts)
 
 
-def _joined(nested: Any, join: Callable[[list[Any], int], Any], axis: int = 0) -> Any:
-    if not isinstance(nested, list):
-        return nested
-    return join([_joined(part, join, axis + 1) for part in nested], axis)
+def _joined(graph: Graph, grid: NDArray[Any], axis: int = 0) -> Any:
+    if not grid.ndim:
+        return grid[()]
+    parts = [_joined(graph, grid[i, ...], axis + 1) for i in range(len(grid))]
+    return graph.task(_stats.concatenated, parts, axis)
 
 
 def stats(x: Any, axis: Any = None, *, where: Any = None, device: str | None = None) -> Any:
@@ -123,9 +125,10 @@ def stats(x: Any, axis: Any = None, *, where: Any = None, device: str | None = N
     9
     """
     x = _as_dask(x, "x")
-    axes = _axes(axis, x.ndim)
-    parts = _by_output(x, axes, where, device, lambda pairs, _: _merged_stats(pairs, axes, device))
-    return _joined(parts, functools.partial(_task, _stats.concatenated))
+    axes, where = _axes(axis, x.ndim), _checked(x, where, device)
+    graph = Graph("stats", x, axes, where, device)
+    grid = _by_output(graph, x, axes, where, functools.partial(_merged_stats, graph, axes, device))
+    return graph.as_delayed(_joined(graph, grid))
 
 
 def _reduce_block(op: str, x: Any, axes: Any, dtype: DType, where: Any, device: str | None) -> Any:
@@ -137,20 +140,19 @@ def _reduce(
 ) -> Any:
     x = _as_dask(x, "x")
     axes, result = _axes(axis, x.ndim), _reduction.result_dtype(op, x.dtype, dtype)
+    where = _checked(x, where, device)
+    graph = Graph(op, x, axes, result, where, device)
+    chunks = tuple(lengths for axis, lengths in enumerate(x.chunks) if axis not in axes)
 
-    def make(pairs: list[Any], shape: tuple[int, ...]) -> Any:
+    def make(pairs: list[Any]) -> Any:
         if len(pairs) == 1:
-            value = _task(_reduce_block, op, pairs[0][0], axes, result, pairs[0][1], device)
+            value = graph.task(_reduce_block, op, pairs[0][0], axes, result, pairs[0][1], device)
         else:
-            value = _task(_stats.finished, _merged_stats(pairs, axes, device), op, None, result)
-        if not shape:
-            value = value[()]
-        return da.from_delayed(value, shape, result)
+            merged = _merged_stats(graph, axes, device, pairs)
+            value = graph.task(_stats.finished, merged, op, None, result)
+        return value if chunks else graph.task(operator.getitem, value, ())
 
-    reduced = _joined(
-        _by_output(x, axes, where, device, make),
-        lambda parts, along: da.concatenate(parts, along, allow_unknown_chunksizes=True),
-    )
+    reduced = graph.as_array(_by_output(graph, x, axes, where, make), chunks, result)
     if keepdims and axes:
         return reduced[tuple(None if axis in axes else slice(None) for axis in range(x.ndim))]
     return reduced
@@ -217,30 +219,33 @@ def histogram(
     array([5, 5])
     """
     x, bins = _as_dask(x, "x"), _bins.checked_bins(bins)
-    blocks, wheres = _blocks(x, where, device)
-    dtype = numeric(x.dtype, "histogram")
+    where, dtype = _checked(x, where, device), numeric(x.dtype, "histogram")
+    range = _bins.checked_range(range)
     if not isinstance(bins, int):
         edges = da.from_array(bins, -1)
     elif range is not None:
         edges = da.from_array(_bins.even_edges([], dtype, bins, range), -1)
     else:
-        range = _task(_found_range, stats(x, where=where, device=device), bins)
-        edges_dtype = _bins.even_edges([], dtype, 1, None).dtype
-        found = _task(_bins.even_edges, [], dtype, bins, range)
-        edges = da.from_delayed(found, (bins + 1,), edges_dtype)
+        range = delayed(_found_range, pure=True)(stats(x, where=where, device=device), bins)
+        found = delayed(_bins.even_edges, pure=True)([], dtype, bins, range)
+        edges = da.from_delayed(found, (bins + 1,), _bins.even_edges([], dtype, 1, None).dtype)
+    graph = Graph("histogram", x, bins, range, where, device)
+    shared, (blocks, wheres) = (graph.value(bins), graph.value(range)), _blocks(graph, x, where)
     parts = [
-        _task(_count_block, block, bins, range, own, device)
+        graph.task(_count_block, block, *shared, own, device)
         for block, own in zip(blocks.flat, wheres.flat, strict=True)
     ]
-    return da.from_delayed(_tree(_add_counts, parts), (max(len(edges) - 1, 0),), INT64), edges
+    counts = graph.as_delayed(graph.tree(_add_counts, parts))
+    return da.from_delayed(counts, (max(len(edges) - 1, 0),), INT64), edges
 
 
 def _count_groups(keys: _stats.Stats) -> int:
-    return max(int(keys.max) + 1, 0) if keys.count else 0
+    return _group_sum.groups_up_to(keys.max if keys.count else -1)
 
 
 def _tally_block(keys: Any, values: Any, groups: int, where: Any, device: str | None) -> Any:
     keys, values = as_array(keys, "keys"), as_array(values, "values")
+    _group_sum.checked_operands(keys, values)  # their lengths may have been unknown
     placement, table = _group_sum.tally(keys, values, groups, where, device)
     return table._replace(words=on_host(placement, table.words))
 
@@ -267,22 +272,23 @@ def group_sum(
     """
     keys, values = _as_dask(keys, "keys"), _as_dask(values, "values")
     dtype, row_shape = _group_sum.checked_operands(keys, values), values.shape[1:]
-    if abs(keys.shape[0] - values.shape[0]) > 0:
-        raise ValueError(f"there are {keys.shape[0]} keys for {values.shape[0]} rows of values")
+    rows = values.rechunk({1: -1}) if row_shape else values[:, None]
+    if not needs_no_mask(where):
+        where = _group_sum.for_rows(_as_mask(where), values)
+    where, keys = _checked(rows, where, device), _cut_like(keys, rows.chunks[:1], "keys")
     if num_groups is None:
-        groups, length = _task(_count_groups, stats(keys, device=device)), np.nan
+        groups, length = delayed(_count_groups, pure=True)(stats(keys, device=device)), np.nan
     else:
         groups = length = _group_sum.checked_groups(num_groups, row_shape)
-    rows = values.rechunk({1: -1}) if row_shape else values[:, None]
-    if not (where is None or where is True or callable(where)):
-        where = _as_dask(where, "where")
-        where = where[:, None] if where.ndim == 1 else where
-    blocks, wheres = _blocks(rows, where, device)
-    key_blocks = _cut_like(keys, rows.chunks[:1], "keys").to_delayed()
+    graph = Graph("group_sum", keys, rows, row_shape, groups, where, device)
+    groups, (blocks, wheres) = graph.value(groups), _blocks(graph, rows, where)
     tables = [
-        _task(_tally_block, own_keys, block, groups, own_where, device)
-        for own_keys, block, own_where in zip(key_blocks, blocks.flat, wheres.flat, strict=True)
+        graph.task(_tally_block, own_keys, block, groups, own_where, device)
+        for own_keys, block, own_where in zip(
+            graph.blocks(keys), blocks.flat, wheres.flat, strict=True
+        )
     ]
-    both = _task(_finish_groups, _tree(_group_table.merged, tables), row_shape, dtype)
+    merged = graph.tree(_group_table.merged, tables)
+    both = graph.as_delayed(graph.task(_finish_groups, merged, row_shape, dtype))
     shape = length, *row_shape
     return da.from_delayed(both[0], shape, dtype), da.from_delayed(both[1], shape, INT64)

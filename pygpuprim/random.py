@@ -14,8 +14,9 @@ from ._device_array import Array, as_output
 from ._devices import CPU
 from ._dtypes import DType, canonical, integer_range
 from ._layout import as_shape, c_strides, checked_nbytes
-from ._placement import new_result, place, with_stream
+from ._placement import place, with_stream
 from ._progress import Progress
+from ._results import new_result
 
 __all__ = ["Generator"]
 
@@ -45,7 +46,7 @@ def _bound(value: Any, name: str) -> int:
         raise TypeError(f"{name} must be one integer, not {value!r}") from None
 
 
-def _in_filling_order(out: Array) -> Array:
+def _in_numpys_order(out: Array) -> Array:
     """NumPy fills a Fortran-ordered `out` in the order of its memory."""
     turned = out.T
     steps = zip(turned.shape, turned.strides, c_strides(turned.shape, out.itemsize), strict=True)
@@ -106,7 +107,8 @@ class Generator:
             target = new_result(placement, shape, dtype)
         draws = self._claim(target.size, kind == _UNIFORM and dtype == np.float32)
         request = kind, *self._key, low % 2**64, span, *draws
-        _core.fill_random(placement, request, _in_filling_order(target), out is None)
+        filled = _in_numpys_order(target) if kind == _UNIFORM else target
+        _core.fill_random(placement, request, filled, out is None)
         if out is not None:
             return out
         if size is not None:
@@ -174,6 +176,8 @@ class Generator:
         low = _bound(low, "low")
         low, high = (0, low) if high is None else (low, _bound(high, "high"))
         last = high if endpoint else high - 1
+        if size is not None and 0 in as_shape(size):
+            low = last = 0  # as in NumPy, any bounds do for no items
         if low > last:
             raise ValueError(f"there is no integer from low={low} up to high={high}")
         bounds = range(2) if dtype.kind == "b" else integer_range(dtype)

@@ -1,5 +1,6 @@
 import os
 import signal
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,56 @@ def test_blocks_of_unknown_length():
     assert_same(sums.compute(), gp.group_sum(x[rows, 1] > 0, x[rows], where=x[rows, 2] > 0)[0])
 
 
+@pytest.mark.parametrize("name", ["histogram", "group_sum"])
+def test_two_passes_do_not_hold_the_blocks_in_between(name):
+    alive, counts = weakref.WeakValueDictionary(), []
+
+    def watched(block):
+        made = alive[len(counts)] = block % 5
+        counts.append(len(alive))
+        return made
+
+    x = da.arange(640, chunks=10).map_blocks(watched, meta=np.empty(0, int), name="watched")
+    operands = (x, 5) if name == "histogram" else (x, x)
+    lazy = getattr(gp.dask, name)(*operands, where=x >= 0)[name == "group_sum"]
+    assert lazy.compute().tolist() == [128] * 5
+    assert len(counts) == 2 * x.npartitions
+    assert max(counts) <= x.npartitions // 4
+
+
+def test_the_layers_of_a_graph_do_not_grow_with_its_blocks():
+    def layers(blocks):
+        x = da.ones(2 * blocks, chunks=2, dtype=int)
+        lazy = gp.dask.sum(x), gp.dask.histogram(x)[0], gp.dask.group_sum(x, x)[0]
+        return [len(result.dask.layers) for result in lazy]
+
+    assert layers(200) == layers(3)
+
+
+def test_similar_calls_are_computed_together_and_kept_apart():
+    x = da.arange(12, chunks=5).reshape(6, 2)
+    calls = [
+        {},
+        {"axis": 0},
+        {"axis": 1},
+        {"where": gp.gt(3)},
+        {"where": gp.gt(4)},
+        {"dtype": "f8"},
+    ]
+    together = dask.compute(*(gp.dask.sum(x, **options) for options in calls))
+    for result, options in zip(together, calls, strict=True):
+        assert_same(result, gp.sum(x.compute(), **options))
+
+
+def test_columns_of_a_dask_frame():
+    pandas, frames = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
+    table = pandas.DataFrame({"key": np.arange(50) % 4, "value": wide(50)})
+    lazy = frames.from_pandas(table, npartitions=3)
+    sums, counts = gp.dask.group_sum(lazy.key, lazy.value)[0], gp.dask.histogram(lazy.value)[0]
+    assert_same(sums.compute(), gp.group_sum(table.key, table.value)[0])
+    assert_same(counts.compute(), np.histogram(table.value)[0])
+
+
 def test_nothing_is_computed_early_and_bad_arguments_are_refused_at_once():
     def fail(block):
         raise ZeroDivisionError
@@ -100,6 +151,7 @@ def test_nothing_is_computed_early_and_bad_arguments_are_refused_at_once():
         (lambda: gp.dask.sum(x, where=x), TypeError),
         (lambda: gp.dask.sum(x, device="tpu"), ValueError),
         (lambda: gp.dask.histogram(x, 0), ValueError),
+        (lambda: gp.dask.histogram(x, 3, (x.min(), x.max())), TypeError),
         (lambda: gp.dask.group_sum(x[:1], x), ValueError),
     ]:
         with pytest.raises(error):
@@ -143,6 +195,8 @@ def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
             gp.dask.stats(lazy, 0, where=gp.gt(0), device=where).sum,
         ]
         results = client.gather(client.compute(jobs))
+        held = client.persist(lazy)
+        assert_same(gp.dask.histogram(held, 9, device=where)[0].compute(), results[2])
         assert client.submit(devices_used, x, where).result() == where
     assert marker.exists()
     expected = [

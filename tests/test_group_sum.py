@@ -99,7 +99,7 @@ def test_many_rows(backend, dtype, groups, hot):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_terms_that_the_sample_missed(backend, monkeypatch, dtype):
-    monkeypatch.setattr(_group_table, "_WHOLE_RANGE_BYTES", 0)
+    monkeypatch.setattr(_group_table, "_WHOLE_RANGE_BYTES", (0, 0))
     monkeypatch.setattr(_group_table, "_SAMPLE_ITEMS", 10)
     x, keys = values(999, dtype), keys_for(999, 7, "u1")
     assert_groups(backend(gp.group_sum, keys, x), keys, x, 7)
@@ -139,6 +139,14 @@ def test_pandas_categories():
         gp.group_sum(frame.k, frame.v)
 
 
+@pytest.mark.gpu
+def test_a_few_rows_get_a_small_table():
+    gp.trim()
+    with gp.config(device_memory_limit=gp.memory_usage().device_in_use + (2 << 20)):
+        sums, _ = gp.group_sum(np.arange(5000), np.ones(5000), device="cuda")
+    assert_same(sums, np.ones(5000))
+
+
 def test_bad_arguments():
     for arguments, error, cause in [
         (([0.5], [1]), TypeError, "integers"),
@@ -148,9 +156,10 @@ def test_bad_arguments():
         (([0], [[[1]]]), ValueError, "one or two"),
         (([0], [1], -1), ValueError, "negative"),
         (([0], [1], 2.0), TypeError, "num_groups"),
+        (([0], [1], np.array([3])), TypeError, "num_groups"),
         (([10**12], [1]), ValueError, "factorize"),
     ]:
         with pytest.raises(error, match=cause):
             gp.group_sum(*arguments)
-    with pytest.raises(ValueError, match="where"):
+    with pytest.raises(ValueError, match=r"where has shape \(3,\), but values has shape \(2,\)"):
         gp.group_sum([0, 1], [1, 2], where=[True] * 3)

@@ -96,6 +96,14 @@ def test_threads_merge_their_counts(backend):
         assert_numpys(backend, values(300_000, "f4"), 100)
 
 
+def test_finding_the_range_takes_one_pass_and_reports_it(device):
+    x, calls = np.exp(30 * np.random.default_rng(0).standard_normal(50_000)), []
+    counts, _ = gp.histogram(x, device=device, progress=lambda *bytes: calls.append(bytes))
+    assert np.array_equal(counts, np.histogram(x)[0])
+    assert (calls[0], calls[-1]) == ((0, 2 * x.nbytes), (2 * x.nbytes, 2 * x.nbytes))
+    assert calls == sorted(calls)
+
+
 def test_bad_arguments():
     for bins, range, error, cause in [
         (0, None, ValueError, "positive"),
@@ -106,6 +114,8 @@ def test_bad_arguments():
         ([0, np.nan], None, ValueError, "NaN"),
         ([[0, 1]], None, ValueError, "one axis"),
         (["a", "b"], None, TypeError, "U1"),
+        (True, None, TypeError, "bins"),
+        *((3, bad, TypeError, "range") for bad in [5, (1, 2, 3), (None, 3), "ab", (0, 1j)]),
         (3, (1, 0), ValueError, "larger than min"),
         (3, (0, np.inf), ValueError, "not finite"),
     ]:

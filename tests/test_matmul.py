@@ -116,6 +116,27 @@ def test_the_cpu_tidies_a_large_operand_by_panels(monkeypatch):
         assert np.array_equal(gp.matmul(a, b, out=out, device="cpu"), a @ b)
 
 
+def test_a_long_product_on_the_cpu_reports_progress_and_can_be_stopped(monkeypatch):
+    monkeypatch.setattr(_matmul, "_PANEL_MULTIPLIES", 500)
+    for m, n, k in itertools.permutations([3, 20, 90]):
+        a, b, calls = whole_numbers((m, k), "f8"), whole_numbers((k, n), "f8"), []
+        with gp.config(threads=1, device="cpu"):
+            product = gp.matmul(a, b, progress=lambda *bytes, calls=calls: calls.append(bytes))
+            with pytest.raises(ZeroDivisionError):
+                gp.matmul(a, b, progress=lambda done, total: 0 < done < total and 1 / 0)
+        assert np.array_equal(product, a @ b)
+        assert calls == sorted(set(calls))
+        assert len(calls) > 10
+        assert calls[-1] == (a.nbytes + b.nbytes,) * 2
+
+
+def test_overlapping_rows_are_not_left_for_numpy_to_copy():
+    windows = np.lib.stride_tricks.sliding_window_view(np.ones(100), 10)
+    for step, suits in (1, False), (2, False), (9, False), (10, True), (11, True):
+        assert _matmul._suits_blas(windows[::step], windows.dtype) == suits
+        assert _matmul._suits_blas(windows[::step].T, windows.dtype) == suits
+
+
 def test_a_light_product_of_large_arrays_stays_on_the_cpu():
     gp.matmul(np.broadcast_to(1.0, (2**20, 8)), np.ones(8))
     assert gp.last_run().device == "cpu"

@@ -48,6 +48,19 @@ def test_out_in_any_layout(backend, shape, layout, dtype, chunk):
         assert_same(backend(Generator(1).random, dtype=dtype, out=backend.put(host)), expected)
 
 
+def test_our_own_streams_do_not_depend_on_the_layout():
+    for name, bounds, dtype in ("integers", (0, 99), "i8"), ("standard_normal", (), "f8"):
+        c, f = (
+            getattr(Generator(1), name)(*bounds, out=np.empty((3, 4), dtype, order))
+            for order in "CF"
+        )
+        assert_same(c, f)
+
+
+def test_any_bounds_do_for_no_integers():
+    assert_same(Generator(1).integers(0, 0, (0, 2)), numpys(1).integers(0, 0, (0, 2)))
+
+
 @pytest.mark.parametrize(
     ("name", "bounds", "dtype"),
     [

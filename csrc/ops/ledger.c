@@ -62,7 +62,7 @@ gp_status gp_ledger_merge(gp_ledger *ledger, int64_t output, const gp_partial *p
 bool gp_ledger_is_in_doubt(const gp_ledger *ledger, const gp_reduction *reduction, int64_t output) {
     const gp_enclosure *enclosure = &ledger->partials[output].enclosure;
     double sum;
-    return !gp_enclosure_is_exact(enclosure) &&
+    return !ledger->ignores_sums && !gp_enclosure_is_exact(enclosure) &&
            (ledger->accumulator == GP_FLOAT_STATS ||
             !gp_enclosure_decide(enclosure, gp_sum_dtype(reduction), &sum));
 }

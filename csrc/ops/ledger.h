@@ -12,6 +12,7 @@ typedef struct {
     int64_t outputs;
     gp_partial *partials; /* the caller's */
     gp_exact **spills;    /* NULL until there is one */
+    bool ignores_sums;    /* so needs no exact pass */
 } gp_ledger;
 
 void gp_ledger_clear(gp_ledger *ledger);

@@ -197,7 +197,7 @@ static gp_status reduce_on_host(gp_call *call, const gp_selection *selection, gp
     if (!room)
         return gp_fail(GP_NO_MEMORY, "no host memory for the partial results of %lld outputs",
                        (long long)outputs);
-    gp_ledger ledger = {sink.reduction.accumulator, outputs, &room->partial, NULL};
+    gp_ledger ledger = {sink.reduction.accumulator, outputs, &room->partial, NULL, false};
     sink.results = ledger.partials + outputs;
     gp_status status = reduce_through(call, selection, &ledger, &sink, out);
     gp_ledger_drop_spills(&ledger);

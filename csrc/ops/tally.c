@@ -22,8 +22,6 @@ gp_status gp_run_tally(gp_call *call, gp_tally *tally, int64_t *table) {
     call->left_queued = call->card != NULL;
     if (call->card)
         GP_TRY(gp_gpu.zero(call->stream->launch.stream, table, bytes));
-    else
-        memset(table, 0, (size_t)bytes);
     /* Another table must save more than it costs to merge. */
     int64_t extra = gp_min(gp_view_items(tally->selection->x), MOST_EXTRA_WORDS) / tally->words;
     tally->job.most_cpu_workers = (int)gp_min(1 + extra, GP_MOST_TALLIES);

@@ -16,7 +16,8 @@ typedef struct gp_tally {
     int64_t *tables[GP_MOST_TALLIES];
 } gp_tally;
 
-/* Clears `table`, and runs the job. */
+/* Clears a `table` on a card. One on the host comes as zeros, whose pages cost nothing until used.
+ */
 gp_status gp_run_tally(gp_call *call, gp_tally *tally, int64_t *table);
 
 /* The table that the chunk adds to. */

@@ -81,7 +81,7 @@ static gp_ledger ledger_of(PyObject *partials, gp_dtype dtype) {
     PyArrayObject *array = (PyArrayObject *)partials;
     return (gp_ledger){gp_accumulator_for(GP_STATS, dtype, dtype),
                        PyArray_NBYTES(array) / (int64_t)sizeof(gp_partial), PyArray_DATA(array),
-                       NULL};
+                       NULL, false};
 }
 
 static gp_status add_spills(gp_ledger *ledger, PyObject *spills) {
@@ -111,16 +111,17 @@ static PyObject *take_spills(gp_ledger *ledger, gp_status status) {
     return spills;
 }
 
-/* stats(placement, x, axes, where, partials): the spills. */
+/* stats(placement, x, axes, where, partials, exact_sums): the spills. */
 static PyObject *stats(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     gp_py_call call;
     gp_py_selection input;
-    if (!gp_py_has_arguments(count, 5) || !gp_py_call_prepare(&call, args[0], Py_False) ||
+    if (!gp_py_has_arguments(count, 6) || !gp_py_call_prepare(&call, args[0], Py_False) ||
         !read_selection(&call, args + 1, &input) || !gp_py_call_begin(&call, "pygpuprim.stats"))
         return NULL;
     gp_dtype dtype = input.x.dtype;
     gp_ledger ledger = ledger_of(args[4], dtype);
+    ledger.ignores_sums = args[5] == Py_False;
     gp_reduction reduction = {GP_STATS, ledger.accumulator, dtype, dtype, INT64_MIN, 0, 0};
     call.call.bytes_out = ledger.outputs * (int64_t)sizeof(gp_partial);
     bool done = gp_py_call_end(
