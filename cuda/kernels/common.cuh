@@ -8,6 +8,18 @@
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
+// Launch bounds that ask for no more threads than a multiprocessor holds.
+#if __CUDA_ARCH__ == 750
+#define SM_THREADS 1024
+#elif __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define SM_THREADS 2048
+#else
+#define SM_THREADS 1536
+#endif
+#define BOUNDS(threads, blocks)                                                                    \
+    __launch_bounds__(threads,                                                                     \
+                      (threads) * (blocks) > SM_THREADS ? SM_THREADS / (threads) : (blocks))
+
 // 16 bytes, the widest load a thread can make.
 template <typename Item>
 struct alignas(16) Vector {

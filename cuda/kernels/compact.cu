@@ -11,12 +11,7 @@ namespace {
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int BLOCKS_PER_SM = 4;
-#if __CUDA_ARCH__ >= 800
-constexpr int LEAN_BLOCKS_PER_SM = 5; // where the registers allow
-#else
-constexpr int LEAN_BLOCKS_PER_SM = BLOCKS_PER_SM; // all the threads that Turing holds
-#endif
+constexpr int BLOCKS_PER_SM = 4; // and a fifth where the registers allow
 constexpr int POLL_NANOSECONDS = 100;
 
 template <typename Item>
@@ -181,7 +176,7 @@ struct Share {
 };
 
 template <typename Item, bool MASKED>
-__global__ void __launch_bounds__(THREADS, MASKED ? BLOCKS_PER_SM : LEAN_BLOCKS_PER_SM)
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM + !MASKED)
     compact_unordered(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
     __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
     __shared__ int64_t tile_position;
@@ -203,7 +198,7 @@ __global__ void __launch_bounds__(THREADS, MASKED ? BLOCKS_PER_SM : LEAN_BLOCKS_
 }
 
 template <typename Item, bool MASKED>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     compact_in_order(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
     __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
     __shared__ int64_t claimed_tile, tile_position;

@@ -34,7 +34,7 @@ __device__ __forceinline__ void add_steps(Real (&sums)[ROWS][COLUMNS], const Rea
 
 // Each thread makes ROWS by COLUMNS outputs, from every `k_lanes`th step of its slice.
 template <typename Real, int ROWS, int COLUMNS>
-__global__ void __launch_bounds__(THIN_THREADS, THIN_BLOCKS_PER_SM<Real>)
+__global__ void BOUNDS(THIN_THREADS, THIN_BLOCKS_PER_SM<Real>)
     multiply_thin(const __grid_constant__ Product<Real> product, int k_lanes) {
     __shared__ Real shares[ROWS * COLUMNS][THIN_THREADS + 1];
     const Lines<Real> &a = product.a, &b = product.b;

@@ -114,7 +114,7 @@ __device__ __forceinline__ void store_tile(const Product<Real> &product, int64_t
 }
 
 template <typename T, bool A_ALONG_K, bool B_ALONG_K, typename Real = typename T::Real>
-__global__ void __launch_bounds__(T::THREADS, T::BLOCKS_PER_SM)
+__global__ void BOUNDS(T::THREADS, T::BLOCKS_PER_SM)
     multiply_tiles(const __grid_constant__ Product<Real> product) {
     __shared__ Stage<Real, T::ROWS, T::DEPTH> a_stages[T::STAGES];
     __shared__ Stage<Real, T::COLUMNS, T::DEPTH> b_stages[T::STAGES];

@@ -92,7 +92,7 @@ __device__ gp_partial accumulate(const Run &args) {
 }
 
 template <typename Accumulator>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     reduce(const __grid_constant__ Run args, Workspace *workspace) {
     constexpr gp_accumulator KIND = Accumulator::KIND;
     gp_partial partial = merge_block<KIND>(accumulate<Accumulator>(args));

@@ -146,7 +146,7 @@ __device__ bool pool(Tally &own, Tally &common, int slices) {
 }
 
 template <typename Item>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     sum_by_blocks(const __grid_constant__ gp_reduce_args args, int slices, Workspace *workspace) {
     if (!has_work(args, workspace))
         return;

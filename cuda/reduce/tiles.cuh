@@ -125,7 +125,7 @@ __device__ __forceinline__ void reduce_long(TileMemory<Word> &memory, const gp_r
 }
 
 template <typename Accumulator>
-__global__ void __launch_bounds__(TILE_THREADS, tile_blocks_per_sm(Accumulator::KIND))
+__global__ void BOUNDS(TILE_THREADS, tile_blocks_per_sm(Accumulator::KIND))
     reduce_tiles(const __grid_constant__ gp_reduce_args args, const __grid_constant__ Tiling tiling,
                  Workspace *workspace) {
     __shared__ TileMemory<typename Accumulator::Word> memory;

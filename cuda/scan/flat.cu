@@ -101,8 +101,7 @@ struct Shape {
 };
 
 template <gp_dtype DTYPE>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    scan(const __grid_constant__ gp_scan_args args) {
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM) scan(const __grid_constant__ gp_scan_args args) {
     using S = Shape<DTYPE>;
     using Total = Sum<S::REAL>;
     using In = Items<Word<DTYPE>, S::SIZE>;

@@ -87,8 +87,7 @@ __device__ __forceinline__ void store_rows(void *out, int64_t first, int64_t ste
 }
 
 template <bool REAL>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    scan_lines(const __grid_constant__ Pass pass) {
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM) scan_lines(const __grid_constant__ Pass pass) {
     const gp_scan_args &args = pass.args;
     int lanes = pass.row_lanes, block_lines = THREADS / lanes;
     int step = args.columns == 1 ? 1 : block_lines, lane = threadIdx.x / step % lanes;
