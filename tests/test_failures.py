@@ -127,7 +127,8 @@ def test_after_a_sticky_error_the_card_is_dead_and_the_cpu_lives():
                 call()
             assert str(first.value)[:100] in str(later.value)
         assert not gp.is_available()
-        assert gp.sum(x) == x.size and "lost earlier" in gp.last_run().reason
+        large = np.broadcast_to(1.0, 2**26)
+        assert gp.sum(large) == large.size and "lost earlier" in gp.last_run().reason
         assert gp.sum(pinned) == 6
         del on_card, pinned
         gp.trim()
