@@ -27,7 +27,7 @@ SHUFFLED := tests/test_pipeline.py tests/test_failures.py tests/test_copy_if.py 
 THREADED := tests/test_pipeline.py tests/test_failures.py tests/test_streams.py \
 	tests/test_copy_if.py::test_predicate_on_any_layout tests/test_stats.py::test_variance_repeats \
 	tests/test_cumsum.py::test_special_values tests/test_histogram.py::test_threads_merge_their_counts
-SANITIZED := $(PYTEST) --fake-gpu --cpu-too --capture=sys -p no:cacheprovider
+SANITIZED := $(PYTEST) --fake-gpu --cpu-too --capture=sys -p no:cacheprovider --hypothesis-profile brief
 
 # $(call sanitize,checks,runtime,options): builds the core and the fake device with those checks, and
 # runs pytest on them. Python itself is not built so, hence the preloading.

@@ -10,8 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from buildtools import native, toolkit
 
 
+def _repeats(unit: native.Unit) -> bool:
+    """Whether it is another instruction set's build of a source that is the same for all."""
+    return "-mavx2" in unit.flags and "__AVX" not in unit.source.read_text()
+
+
 def main(clang_tidy: str) -> int:
     units = [*native.host_units(), *native.gpu_units()[0]]
+    units = [unit for unit in units if not _repeats(unit)]
     if toolkit.cuda_wanted():
         units += [unit for unit in native.lab_units()[0] if unit not in units]
     units += map(

@@ -91,10 +91,12 @@ GP_INLINE double gp_limbs_round(int64_t *limbs, int count, int first, gp_dtype d
     while (low > 0 && limbs[low + 2] == 0)
         low--;
     unsigned __int128 leading = 0;
+    /* NOLINTBEGIN(clang-analyzer-core.*): it cannot see that there are three limbs or more */
     for (int i = low + 2; i >= low; i--)
         leading = leading << GP_LIMB_BITS | (uint64_t)limbs[i];
     for (int i = 0; i < low; i++)
         leading |= limbs[i] != 0;
+    /* NOLINTEND(clang-analyzer-core.*) */
 
     /* Folding dropped bits into the last one kept is rounding to odd. */
     int dropped = gp_bit_length((uint64_t)(leading >> (dtype == GP_F64 ? 63 : 53)));

@@ -168,7 +168,7 @@ bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows,
     int any_nan = 0;
     for (int64_t i = 0; i < columns; i++) {
         results[i] = (float)room[i];
-        any_nan |= results[i] != results[i];
+        any_nan |= results[i] != results[i]; /* NOLINT(misc-redundant-expression): vectorises */
     }
     return !any_nan; /* which must have the same bits on every device */
 }

@@ -13,7 +13,7 @@ static void make_items(const gp_distribution *distribution, const uint64_t *rest
         GP_DISPATCH_BITS(gp_dtype_size(distribution->dtype), INTEGERS)
 #undef INTEGERS
     } else if (distribution->kind == GP_NORMAL) {
-        double normals[BATCH_WORDS];
+        double normals[BATCH_WORDS] = {0};
         for (int64_t i = 0; i < count / 2; i++)
             gp_normal_pair(words[2 * i], words[2 * i + 1], &normals[2 * i]);
         if (distribution->dtype == GP_F64)
@@ -37,12 +37,12 @@ gp_status GP_CPU(random)(const gp_launch *launch, const gp_random_args *args) {
     gp_distribution distribution = args->distribution;
     int64_t itemsize = gp_dtype_size(distribution.dtype);
     int64_t per_block = distribution.kind == GP_UNIFORM && distribution.dtype == GP_F32 ? 8 : 4;
+    gp_random_block words[BATCH_WORDS / 4] = {0};
     for (int64_t done = 0; done < args->count;) {
         uint64_t draw = args->first + (uint64_t)done, block = draw / (uint64_t)per_block;
         int64_t skipped = (int64_t)(draw % (uint64_t)per_block);
         int64_t count = gp_min(args->count - done, BATCH_WORDS / 4 * per_block - skipped);
         int64_t blocks = gp_ceil_div(skipped + count, per_block);
-        gp_random_block words[BATCH_WORDS / 4];
         uint64_t items[BATCH_WORDS];
         for (int64_t i = 0; i < blocks; i++)
             words[i] = gp_block_at(distribution.key, distribution.kind, block + (uint64_t)i);
