@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import subprocess
 import sys
@@ -13,8 +14,10 @@ from benchmarks.harness import ROWS, heading, normals, peer, row, timed, wall_ms
 
 
 def _python(code: str) -> str:
+    """With cached bytecode, as after any install."""
     command = [sys.executable, "-c", f"import time, numpy as np\n{code}"]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return subprocess.run(command, env=settings, capture_output=True, text=True, check=True).stdout
 
 
 def _process_ms(code: str) -> float:
@@ -26,7 +29,7 @@ def measure() -> None:
     importing = "t = time.perf_counter(); import pygpuprim; print(time.perf_counter() - t)"
     row(
         "import, after NumPy",
-        statistics.median(1e3 * float(_python(importing)) for _ in range(3)),
+        statistics.median(1e3 * float(_python(importing)) for _ in range(5)),
         {},
     )
     if not gp.is_available():

@@ -20,6 +20,7 @@ SIDE = 16384  # a float32 square of this side is 1 GiB
 ROWS: list[dict[str, Any]] = []
 
 _CALLS_BETWEEN_EVENTS = 10
+_TURNS, _SHORT_MS = 25, 1
 
 
 @functools.cache
@@ -88,6 +89,17 @@ def wall_ms(call: Call, warm: bool = False, seconds: float = 0.25) -> float:
     while len(times) < 3 or (time.perf_counter() < deadline and len(times) < 2000):
         times.append(timed(call)[1])
     return statistics.median(times)
+
+
+def paired_ms(ours: Call, theirs: Call, seconds: float = 0.25) -> tuple[float, float]:
+    """Short calls take turns, since a core's speed can halve from one moment to the next."""
+    turns = _TURNS if timed(theirs)[1] < _SHORT_MS else 1
+    pairs = [
+        [wall_ms(call, turns == 1, seconds / turns) for call in (ours, theirs)]
+        for _ in range(turns)
+    ]
+    pairs.sort(key=lambda pair: pair[0] / pair[1])
+    return tuple(pairs[turns // 2])
 
 
 def event_ms(call: Call, stream: gp.Stream) -> float:

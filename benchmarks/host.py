@@ -13,11 +13,13 @@ import numpy as np
 import pygpuprim as gp
 from benchmarks.harness import (
     SIDE,
+    Call,
     address,
     check,
     check_close,
     heading,
     normals,
+    paired_ms,
     peer,
     reference_sum,
     row,
@@ -165,6 +167,11 @@ def _cpu_row(job: Job) -> None:
     row(job.name, wall_ms(lambda: job.ours(*arrays, device="cpu")), others)
 
 
+def _paired_row(name: str, ours: Call, numpys: Call) -> None:
+    own_ms, their_ms = paired_ms(ours, numpys)
+    row(name, own_ms, {"NumPy": their_ms})
+
+
 def _beside_numpy(op: str, x: np.ndarray, device: str | None, axis: int | None = None) -> None:
     ours = functools.partial(getattr(gp, op), x, axis, device=device)
     numpys = functools.partial(getattr(np, op), x, axis)
@@ -173,13 +180,17 @@ def _beside_numpy(op: str, x: np.ndarray, device: str | None, axis: int | None =
     else:
         check(op, ours(), numpys())
     name = f"{op}, {x.dtype}" if axis is None else f"{op}, {len(x)} x {x.shape[1]}, axis {axis}"
-    row(name, wall_ms(ours, warm=True), {"NumPy": wall_ms(numpys, warm=True)})
+    _paired_row(name, ours, numpys)
 
 
 def _every_primitive(side: int, device: str | None) -> None:
     for job in JOBS:
-        call = functools.partial(job.ours, *inputs(job, side), device=device)
-        row(job.name, wall_ms(call), {"NumPy": numpy_ms(job, side)})
+        arrays, their_ms = inputs(job, side), numpy_ms(job, side)
+        call = functools.partial(job.ours, *arrays, device=device)
+        if their_ms < 1000:
+            _paired_row(job.name, call, functools.partial(job.numpy, *arrays))
+        else:
+            row(job.name, wall_ms(call), {"NumPy": their_ms})
     x = normals()[: side * side]
     for op in "mean", "min", "max", "argmin", "argmax", "all", "count_nonzero":
         _beside_numpy(op, x, device)
@@ -240,4 +251,4 @@ def small() -> None:
     ]:
         if not np.allclose(own(), theirs(), 1e-4, 1e-3):
             raise SystemExit(f"{name}: wrong result")
-        row(name, wall_ms(own), {"NumPy": wall_ms(theirs)})
+        _paired_row(name, own, theirs)

@@ -24,7 +24,7 @@ _PANEL_MULTIPLIES = 2**31  # for each thread: about a tenth of a second
 
 def _checked(array: Array, name: str) -> DType:
     dtype = canonical(array.dtype)
-    if dtype not in (np.float32, np.float64):
+    if dtype.char not in "fd":
         raise TypeError(f"matmul takes float32 and float64, but {name} has dtype {array.dtype}")
     if array.ndim not in (1, 2):
         kind = "batches" if array.ndim else "scalars"
@@ -35,9 +35,10 @@ def _checked(array: Array, name: str) -> DType:
 
 
 def _suits_blas(matrix: NDArray[Any], dtype: DType) -> bool:
-    if matrix.dtype != dtype or not matrix.flags.aligned:
+    flags = matrix.flags
+    if matrix.dtype != dtype or not flags.aligned:
         return False
-    if matrix.flags.forc:
+    if flags.forc:
         return True
     (short, length), (long, _) = sorted(zip(matrix.strides, matrix.shape, strict=True))
     return bool(short == dtype.itemsize and long >= short * length)
@@ -51,7 +52,7 @@ def _by_numpy(
     `did` is told the multiplies in each panel.
     """
     dtype = canonical(out.dtype)
-    tidy = [_suits_blas(matrix, dtype) for matrix in (a, b, out)]
+    tidy = _suits_blas(a, dtype), _suits_blas(b, dtype), _suits_blas(out, dtype)
     (m, k), n = a.shape, b.shape[1]
     is_long = m * n * k > _PANEL_MULTIPLIES and m * n * k > _PANEL_MULTIPLIES * thread_count()
     if not is_long and (

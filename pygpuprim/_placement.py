@@ -14,10 +14,11 @@ from ._streams import Stream, choose_stream, current_stream, parse_card
 # Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
 # once it has started, and starting it takes a third of a second.
 GPU_THRESHOLD_BYTES = 32 << 20
-# A plain reduction only reads, which the CPU does ten times as fast as the link while its caches
-# hold the array.
-REDUCTION_THRESHOLD_BYTES = 256 << 20
-_ONLY_READ = {"sum", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero"}
+# These do so little with each byte that the CPU is several times as fast as the link while its
+# caches hold the array.
+LIGHT_THRESHOLD_BYTES = 256 << 20
+_LIGHT = {"sum", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero"}
+_LIGHT |= {"saxpy", "transpose", "copy_if"}
 
 
 class Placement(NamedTuple):
@@ -89,7 +90,7 @@ def place(
         placement = _for_host_arrays(device, stream)
     elif gpu_pays is None and x.nbytes < GPU_THRESHOLD_BYTES:
         placement = _TOO_SMALL
-    elif gpu_pays is False or (name in _ONLY_READ and x.nbytes < REDUCTION_THRESHOLD_BYTES):
+    elif gpu_pays is False or (name in _LIGHT and x.nbytes < LIGHT_THRESHOLD_BYTES):
         placement = _TOO_LIGHT
     else:
         placement = _for_host_arrays(None, None)

@@ -147,7 +147,8 @@ def test_default_device_follows_size():
     gp.sum(np.ones(1000))
     assert gp.last_run().device == "cpu"
     for primitive, items, device in [
-        (gp.transpose, 1 << 22, "cuda:0"),
+        (gp.stats, 1 << 22, "cuda:0"),
+        (gp.transpose, 1 << 24, "cpu"),
         (gp.sum, 1 << 24, "cpu"),
         (gp.sum, 1 << 25, "cuda:0"),
     ]:

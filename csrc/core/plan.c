@@ -227,7 +227,7 @@ static int64_t shared_chunk(const gp_plan *plan, int64_t bytes, int workers, int
 }
 
 static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
-    plan->workers = call->chunk_bytes || bytes > 2L * SMALLEST_CHUNK ? thread_count(call) : 1;
+    plan->workers = call->chunk_bytes || bytes >= 4L * SMALLEST_CHUNK ? thread_count(call) : 1;
     if (job->most_cpu_workers)
         plan->workers = (int)gp_min(plan->workers, job->most_cpu_workers);
     int64_t largest = job->folds && plan->outputs > 1 ? CPU_FOLDED_CHUNK : CPU_CHUNK;

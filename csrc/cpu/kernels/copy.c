@@ -137,18 +137,25 @@ GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int6
 }
 #endif
 
-/* `columns_ahead` counts the tile's own and those beyond it, which are worth prefetching. */
+GP_INLINE void transpose_square_at(const plane *tile, int64_t row, int64_t column, int64_t word) {
+    transpose_square(tile->to + row * tile->to_row + column * word, tile->to_row,
+                     tile->from + column * tile->from_column + row * word, tile->from_column, word);
+}
+
+/* `columns_ahead` counts the tile's own and those beyond it, which are worth prefetching. With
+   none, the order follows the stores, whose misses cost more than those of loads. */
 GP_INLINE void transpose_tile(plane tile, int64_t word, int64_t columns_ahead) {
     const int64_t side = 16 / word, lead = 16;
     int64_t rows = tile.rows - tile.rows % side, columns = tile.columns - tile.columns % side;
-    for (int64_t column = 0; column < columns; column += side) {
+    for (int64_t row = 0; !columns_ahead && row < rows; row += side)
+        for (int64_t column = 0; column < columns; column += side)
+            transpose_square_at(&tile, row, column, word);
+    for (int64_t column = 0; columns_ahead && column < columns; column += side) {
         for (int64_t ahead = column + lead; ahead < gp_min(column + lead + side, columns_ahead);
              ahead++)
             prefetch_run(tile.from + ahead * tile.from_column, tile.rows * word);
         for (int64_t row = 0; row < rows; row += side)
-            transpose_square(tile.to + row * tile.to_row + column * word, tile.to_row,
-                             tile.from + column * tile.from_column + row * word, tile.from_column,
-                             word);
+            transpose_square_at(&tile, row, column, word);
     }
     if (rows < tile.rows)
         copy_words(part_of(&tile, rows, side, 0, tile.columns), word);
@@ -166,6 +173,14 @@ GP_INLINE void transpose(const plane *p, int64_t word) {
     const int64_t pitch = columns * word + GP_CACHE_LINE;
     bool buffered = p->columns * word >= STREAMED_RUN_BYTES &&
                     (p->bypass_cache || p->to_row % CONFLICTING_STRIDE == 0);
+    bool prefetches = p->from_column >= CONFLICTING_STRIDE && (buffered || p->bypass_cache);
+    if (word == 8 && !buffered && p->from_column % CONFLICTING_STRIDE != 0 &&
+        p->columns * word >= STREAMED_RUN_BYTES && p->columns <= SMALL_TILE_ITEMS) {
+        for (int64_t row = 0; row < p->rows; row++) /* in cache, squares of two do not pay */
+            copy_line(p->to + row * p->to_row, word, p->from + row * word, p->from_column,
+                      p->columns, word);
+        return;
+    }
     /* Streaming stores want whole cache lines, so the first tile ends where one does. */
     int64_t skew = p->bypass_cache ? (int64_t)((uintptr_t)p->to % GP_CACHE_LINE) / word : 0;
     for (int64_t row = 0; row < p->rows; row += most_rows)
@@ -178,8 +193,7 @@ GP_INLINE void transpose(const plane *p, int64_t word) {
                 tile.to = buffer;
                 tile.to_row = pitch;
             }
-            transpose_tile(tile, word,
-                           p->from_column >= CONFLICTING_STRIDE ? p->columns - column : 0);
+            transpose_tile(tile, word, prefetches ? p->columns - column : 0);
             for (int64_t i = 0; buffered && i < drain.rows; i++)
                 copy_run(drain.to + i * drain.to_row, buffer + i * pitch, drain.columns * word,
                          drain.bypass_cache);
