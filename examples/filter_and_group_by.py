@@ -27,7 +27,7 @@ def made_up_orders(rows: int) -> pd.DataFrame:
 
 def revenue(orders: pd.DataFrame) -> pd.DataFrame:
     with on_the_host("taking the columns"):
-        columns = orders.store.cat.codes, orders.quantity, orders.price
+        columns = orders.store.array.codes, orders.quantity, orders.price  # .cat.codes would copy
     if gp.is_available():
         columns = map(gp.to_device, columns)
     codes, quantity, price = columns
