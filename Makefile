@@ -46,13 +46,17 @@ test-sanitized: $(VENV)/has-build $(VENV)/has-test
 test-waits: $(VENV)/has-build $(VENV)/has-test
 	PYTHONPATH=. $(BIN)/python tests/mutate_waits.py
 
+# $(call check_kernels,tool)
+check_kernels = compute-sanitizer --tool $(1) --error-exitcode 1 \
+	$(BIN)/python -m pytest -q --require-gpu tests/test_every_kernel.py tests/test_labs_kernels.py
+
+# docs/building.md says why initcheck gets one thread.
 test-gpu: build $(VENV)/has-test
 	$(BIN)/python -m pytest -q --require-gpu
-	for tool in memcheck racecheck initcheck synccheck; do \
-	    compute-sanitizer --tool $$tool --error-exitcode 1 \
-	        $(BIN)/python -m pytest -q --require-gpu \
-	        tests/test_every_kernel.py tests/test_labs_kernels.py || exit; \
-	done
+	$(call check_kernels,memcheck)
+	$(call check_kernels,racecheck)
+	PYGPUPRIM_THREADS=1 $(call check_kernels,initcheck)
+	$(call check_kernels,synccheck)
 	PYTHONPATH=. $(BIN)/python tests/soak.py
 
 test-wheel: wheel
