@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from . import records as records
 from ._config import config
 from ._copy_if import copy_if
 from ._cumsum import cumsum
@@ -13,6 +14,7 @@ from ._histogram import histogram
 from ._matmul import matmul
 from ._memory import empty, memory_usage, to_device, trim
 from ._overlap import overlap_demo
+from ._pickling import publish as _publish
 from ._placement import last_run
 from ._predicates import Predicate, between, eq, ge, gt, isfinite, isnan, le, lt, ne, notnan
 from ._reduce import (
@@ -86,6 +88,8 @@ __all__ = [
     "trim",
     "var",
 ]
+
+_publish(__name__, [globals()[name] for name in __all__])
 
 if _TYPE_CHECKING:
     from . import dask as dask

@@ -9,6 +9,7 @@ from typing import Any
 from . import _core
 from ._cpu_quota import cpu_quota
 from ._devices import CPU, parse_device
+from ._pickling import record
 
 _UNCHANGED: Any = object()
 _NO_LIMIT = 2**63 - 1
@@ -57,6 +58,7 @@ def _checked(name: str, value: Any) -> Any:
     return operator.index(value)
 
 
+@record
 class Config:
     """The settings as `config` left them. Leaving a `with` block undoes that call's changes."""
 

@@ -29,7 +29,6 @@ class DeviceArray:
            [2, 5]])
     """
 
-    __module__ = "pygpuprim"
     __slots__ = ("__weakref__", "_card", "_memory", "_operand", "_readonly")
     __array_ufunc__ = None  # so that NumPy's operators refuse too
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from . import _core
 from ._errors import CudaError
+from ._pickling import record
 
 CPU = -1
 _COMMON_NAMES = {"cpu": CPU, "cuda": 0, "cuda:0": 0}
@@ -44,6 +45,7 @@ def is_available() -> bool:
     return why_unusable() is None
 
 
+@record
 class DeviceInfo(NamedTuple):
     """One GPU. Sizes are in bytes; `peak_gb_per_s` follows from the memory's clock and width."""
 

@@ -7,8 +7,6 @@ class CudaError(RuntimeError):
     ...     total = gp.sum([1, 2], device="cpu")
     """
 
-    __module__ = "pygpuprim"
-
     def __init__(self, message: str = "", code: int = 0) -> None:
         super().__init__(message)
         self.code = code
@@ -23,5 +21,3 @@ class NoDeviceError(CudaError):
     ...     print("no such card")
     no such card
     """
-
-    __module__ = "pygpuprim"

@@ -11,6 +11,7 @@ from ._device_array import DeviceArray, allocate, as_array, transfer
 from ._devices import CPU, parse_device, why_unusable
 from ._dtypes import DType, check_movable
 from ._layout import Shape, as_shape, checked_nbytes
+from ._pickling import record
 from ._streams import choose_stream, parse_card
 
 
@@ -66,6 +67,7 @@ def empty(
     return allocate(shape, dtype, stream, memory == "managed")
 
 
+@record
 class MemoryUsage(NamedTuple):
     """Bytes held, over all GPUs. `device` includes the pool's cache; `device_in_use` does not."""
 

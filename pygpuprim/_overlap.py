@@ -12,6 +12,7 @@ from . import _core
 from ._devices import describe
 from ._errors import CudaError
 from ._memory import empty
+from ._pickling import record
 from ._plotting import BLUE, GREEN, ORANGE, load_pyplot, saved
 from ._streams import Event, Stream, parse_card
 
@@ -23,6 +24,7 @@ _REPEATS = 3
 _MAX_STREAMS = 128
 
 
+@record
 class Span(NamedTuple):
     """One step on one stream, from when it could start until it ended."""
 
@@ -32,6 +34,7 @@ class Span(NamedTuple):
     end_ms: float
 
 
+@record
 class OverlapResult:
     """`milliseconds` and `timeline` have an entry for each issue order."""
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from . import _config, _core
 from ._device_array import ON_THE_CARD, Array, DeviceArray, common_card
 from ._devices import CPU, device_name, parse_device, why_unusable
+from ._pickling import record
 from ._progress import Progress, as_callback
 from ._streams import Stream, choose_stream, current_stream, parse_card
 
@@ -112,6 +113,7 @@ def quietly(placement: Placement) -> Placement:
     return Placement(placement.card, placement.stream_capsule, None, None, *placement[4:])
 
 
+@record
 class Run(NamedTuple):
     """A finished call. For work left queued on a stream, `seconds` is the time to queue it."""
 

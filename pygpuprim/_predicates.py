@@ -10,6 +10,7 @@ import numpy as np
 from . import _core, _ranges
 from ._device_array import as_array
 from ._dtypes import BOOL, DType, numeric
+from ._pickling import check_format
 from ._placement import place
 from ._progress import Progress
 from ._results import new_result
@@ -57,7 +58,6 @@ class Predicate:
     array([False, False,  True, False,  True])
     """
 
-    __module__ = "pygpuprim"
     __slots__ = ("_steps",)
     __array_ufunc__ = None  # mask & predicate is an error, not an array of predicates
 
@@ -115,8 +115,7 @@ class Predicate:
         return _PICKLE_VERSION, [step[:2] for step in self._steps]
 
     def __setstate__(self, state: tuple[int, Any]) -> None:
-        if state[0] != _PICKLE_VERSION:
-            raise ValueError(f"this predicate was pickled in format {state[0]}; upgrade pygpuprim")
+        check_format(state[0], _PICKLE_VERSION, "this predicate was")
         self._steps = tuple(_step(name, value) for name, value in state[1])
 
 
@@ -220,3 +219,6 @@ def isfinite() -> Predicate:
     array([1.])
     """
     return Predicate((_step("isfinite"),))
+
+
+MAKERS = gt, ge, lt, le, eq, ne, between, notnan, isnan, isfinite

@@ -9,7 +9,7 @@ import numpy as np
 from ._device_array import Array, DeviceArray, as_array
 from ._dtypes import BOOL
 from ._layout import Shape
-from ._predicates import FORMS, Predicate, gt
+from ._predicates import FORMS, MAKERS, Predicate
 
 
 def needs_no_mask(where: Any) -> bool:
@@ -18,9 +18,9 @@ def needs_no_mask(where: Any) -> bool:
 
 def refuse_function(mask: Any, name: str) -> None:
     if callable(mask):
-        if getattr(mask, "__module__", None) == gt.__module__:
-            maker = getattr(mask, "__name__", "")
-            raise TypeError(f"{name} must be a predicate, not its maker: write gp.{maker}(...)")
+        if any(mask is maker for maker in MAKERS):
+            remedy = f"write gp.{mask.__name__}(...)"
+            raise TypeError(f"{name} must be a predicate, not its maker: {remedy}")
         raise TypeError(f"a Python function cannot run in a kernel; {name} must be {FORMS}")
 
 

@@ -13,6 +13,7 @@ from ._axes import Split, split_axes
 from ._device_array import Array, as_array
 from ._dtypes import DType, canonical, numeric
 from ._layout import Shape
+from ._pickling import check_format
 from ._placement import Placement, place
 from ._progress import Progress
 from ._reduction import CODES, checked_ddof, result_dtype
@@ -33,7 +34,6 @@ class Stats:
     3 1.0
     """
 
-    __module__ = "pygpuprim"
     __slots__ = ("_dtype", "_partials", "_spills")
 
     _dtype: DType
@@ -135,8 +135,7 @@ class Stats:
         return _PICKLE_VERSION, self._dtype.name, self.shape, words, self._spills
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        if state[0] != _PICKLE_VERSION:
-            raise ValueError(f"these stats were pickled in format {state[0]}; upgrade pygpuprim")
+        check_format(state[0], _PICKLE_VERSION, "these stats were")
         _, dtype, shape, words, spills = state
         outputs = math.prod(shape)
         if len(words) != outputs * _WORDS * 8 or not all(

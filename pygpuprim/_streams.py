@@ -42,7 +42,6 @@ class Stream:
     >>> stream.synchronize()  # doctest: +SKIP
     """
 
-    __module__ = "pygpuprim"
     __slots__ = ("__weakref__", "_capsule", "_card", "_handle")
 
     def __init__(self, device: str | None = None) -> None:
@@ -98,7 +97,6 @@ class Event:
     >>> milliseconds = start.elapsed_ms(gp.Event().record())  # doctest: +SKIP
     """
 
-    __module__ = "pygpuprim"
     __slots__ = ("_capsule", "_card")
 
     def __init__(self) -> None:

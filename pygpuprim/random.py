@@ -14,6 +14,7 @@ from ._device_array import Array, as_output
 from ._devices import CPU
 from ._dtypes import DType, canonical, integer_range
 from ._layout import as_shape, c_strides, checked_nbytes
+from ._pickling import check_format
 from ._placement import place, with_stream
 from ._progress import Progress
 from ._results import new_result
@@ -193,6 +194,5 @@ class Generator:
             return _PICKLE_VERSION, self._key, self._words, self._spare_half
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        if state[0] != _PICKLE_VERSION:
-            raise ValueError(f"this generator was pickled in format {state[0]}; upgrade pygpuprim")
+        check_format(state[0], _PICKLE_VERSION, "this generator was")
         _, self._key, self._words, self._spare_half = state

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .._devices import why_unusable
 from .._errors import NoDeviceError
+from .._pickling import publish
 from .._streams import parse_card
 from . import (
     _coalescing,
@@ -21,10 +22,12 @@ from . import (
     _unified,
 )
 from ._bench import Bench
-from ._experiment import Experiment
+from ._experiment import Experiment, Row
 from ._results import LabResult
 
-__all__ = ["LabResult", "names", "run"]
+__all__ = ["Experiment", "LabResult", "Row", "names", "run"]
+
+publish(__name__, [Experiment, LabResult, Row])
 
 
 class _Lab(NamedTuple):

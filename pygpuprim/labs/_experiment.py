@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from .._pickling import record
+
 EVENTS, CPU_CLOCK = "events", "the CPU's clock"
 BANDWIDTH, ARITHMETIC = "GB/s", "GFLOP/s"
 ARRAY_SIZE = "size of an array"  # the one swept quantity that is in bytes
@@ -23,6 +25,7 @@ def rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
+@record
 class Row(NamedTuple):
     """`at` is the place in a sweep. A row without one is a reference for the whole sweep."""
 
@@ -33,6 +36,7 @@ class Row(NamedTuple):
     occupancy: float | None = None
 
 
+@record
 @dataclass
 class Experiment:
     """A ladder of rungs; with `swept`, each is measured at several values of what that names."""

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import _tables
+from .._pickling import record
 from . import _charts
 from ._experiment import Experiment
 
 
+@record
 @dataclass(repr=False)
 class LabResult:
     """A lab's `experiments`, each with its `rows`, and `notes` on what has no place in a table.

@@ -3,10 +3,13 @@
 import base64
 import json
 import pickle
+import pickletools
 from pathlib import Path
 
 import pytest
 from record_release import behaviour, commands, parameters, resolve
+
+import pygpuprim as gp
 
 RELEASES = {
     path.stem: json.loads(path.read_text())
@@ -87,3 +90,32 @@ def test_a_pickled_function_or_class_loads_as_itself(path, stored):
 def test_a_pickle_loads_and_gives_the_same_results(name, released):
     for stored in released["stored"]:
         assert behaviour(name, loaded(stored)) == released["behaviour"]
+
+
+def assert_names_only_public_paths(thing):
+    operations = pickletools.genops(pickle.dumps(thing, 4))
+    strings = [text for _, text, _ in operations if isinstance(text, str)]
+    modules = [text for text in strings if text.split(".")[0] == "pygpuprim"]
+    assert modules
+    assert not [module for module in modules if "._" in module]
+
+
+@pytest.mark.parametrize(("path", "stored"), entries("pickled names"))
+def test_a_function_or_class_is_pickled_by_its_public_name(path, stored):
+    assert_names_only_public_paths(public(path))
+    assert pickle.loads(pickle.dumps(public(path))) is public(path)
+
+
+@pytest.mark.parametrize(("name", "released"), entries("pickles"))
+def test_a_new_pickle_names_only_public_paths(name, released):
+    thing = loaded(released["stored"][-1])
+    assert_names_only_public_paths(thing)
+    for protocol in range(2, pickle.HIGHEST_PROTOCOL + 1):
+        assert behaviour(name, pickle.loads(pickle.dumps(thing, protocol))) == released["behaviour"]
+
+
+def test_a_record_from_a_later_version_is_refused():
+    load, (kind, version, fields) = gp.memory_usage().__reduce__()
+    assert version == 1
+    with pytest.raises(ValueError, match="MemoryUsage was pickled in format 2; upgrade"):
+        load(kind, 2, fields)
