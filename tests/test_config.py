@@ -39,8 +39,11 @@ def test_without_a_gpu():
     script = """
         import pytest
         assert (gp.is_available(), gp.is_available(), gp.devices()) == (False, False, [])
-        x = np.ones(2**23)
+        x = np.broadcast_to(1.0, 2**26)
         assert gp.sum(x) == x.size and gp.last_run().device == "cpu"
+        with pytest.raises(gp.NoDeviceError) as asked:
+            gp.Stream()
+        assert gp.last_run().reason == str(asked.value)[:255]
         assert type(gp.empty(3, memory="pinned")) is np.ndarray
         assert gp.memory_usage() == (0, 0, 0)
         gp.trim()

@@ -1,7 +1,6 @@
 """Streaming: bounded memory, progress, threads and interrupts."""
 
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -64,18 +63,28 @@ def test_pinned_operands_skip_staging():
     assert gp.memory_usage().pinned == before
 
 
+def reports_of(call, items=2**16):
+    """Of call(items, progress), on more and more items until some fall between start and end."""
+    while items <= 2**28:
+        reports = []
+        with gp.config(chunk_bytes=4096, threads=1):
+            call(items, lambda *report, reports=reports: reports.append(report))
+        if len(reports) > 5:
+            return items, reports
+        items *= 2
+    pytest.fail("only the start and the end were reported")
+
+
 def test_progress_runs_from_nothing_to_everything(device):
-    x, calls = values(300_000, "f8"), []
+    def call(items, progress):
+        x = np.broadcast_to(np.uint8(1), items)
+        gp.saxpy(2, x, x, device=device, progress=progress)
 
-    def slow(done, total):
-        calls.append((done, total))
-        time.sleep(0.001)
-
-    with gp.config(chunk_bytes=512, threads=1):
-        gp.saxpy(2, x, x, device=device, progress=slow)
-    assert calls[0] == (0, 2 * x.nbytes)
-    assert calls[-1] == (2 * x.nbytes, 2 * x.nbytes)
-    assert calls == sorted(calls)
+    items, reports = reports_of(call)
+    assert reports[0] == (0, 2 * items)
+    assert reports[-1] == (2 * items, 2 * items)
+    assert reports == sorted(reports)
+    assert len({done for done, total in reports if 0 < done < total}) > 2
 
 
 def test_progress_bar(capsys, monkeypatch):

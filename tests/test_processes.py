@@ -23,7 +23,9 @@ def test_fork_before_and_after_using_the_gpu():
     def on_cpu():
         held.clear()
         gp.trim()
-        assert gp.sum(x) == x.sum() and gp.last_run().device == "cpu"
+        large = np.broadcast_to(1, 2**26)
+        assert gp.sum(large) == large.size and gp.last_run().device == "cpu"
+        assert "forked" in gp.last_run().reason
         try:
             on_gpu()
         except gp.NoDeviceError as error:
