@@ -27,7 +27,8 @@ from benchmarks.harness import (
     wall_ms,
     with_holes,
 )
-from pygpuprim import _config, _core
+from pygpuprim import _core
+from pygpuprim._runtime import config
 
 _SIGNAL_SECONDS = 0.1
 
@@ -206,7 +207,7 @@ def _every_primitive(side: int, device: str | None) -> None:
 
 
 def on_the_cpu() -> None:
-    heading(f"The CPU back end, {_config.thread_count()} threads, 1 GiB")
+    heading(f"The CPU back end, {config.thread_count()} threads, 1 GiB")
     for job in JOBS:
         _cpu_row(job)
     _column_stats("cpu")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.host import JOBS
-from pygpuprim._plotting import BLUE, GREEN, ORANGE, PINK, SKY, load_pyplot, saved
+from pygpuprim._tools.plotting import BLUE, GREEN, ORANGE, PINK, SKY, load_pyplot, saved
 
 Rows = list[dict[str, Any]]
 

@@ -12,7 +12,7 @@ import numpy as np
 import pygpuprim as gp
 from benchmarks.harness import check, heading, paired_ms, reference_sum, row, timed, wall_ms
 from benchmarks.host import JOBS, Job
-from pygpuprim._placement import LIGHT_THRESHOLD_BYTES
+from pygpuprim._dispatch.placement import LIGHT_THRESHOLD_BYTES
 
 _LARGEST_FOR_NUMPY = 1 << 28  # beyond which it takes many seconds
 _SECONDS = 0.04

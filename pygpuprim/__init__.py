@@ -2,22 +2,20 @@
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from . import _released_paths  # noqa: F401
 from . import records as records
-from ._config import config
-from ._copy_if import copy_if
-from ._cumsum import cumsum
-from ._device_array import DeviceArray
-from ._devices import devices, is_available
-from ._errors import CudaError, NoDeviceError
-from ._group_sum import group_sum
-from ._histogram import histogram
-from ._matmul import matmul
-from ._memory import empty, memory_usage, to_device, trim
-from ._overlap import overlap_demo
-from ._pickling import publish as _publish
-from ._placement import last_run
-from ._predicates import Predicate, between, eq, ge, gt, isfinite, isnan, le, lt, ne, notnan
-from ._reduce import (
+from ._arrays.device_array import DeviceArray
+from ._arrays.memory import empty, memory_usage, to_device, trim
+from ._base.errors import CudaError, NoDeviceError
+from ._base.pickling import publish as _publish
+from ._dispatch.placement import last_run
+from ._expr.predicates import Predicate, between, eq, ge, gt, isfinite, isnan, le, lt, ne, notnan
+from ._ops.copy_if import copy_if
+from ._ops.cumsum import cumsum
+from ._ops.group_sum import group_sum
+from ._ops.histogram import histogram
+from ._ops.matmul import matmul
+from ._ops.reduce_functions import (
     all,
     any,
     argmax,
@@ -32,10 +30,13 @@ from ._reduce import (
     sum,
     var,
 )
-from ._saxpy import saxpy
-from ._stats import Stats, stats
-from ._streams import Event, Stream
-from ._transpose import transpose
+from ._ops.saxpy import saxpy
+from ._ops.stats import Stats, stats
+from ._ops.transpose import transpose
+from ._runtime.config import config
+from ._runtime.devices import devices, is_available
+from ._runtime.streams import Event, Stream
+from ._tools.overlap_demo import overlap_demo
 
 __version__ = "0.1.0"
 

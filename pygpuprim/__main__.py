@@ -11,8 +11,10 @@ import numpy as np
 
 import pygpuprim as gp
 
-from . import _config, _core, _demo, _selftest
-from ._devices import why_unusable
+from . import _core
+from ._runtime import config
+from ._runtime.devices import why_unusable
+from ._tools import demo, selftest
 
 
 def _show(options: argparse.Namespace, facts: dict[str, Any], text: str) -> None:
@@ -21,7 +23,7 @@ def _show(options: argparse.Namespace, facts: dict[str, Any], text: str) -> None
 
 def _info(options: argparse.Namespace) -> int:
     gpus, obstacle = gp.devices(), why_unusable()
-    cpu = {"threads": _config.thread_count(), "instruction_set": _core.instruction_sets()[-1]}
+    cpu = {"threads": config.thread_count(), "instruction_set": _core.instruction_sets()[-1]}
     lines = [
         f"pygpuprim {gp.__version__}, NumPy {np.__version__}",
         f"cpu: {cpu['threads']} threads, {cpu['instruction_set']}",
@@ -45,18 +47,18 @@ def _info(options: argparse.Namespace) -> int:
 
 
 def _run_demo(options: argparse.Namespace) -> int:
-    source, data = _demo.file_data(options.file) if options.file else _demo.built_in_data()
-    rows = _demo.run(data, options.device)
+    source, data = demo.file_data(options.file) if options.file else demo.built_in_data()
+    rows = demo.run(data, options.device)
     facts = {"data": source, "shape": data.shape, "dtype": str(data.dtype)}
     _show(
-        options, facts | {"jobs": [row._asdict() for row in rows]}, _demo.table(source, data, rows)
+        options, facts | {"jobs": [row._asdict() for row in rows]}, demo.table(source, data, rows)
     )
     return 0 if all(row.correct for row in rows) else 1
 
 
 def _run_selftest(options: argparse.Namespace) -> int:
-    places = _selftest.run(options.device)
-    _show(options, places, _selftest.table(places))
+    places = selftest.run(options.device)
+    _show(options, places, selftest.table(places))
     return 1 if any(place["failures"] for place in places.values()) else 0
 
 

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._device_array import Array, as_output
-from ._devices import CPU
-from ._dtypes import DType, canonical, integer_range
-from ._layout import as_shape, c_strides, checked_nbytes
-from ._pickling import check_format
-from ._placement import place, with_stream
-from ._progress import Progress
-from ._results import new_result
+from ._arrays.device_array import Array, as_output
+from ._base.dtypes import DType, canonical, integer_range
+from ._base.layout import as_shape, c_strides, checked_nbytes
+from ._base.pickling import check_format
+from ._dispatch.placement import place, with_stream
+from ._dispatch.progress import Progress
+from ._dispatch.results import new_result
+from ._runtime.devices import CPU
 
 __all__ = ["Generator"]
 

@@ -1,12 +1,12 @@
 """The types of the small results that other calls return, for annotations and for pickles."""
 
-from ._config import Config
-from ._devices import DeviceInfo
-from ._memory import MemoryUsage
-from ._overlap import OverlapResult, Span
-from ._pickling import publish as _publish
-from ._pickling import restore
-from ._placement import Run
+from ._arrays.memory import MemoryUsage
+from ._base.pickling import publish as _publish
+from ._base.pickling import restore
+from ._dispatch.placement import Run
+from ._runtime.config import Config
+from ._runtime.devices import DeviceInfo
+from ._tools.overlap_demo import OverlapResult, Span
 
 __all__ = ["Config", "DeviceInfo", "MemoryUsage", "OverlapResult", "Run", "Span", "restore"]
 

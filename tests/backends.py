@@ -3,8 +3,8 @@
 import numpy as np
 
 import pygpuprim as gp
-from pygpuprim import _layout
-from pygpuprim._device_array import _wrap
+from pygpuprim._arrays.device_array import _wrap
+from pygpuprim._base import layout
 
 
 def to_device_as_it_lies(array):
@@ -12,7 +12,7 @@ def to_device_as_it_lies(array):
     if not array.dtype.isnative or array.size == 0:
         return gp.to_device(array)
     address = array.__array_interface__["data"][0]
-    start, end = _layout.bounds(address, array.shape, array.strides, array.itemsize)
+    start, end = layout.bounds(address, array.shape, array.strides, array.itemsize)
     lead = start % 16
     memory = np.zeros(lead + end - start, np.uint8)
     offset = lead + address - start

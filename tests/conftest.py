@@ -39,7 +39,7 @@ def pytest_configure(config):
         fake_device.install()
         fake_device.controls().fake_shuffle(config.option.shuffle)
     if config.option.require_gpu:
-        from pygpuprim._devices import why_unusable
+        from pygpuprim._runtime.devices import why_unusable
 
         if why_unusable():
             raise pytest.UsageError(f"--require-gpu: {why_unusable()}")
@@ -124,7 +124,7 @@ def delay():
     gp.sum(gp.saxpy(1, warm, warm), keepdims=True).item()  # loading a kernel may wait for the card
 
     def hold_up(stream):
-        own = gp._streams.choose_stream(stream, 0)
+        own = gp._runtime.streams.choose_stream(stream, 0)
         _core.churn(own._capsule, cell._operand[1], 1, 3, 1, 50_000_000)
 
     yield hold_up

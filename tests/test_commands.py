@@ -9,9 +9,9 @@ from awkward import values
 from subprocesses import NO_GPU, run_python
 
 import pygpuprim as gp
-from pygpuprim import _demo, _selftest
 from pygpuprim.__main__ import main
-from pygpuprim._overlap import STEPS, OverlapResult, Span
+from pygpuprim._tools import demo, selftest
+from pygpuprim._tools.overlap_demo import STEPS, OverlapResult, Span
 
 
 def test_info(capsys):
@@ -34,7 +34,7 @@ def test_demo_on_a_users_file(tmp_path, capsys, device, dtype):
 def test_demo_notices_a_wrong_sum(monkeypatch):
     real = gp.sum
     monkeypatch.setattr(gp, "sum", lambda x, device: np.nextafter(real(x), np.float32(9e9)))
-    assert [row.correct for row in _demo.run(values(999, "f4"), "cpu")] == [False, True, True, True]
+    assert [row.correct for row in demo.run(values(999, "f4"), "cpu")] == [False, True, True, True]
 
 
 def test_demo_explains_a_bad_file(tmp_path, capsys):
@@ -98,5 +98,5 @@ def test_selftest_reaches_every_primitive():
         if inspect.isfunction(getattr(gp, name))
         and "progress" in inspect.signature(getattr(gp, name)).parameters
     }
-    checked = {case.name.split()[0] for case in _selftest.cases()}
+    checked = {case.name.split()[0] for case in selftest.cases()}
     assert takes_progress <= checked

@@ -2,7 +2,7 @@ import pytest
 from subprocesses import NO_GPU, run_script
 
 import pygpuprim as gp
-from pygpuprim._cpu_quota import cpu_quota
+from pygpuprim._runtime.cpu_quota import cpu_quota
 
 
 def test_with_restores_only_what_it_changed():

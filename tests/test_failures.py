@@ -69,7 +69,7 @@ def test_a_failure_frees_nothing_that_another_stream_still_reads():
         except gp.CudaError as error:
             failure = str(error)  # its traceback would keep x alive
         del x
-        gp._streams.current_stream(0).synchronize()
+        gp._runtime.streams.current_stream(0).synchronize()
         other.synchronize()
         if failure:
             raise gp.CudaError(failure, 0)
@@ -118,7 +118,7 @@ def test_after_a_sticky_error_the_card_is_dead_and_the_cpu_lives():
         if gp.devices()[0].name == "fake device":
             fake_device.fail_call(1, "for good")
         else:  # a kernel that writes to address 8
-            gp._core.churn(gp._streams.current_stream(0)._capsule, 8, 1, 3, 1, 1)
+            gp._core.churn(gp._runtime.streams.current_stream(0)._capsule, 8, 1, 3, 1, 1)
         with pytest.raises(gp.CudaError) as first:
             gp.sum(on_card)
         assert not isinstance(first.value, gp.NoDeviceError)

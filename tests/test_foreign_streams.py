@@ -9,7 +9,7 @@ from subprocesses import run_script
 
 import pygpuprim as gp
 from pygpuprim import _core
-from pygpuprim._streams import choose_stream, current_stream
+from pygpuprim._runtime.streams import choose_stream, current_stream
 
 pytestmark = pytest.mark.gpu
 SIZE = 1000

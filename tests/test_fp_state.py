@@ -55,10 +55,10 @@ def test_the_mode_changes_no_sum_and_is_left_alone(backend, bits, dtype):
     cut = float(np.finfo(dtype).smallest_subnormal) * 3
     for x in ordinary, subnormal:
         with gp.config(threads=4, chunk_bytes=20_000):
-            gp._predicates._compile.cache_clear()
+            gp._expr.predicates._compile.cache_clear()
             with mode(bits):
                 under_mode = sums(backend, x, cut)
-            gp._predicates._compile.cache_clear()
+            gp._expr.predicates._compile.cache_clear()
             assert under_mode == sums(backend, x, cut)
 
 

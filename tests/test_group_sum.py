@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from oracles import expected
 
 import pygpuprim as gp
-from pygpuprim import _group_table
+from pygpuprim._ops import group_table
 
 
 def keys_for(rows, groups, dtype="i4", seed=0):
@@ -99,8 +99,8 @@ def test_many_rows(backend, dtype, groups, hot):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_terms_that_the_sample_missed(backend, monkeypatch, dtype):
-    monkeypatch.setattr(_group_table, "_WHOLE_RANGE_BYTES", (0, 0))
-    monkeypatch.setattr(_group_table, "_SAMPLE_ITEMS", 10)
+    monkeypatch.setattr(group_table, "_WHOLE_RANGE_BYTES", (0, 0))
+    monkeypatch.setattr(group_table, "_SAMPLE_ITEMS", 10)
     x, keys = values(999, dtype), keys_for(999, 7, "u1")
     assert_groups(backend(gp.group_sum, keys, x), keys, x, 7)
     x[[1, 2, 3]] = 1e35, 1e-35, -1e35

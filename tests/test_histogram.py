@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pygpuprim as gp
-from pygpuprim import _histogram, _stats
+from pygpuprim._ops import histogram, stats
 
 
 def assert_numpys(backend, x, bins=10, range=None, where=None, mask=True):
@@ -99,12 +99,12 @@ def test_threads_merge_their_counts(backend):
 
 def test_finding_the_range_takes_one_pass_and_reports_it(device, monkeypatch):
     def recorded(placement, *arguments, **options):
-        found = _stats.gather(placement._replace(reason="recorded"), *arguments, **options)
+        found = stats.gather(placement._replace(reason="recorded"), *arguments, **options)
         bytes_read.append(gp.last_run().bytes_in)
         return found
 
     bytes_read = []
-    monkeypatch.setattr(_histogram, "gather", recorded)
+    monkeypatch.setattr(histogram, "gather", recorded)
     x, calls = np.exp(30 * np.random.default_rng(0).standard_normal(50_000)), []
     counts, _ = gp.histogram(x, device=device, progress=lambda *bytes: calls.append(bytes))
     assert np.array_equal(counts, np.histogram(x)[0])

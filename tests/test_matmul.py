@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pygpuprim as gp
-from pygpuprim import _matmul
+from pygpuprim._ops import matmul
 
 DTYPES = ["f4", "f8"]
 
@@ -109,7 +109,7 @@ def test_operands_larger_than_the_card_may_hold():
 
 
 def test_the_cpu_tidies_a_large_operand_by_panels(monkeypatch):
-    monkeypatch.setattr(_matmul, "_TIDIED_BYTES", 300)
+    monkeypatch.setattr(matmul, "_TIDIED_BYTES", 300)
     for m, n, k in itertools.permutations([3, 20, 90]):
         a, b = whole_numbers((m, k), ">f8"), whole_numbers((k, 2 * n), "f4")[:, ::2]
         out = np.zeros((m, n))[::-1]
@@ -117,7 +117,7 @@ def test_the_cpu_tidies_a_large_operand_by_panels(monkeypatch):
 
 
 def test_a_long_product_on_the_cpu_reports_progress_and_can_be_stopped(monkeypatch):
-    monkeypatch.setattr(_matmul, "_PANEL_MULTIPLIES", 500)
+    monkeypatch.setattr(matmul, "_PANEL_MULTIPLIES", 500)
     for m, n, k in itertools.permutations([3, 20, 90]):
         a, b, calls = whole_numbers((m, k), "f8"), whole_numbers((k, n), "f8"), []
         with gp.config(threads=1, device="cpu"):
@@ -133,8 +133,8 @@ def test_a_long_product_on_the_cpu_reports_progress_and_can_be_stopped(monkeypat
 def test_overlapping_rows_are_not_left_for_numpy_to_copy():
     windows = np.lib.stride_tricks.sliding_window_view(np.ones(100), 10)
     for step, suits in (1, False), (2, False), (9, False), (10, True), (11, True):
-        assert _matmul._suits_blas(windows[::step], windows.dtype) == suits
-        assert _matmul._suits_blas(windows[::step].T, windows.dtype) == suits
+        assert matmul._suits_blas(windows[::step], windows.dtype) == suits
+        assert matmul._suits_blas(windows[::step].T, windows.dtype) == suits
 
 
 def test_a_light_product_of_large_arrays_stays_on_the_cpu():

@@ -86,7 +86,7 @@ def test_threads_do_not_wait_for_each_other(delay):
     thread = threading.Thread(target=other)
     thread.start()
     ready.wait()
-    own = gp._streams.current_stream(0)
+    own = gp._runtime.streams.current_stream(0)
     for _ in range(5):
         delay(own)
     gp.sum(x, keepdims=True)

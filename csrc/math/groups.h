@@ -6,7 +6,7 @@
 #include "math/exact.h"
 #include "math/narrow.h"
 
-/* pygpuprim/_group_table.py has the same layout. The table's words are the notes, then rows with a
+/* pygpuprim/_ops/group_table.py has the same layout. The table's words are the notes, then rows with a
    word for each output: counts, specials, and the limbs. */
 enum { GP_BAD_KEYS, GP_BAD_KEY, GP_DEPTH_NEEDED, GP_HEIGHT_NEEDED, GP_GROUP_NOTES }; /* maxima */
 enum { GP_COUNTS_ROW, GP_SPECIALS_ROW, GP_LIMB_ROWS };

@@ -8,7 +8,7 @@
 #include "math/moments.h"
 #include "math/product.h"
 
-/* In the order of CODES in pygpuprim/_reduction.py. */
+/* In the order of CODES in pygpuprim/_ops/reduce.py. */
 typedef enum {
     GP_SUM,
     GP_PROD,

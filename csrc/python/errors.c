@@ -3,7 +3,7 @@
 static PyObject *cuda_error, *no_device_error;
 
 int gp_py_import_errors(void) {
-    PyObject *errors = PyImport_ImportModule("pygpuprim._errors");
+    PyObject *errors = PyImport_ImportModule("pygpuprim._base.errors");
     if (!errors)
         return -1;
     cuda_error = PyObject_GetAttrString(errors, "CudaError");

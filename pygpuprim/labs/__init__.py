@@ -6,10 +6,10 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from .._devices import why_unusable
-from .._errors import NoDeviceError
-from .._pickling import publish
-from .._streams import parse_card
+from .._base.errors import NoDeviceError
+from .._base.pickling import publish
+from .._runtime.devices import why_unusable
+from .._runtime.streams import parse_card
 from . import (
     _coalescing,
     _copy_if,

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._device_array import Array, DeviceArray, _address
-from .._devices import describe
-from .._errors import CudaError
-from .._memory import empty, trim
-from .._streams import Stream
+from .._arrays.device_array import Array, DeviceArray, _address
+from .._arrays.memory import empty, trim
+from .._base.errors import CudaError
+from .._runtime.devices import describe
+from .._runtime.streams import Stream
 from ._experiment import EVENTS, Experiment, Row
 
 Call: TypeAlias = Callable[[], object]

@@ -6,7 +6,7 @@ import itertools
 import textwrap
 from typing import Any
 
-from .._plotting import BLUE, GREEN, ORANGE, PINK, RED, SKY, load_pyplot, saved
+from .._tools.plotting import BLUE, GREEN, ORANGE, PINK, RED, SKY, load_pyplot, saved
 from ._experiment import Experiment, Row, rounded
 
 _COLOURS, _MARKERS = (BLUE, ORANGE, PINK, SKY, RED, "#555555"), "os^vDP"

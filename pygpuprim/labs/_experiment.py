@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from .._pickling import record
+from .._base.pickling import record
 
 EVENTS, CPU_CLOCK = "events", "the CPU's clock"
 BANDWIDTH, ARITHMETIC = "GB/s", "GFLOP/s"

@@ -7,8 +7,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _tables
-from .._pickling import record
+from .._base import formatting
+from .._base.pickling import record
 from . import _charts
 from ._experiment import Experiment
 
@@ -32,7 +32,9 @@ class LabResult:
         return f"The {self.name} lab on {self.gpu}"
 
     def __repr__(self) -> str:
-        tables = [f"{each.caption()}\n{_tables.as_text(each.table())}" for each in self.experiments]
+        tables = [
+            f"{each.caption()}\n{formatting.as_text(each.table())}" for each in self.experiments
+        ]
         notes = [textwrap.fill(note, 100) for note in self.notes]
         return "\n\n".join([self._title(), *tables, *notes])
 
@@ -40,7 +42,7 @@ class LabResult:
         parts = [f"<p><b>{html.escape(self._title())}</b></p>"]
         for each in self.experiments:
             cells = [[html.escape(cell) for cell in row] for row in each.table()]
-            parts += [f"<p>{html.escape(each.caption())}</p>", _tables.as_html(cells)]
+            parts += [f"<p>{html.escape(each.caption())}</p>", formatting.as_html(cells)]
         return "".join([*parts, *(f"<p>{html.escape(note)}</p>" for note in self.notes)])
 
     def to_dict(self) -> dict[str, Any]:

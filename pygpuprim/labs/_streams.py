@@ -10,8 +10,8 @@ import numpy as np
 
 import pygpuprim as gp
 
-from .._overlap import INCREMENT, MULTIPLIER, churned
-from .._streams import _PER_THREAD_STREAM, LEGACY_STREAM
+from .._runtime.streams import _PER_THREAD_STREAM, LEGACY_STREAM
+from .._tools.overlap_demo import INCREMENT, MULTIPLIER, churned
 from ._bench import Bench, equal
 from ._experiment import CPU_CLOCK, Experiment, Row, in_bytes
 

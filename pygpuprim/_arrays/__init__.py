@@ -1,0 +1,1 @@
+"""Device arrays, and how other data becomes an operand."""

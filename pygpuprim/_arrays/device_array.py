@@ -1,0 +1,378 @@
+"""The array that lives on a GPU, and how anything else becomes an operand beside it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base import layout
+from .._base.dtypes import DType, canonical
+from .._base.layout import Shape
+from .._runtime.devices import CPU, device_name, parse_device
+from .._runtime.streams import LEGACY_STREAM, Stream, choose_stream, current_stream
+from . import dlpack, foreign
+from .host_inputs import as_host_array
+
+ON_THE_CARD = "an operand is on the GPU"
+_OVERLAP_SEARCH_STEPS = 10_000
+
+
+class DeviceArray:
+    """An array in a GPU's memory, made by `to_device`, `empty` or a primitive.
+
+    >>> on_card = gp.to_device(np.arange(6).reshape(2, 3))  # doctest: +SKIP
+    >>> on_card.T[1:].to_numpy()  # doctest: +SKIP
+    array([[1, 4],
+           [2, 5]])
+    """
+
+    __slots__ = ("__weakref__", "_card", "_memory", "_operand", "_readonly")
+    __array_ufunc__ = None  # so that NumPy's operators refuse too
+
+    # The buffer, address, shape, strides and dtype, as the core takes them.
+    _operand: tuple[object, int, Shape, Shape, DType]
+    _card: int
+    _memory: str  # "device" or "managed" if it is ours, else "foreign"
+    _readonly: bool
+
+    def __init__(self) -> None:
+        raise TypeError("make a DeviceArray with pygpuprim.to_device or pygpuprim.empty")
+
+    @property
+    def shape(self) -> Shape:
+        return self._operand[2]
+
+    @property
+    def strides(self) -> Shape:
+        """In bytes."""
+        return self._operand[3]
+
+    @property
+    def dtype(self) -> DType:
+        return self._operand[4]
+
+    @property
+    def ndim(self) -> int:
+        return len(self._operand[2])
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._operand[2])
+
+    @property
+    def itemsize(self) -> int:
+        return self._operand[4].itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def device(self) -> str:
+        return device_name(self._card)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of a 0-d array")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[DeviceArray]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        memory = ", memory='managed'" if self._memory == "managed" else ""
+        return (
+            f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self.device}'{memory})"
+        )
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError(
+            "a DeviceArray is not compared with ==; use .item(), or gp.eq(value)(array)"
+        )
+
+    __hash__ = object.__hash__
+
+    def __reduce__(self) -> Any:
+        raise TypeError(
+            "a DeviceArray cannot be pickled or copied this way; use to_numpy() or copy()"
+        )
+
+    def _view(self, offset: int, shape: Shape, strides: Shape) -> DeviceArray:
+        buffer, address, _, _, dtype = self._operand
+        operand = buffer, address + offset, shape, strides, dtype
+        return _wrap(operand, self._card, self._memory, self._readonly)
+
+    def __getitem__(self, key: Any) -> DeviceArray:
+        """A view, by basic indexing; of a single item too."""
+        return self._view(*layout.sliced(self.shape, self.strides, key))
+
+    def _head(self, rows: int) -> DeviceArray:
+        return self._view(0, (rows, *self.shape[1:]), self.strides)
+
+    def _permuted(self, axes: Shape) -> DeviceArray:
+        shape, strides = self.shape, self.strides
+        return self._view(0, tuple(shape[a] for a in axes), tuple(strides[a] for a in axes))
+
+    @property
+    def T(self) -> DeviceArray:
+        """A view with the axes reversed."""
+        return self._view(0, self.shape[::-1], self.strides[::-1])
+
+    def reshape(self, *shape: Any) -> DeviceArray:
+        """A view with another shape. Where none can exist this raises; it never copies."""
+        new_shape = layout.as_shape(shape[0] if len(shape) == 1 else shape)
+        new_shape = layout.resolved_shape(new_shape, self.size)
+        layout.checked_nbytes(new_shape, self.itemsize)
+        strides = layout.reshaped_strides(self.shape, self.strides, new_shape, self.itemsize)
+        if strides is None:
+            raise ValueError(
+                f"no view of shape {new_shape} exists for these strides; use .copy().reshape()"
+            )
+        return self._view(0, new_shape, strides)
+
+    def copy(self, *, stream: Any = None) -> DeviceArray:
+        """A C-contiguous copy on the same GPU, queued."""
+        chosen = choose_stream(stream, self._card)
+        duplicate = allocate(self.shape, self.dtype, chosen)
+        transfer(self, duplicate, chosen)
+        return duplicate
+
+    def to_numpy(self, out: Any = None, *, stream: Any = None) -> NDArray[Any]:
+        """The data as a new NumPy array, or in `out`. Waits for it."""
+        chosen = choose_stream(stream, self._card)
+        if out is None:
+            result = np.empty(self.shape, self.dtype)
+            transfer(self, result, chosen, fresh=True)
+            return result
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+        transfer(self, as_output(out, self.shape, self.dtype), chosen)
+        return out
+
+    def copy_from(self, x: Any, *, stream: Any = None) -> DeviceArray:
+        """Overwrite the array with `x`, of the same shape and dtype. Returns the array."""
+        source = as_array(x, "x")
+        if source.shape != self.shape:
+            raise ValueError(f"x has shape {source.shape}, but must have {self.shape}")
+        if canonical(source.dtype) != self.dtype:
+            raise TypeError(f"x has dtype {source.dtype}, but must have {self.dtype}")
+        as_output(self, None, self.dtype, "the array")
+        common_card(self, source)
+        transfer(source, self, choose_stream(stream, self._card))
+        return self
+
+    def item(self) -> Any:
+        """The only item, as a Python scalar. Waits for it."""
+        if self.size != 1:
+            raise ValueError(f"only an array of one item is a scalar; this has shape {self.shape}")
+        return self.to_numpy().item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def prefetch(self, device: str | None = None, *, stream: Any = None) -> DeviceArray:
+        """Queue moving managed memory to "cpu" or a GPU, by default its own. Returns itself."""
+        if self._memory != "managed":
+            raise TypeError("only an array made with memory='managed' can be prefetched")
+        card = self._card if device is None else parse_device(device)
+        if card != CPU:
+            _core.open_card(card)
+        chosen = choose_stream(stream, self._card)
+        start, end = _bounds(self)
+        if end > start:
+            _core.prefetch(self._operand[0], chosen._capsule, start, end - start, card)
+        return self
+
+    def _interface(self) -> dict[str, Any]:
+        contiguous = self.strides == layout.c_strides(self.shape, self.itemsize)
+        return {
+            "version": 3,
+            "shape": self.shape,
+            "strides": None if contiguous else self.strides,
+            "typestr": self.dtype.str,
+            "descr": np.empty(0, self.dtype).__array_interface__["descr"],
+            "data": (self._operand[1], self._readonly),
+        }
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """Managed memory as a NumPy view, once queued work on it has ended."""
+        if self._memory != "managed":
+            raise TypeError("a DeviceArray is not converted implicitly; call its to_numpy()")
+        stream = current_stream(self._card)
+        _core.follow(self._operand[0], stream._capsule)
+        stream.synchronize()
+        view = np.asarray(_HostView(self)).view(self.dtype)
+        if copy is False and dtype is not None and dtype != view.dtype:
+            raise ValueError(f"{view.dtype} cannot become {np.dtype(dtype)} without a copy")
+        return np.array(view, dtype) if copy else np.asarray(view, dtype)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        _core.lend(self._operand[0], LEGACY_STREAM, False)
+        interface = self._interface() | {"stream": LEGACY_STREAM}
+        return interface if self.size else interface | {"data": (0, self._readonly)}
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CUDA, self._card
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            if dl_device[0] != dlpack.CPU or copy is False:
+                raise BufferError(f"an array on {self.device} cannot be shared with {dl_device}")
+            return dlpack.host_capsule(self.to_numpy(), max_version)
+        consumer = dlpack.consumer_stream(stream)
+        kind = dlpack.encode_dtype(self.dtype)
+        versioned = max_version is not None and max_version[0] >= 1
+        steps = [step for step, n in zip(self.strides, self.shape, strict=True) if n > 1]
+        if copy is None:  # PyTorch aborts the process on a negative stride
+            copy = any(step < 0 for step in steps)
+        shared = self.copy() if copy else self
+        if not copy and any(step % self.itemsize for step in steps):
+            raise BufferError("DLPack cannot describe strides that are not whole items")
+        if shared._readonly and not versioned:
+            raise BufferError("a read-only array needs DLPack 1.0 or later")
+        buffer, address, shape, strides, _ = shared._operand
+        _core.lend(buffer, consumer, True)
+        return _core.dlpack_export(
+            buffer,
+            address,
+            self.__dlpack_device__(),
+            kind,
+            shape,
+            tuple(
+                (s if n > 1 else abs(s)) // self.itemsize
+                for s, n in zip(strides, shape, strict=True)
+            ),
+            versioned,
+            dlpack.READ_ONLY * shared._readonly | dlpack.IS_COPIED * copy,
+        )
+
+
+class _HostView:
+    def __init__(self, managed: DeviceArray) -> None:
+        self.owner = managed
+        opaque = f"|V{managed.itemsize}"  # the interface cannot spell every dtype
+        self.__array_interface__ = managed._interface() | {
+            "typestr": opaque,
+            "descr": [("", opaque)],
+        }
+
+
+Array: TypeAlias = "NDArray[Any] | DeviceArray"
+
+
+def _wrap(operand: Any, card: int, memory: str, readonly: bool) -> DeviceArray:
+    array = DeviceArray.__new__(DeviceArray)
+    array._operand, array._card, array._memory, array._readonly = operand, card, memory, readonly
+    return array
+
+
+def allocate(shape: Shape, dtype: DType, stream: Stream, managed: bool = False) -> DeviceArray:
+    dtype = canonical(dtype)
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes > layout.MAX_BYTES:
+        layout.checked_nbytes(shape, dtype.itemsize)
+    buffer, address = _core.allocate(stream._capsule, nbytes, managed)
+    operand = buffer, address, shape, layout.c_strides(shape, dtype.itemsize), dtype
+    return _wrap(operand, stream._card, "managed" if managed else "device", False)
+
+
+def as_array(data: Any, name: str) -> Array:
+    """`data` as a NumPy array or a DeviceArray, sharing its memory wherever it has any."""
+    if type(data) is np.ndarray or type(data) is DeviceArray:
+        return data
+    borrowed = None if isinstance(data, np.ndarray) else foreign.borrow(data, name)
+    if borrowed is None:
+        return as_host_array(data, name)
+    return _wrap(borrowed[:5], borrowed.card, "foreign", borrowed.readonly)
+
+
+def as_output(out: Any, shape: Shape | None, dtype: DType, name: str = "out") -> Array:
+    """`out` as an array that may be written; of `shape`, unless that is None."""
+    array = as_array(out, name)
+    if not isinstance(array, DeviceArray) and not isinstance(out, np.ndarray):
+        raise TypeError(f"{name} must be a NumPy array or a GPU array, not {type(out).__name__}")
+    if canonical(array.dtype) != canonical(dtype):
+        raise TypeError(f"{name} has dtype {array.dtype}, but must have {dtype}")
+    if shape is not None and array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}, but must have {shape}")
+    if array._readonly if isinstance(array, DeviceArray) else not array.flags.writeable:
+        raise ValueError(f"{name} is read-only")
+    if 0 in array.strides and array.nbytes:
+        for length, stride in zip(array.shape, array.strides, strict=True):
+            if length > 1 and stride == 0:
+                raise ValueError(f"{name} is broadcast, so its items share memory")
+    return array
+
+
+def common_card(*arrays: object) -> int:
+    """The card that the device arrays among these, of which there must be one, are on."""
+    cards = {array._card for array in arrays if type(array) is DeviceArray}
+    if len(cards) > 1:
+        raise ValueError(
+            f"the operands are on different GPUs, {' and '.join(map(device_name, sorted(cards)))}; "
+            "move one with pygpuprim.to_device"
+        )
+    return cards.pop()
+
+
+def _address(array: Array) -> int:
+    if isinstance(array, DeviceArray):
+        return array._operand[1]
+    return int(array.__array_interface__["data"][0])
+
+
+def _bounds(array: Array) -> tuple[int, int]:
+    return layout.bounds(_address(array), array.shape, array.strides, array.itemsize)
+
+
+def overlaps(a: Array, b: Array) -> bool:
+    """Whether the two may share memory. Managed memory can be a host and a device array at once."""
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return bool(np.may_share_memory(a, b, _OVERLAP_SEARCH_STEPS))  # type: ignore[arg-type]
+    if (
+        isinstance(a, DeviceArray)
+        and isinstance(b, DeviceArray)
+        and a._memory == b._memory != "foreign"
+        and a._operand[0] is not b._operand[0]
+    ):
+        return False
+    (a_start, a_end), (b_start, b_end) = _bounds(a), _bounds(b)
+    return max(a_start, b_start) < min(a_end, b_end)
+
+
+def same_items(a: Array, b: Array) -> bool:
+    """Whether each item of one is the same memory as that item of the other."""
+    if a is b:
+        return True
+    if (a.shape, a.strides, a.itemsize) != (b.shape, b.strides, b.itemsize):
+        return False
+    return _address(a) == _address(b)
+
+
+def transfer(source: Array, target: Array, stream: Stream, fresh: bool = False) -> None:
+    """Copy to, from or on the stream's card."""
+    placement = stream._card, stream._capsule, None, ON_THE_CARD
+    if not fresh and overlaps(source, target):
+        staged = allocate(source.shape, source.dtype, stream)
+        _core.copy(placement, source, staged, False)
+        source = staged
+    _core.copy(placement, source, target, fresh)

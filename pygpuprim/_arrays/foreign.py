@@ -1,0 +1,97 @@
+"""Other libraries' GPU arrays, through DLPack or the CUDA Array Interface."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._base.dtypes import DType
+from .._base.layout import Shape, as_shape, c_strides, checked_nbytes
+from .._runtime import config
+from .._runtime.streams import usable_handle
+from . import dlpack
+
+
+class Borrowed(NamedTuple):
+    buffer: object
+    address: int
+    shape: Shape
+    strides: Shape
+    dtype: DType
+    card: int
+    readonly: bool
+
+
+def _is_on_gpu_by_dlpack(array: Any) -> bool:
+    if not hasattr(array, "__dlpack__") or not hasattr(array, "__dlpack_device__"):
+        return False
+    try:
+        return array.__dlpack_device__()[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
+    except (TypeError, ValueError, BufferError):  # Arrow, for a column that DLPack cannot carry
+        return False
+
+
+def _working_stream(array: Any, interface: dict[str, Any]) -> int:
+    """The stream on which the array's own library would next use it."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        return usable_handle(torch.cuda.current_stream(array.device).cuda_stream)
+    stream = interface.get("stream")
+    if stream is not None and (not isinstance(stream, int) or stream <= 0):
+        raise ValueError(f"__cuda_array_interface__ names an invalid stream: {stream!r}")
+    return usable_handle(stream or 0)
+
+
+def _by_dlpack(array: Any) -> Borrowed:
+    try:  # the interface, if there is one, tells two things that DLPack may not
+        interface = array.__cuda_array_interface__
+    except Exception:
+        interface = {}
+    stream = _working_stream(array, interface)
+    owner, address, (_, card), kind, shape, steps, flags = _core.dlpack_import(
+        dlpack.request_capsule(array, stream)
+    )
+    dtype = dlpack.decode_dtype(*kind)
+    nbytes = checked_nbytes(shape, dtype.itemsize)
+    if steps is None:
+        strides = c_strides(shape, dtype.itemsize)
+    else:
+        strides = tuple(step * dtype.itemsize for step in steps)
+    readonly = bool(flags & dlpack.READ_ONLY or interface.get("data", (0, False))[1])
+    return Borrowed(
+        _core.borrow(card, owner, nbytes, stream), address, shape, strides, dtype, card, readonly
+    )
+
+
+def _by_interface(array: Any, interface: dict[str, Any], name: str) -> Borrowed:
+    if interface.get("mask") is not None:
+        raise TypeError(f"{name} has a mask, and pygpuprim has no missing values; fill them first")
+    dtype = np.dtype(interface["typestr"])
+    if dtype.kind == "V" and interface.get("descr", [("", "")])[0][0]:
+        dtype = np.dtype(interface["descr"])
+    if dtype.hasobject or not dtype.isnative:
+        raise TypeError(f"{name} has dtype {dtype}, which is not supported on a GPU")
+    shape = as_shape(interface["shape"])
+    nbytes = checked_nbytes(shape, dtype.itemsize)
+    strides = as_shape(interface.get("strides") or c_strides(shape, dtype.itemsize))
+    address, readonly = interface["data"]
+    card = config.default_card() if 0 in shape else _core.card_of(address)
+    if card is None:
+        raise ValueError(f"{name}'s __cuda_array_interface__ does not point to memory on a GPU")
+    buffer = _core.borrow(card, array, nbytes, _working_stream(array, interface))
+    return Borrowed(buffer, address or 0, shape, strides, dtype, card, bool(readonly))
+
+
+def borrow(array: Any, name: str) -> Borrowed | None:
+    """The memory of a GPU array; None for anything else."""
+    if _is_on_gpu_by_dlpack(array):
+        try:
+            return _by_dlpack(array)
+        except BufferError:  # strides or a dtype that only the other protocol can express
+            if not hasattr(array, "__cuda_array_interface__"):
+                raise
+    interface = getattr(array, "__cuda_array_interface__", None)
+    return None if interface is None else _by_interface(array, interface, name)

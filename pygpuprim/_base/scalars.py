@@ -1,0 +1,32 @@
+"""Arguments that are single numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .dtypes import DType, integer_range
+
+
+def python_number(value: Any, name: str) -> bool | int | float:
+    if (
+        isinstance(value, (np.generic, np.ndarray))
+        and value.ndim == 0
+        and value.dtype.kind in "biuf"
+    ):
+        return float(value) if value.dtype.kind == "f" else value.item()
+    if isinstance(value, (int, float)):
+        return float(value) if isinstance(value, float) else int(value)
+    raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+
+
+def as_item(number: bool | int | float, dtype: DType, name: str) -> np.generic:
+    if dtype.kind in "iu":
+        if number != number:
+            raise ValueError(f"{name} is NaN, which {dtype} cannot hold")
+        bounds = integer_range(dtype)
+        if not bounds.start - 1 < number < bounds.stop:
+            raise OverflowError(f"{name}={number} is out of bounds for {dtype}")
+    item: np.generic = dtype.type(number)
+    return item

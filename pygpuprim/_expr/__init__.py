@@ -1,0 +1,1 @@
+"""Conditions on items, which run inside kernels."""

@@ -1,0 +1,225 @@
+"""Conditions that run inside a kernel."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _core
+from .._arrays.device_array import as_array
+from .._base.dtypes import BOOL, DType, numeric
+from .._base.pickling import check_format
+from .._dispatch.placement import place
+from .._dispatch.progress import Progress
+from .._dispatch.results import new_result
+from . import ranges
+
+# A predicate is a program in postfix order, so nothing about it recurses. Each step holds its
+# value's type because 1, 1.0 and np.float32(1) are equal as keys but compare differently.
+_Step: TypeAlias = tuple[str, Any, type]
+
+MAX_STEPS = 1024
+_PICKLE_VERSION = 1
+
+FORMS = (
+    "a bool mask, or a predicate: gp.gt(v), ge, lt, le, eq, ne, gp.between(lo, hi), gp.isnan(), "
+    "gp.notnan() or gp.isfinite(), combined with & | ~"
+)
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(steps: tuple[_Step, ...], dtype: DType) -> bytes:
+    stack: list[ranges.Ranges] = []
+    for name, value, _ in steps:
+        if name == "~":
+            stack.append(ranges.complement(stack.pop(), dtype))
+        elif name == "|":
+            stack.append(ranges.union(stack.pop(), stack.pop()))
+        elif name == "&":
+            stack.append(ranges.intersection(stack.pop(), stack.pop(), dtype))
+        elif name in ("notnan", "isfinite"):
+            stack.append(ranges.numbers(dtype, finite=name == "isfinite"))
+        else:
+            stack.append(ranges.comparison(name, value, dtype))
+    return ranges.encoded(stack.pop(), dtype)
+
+
+def _step(name: str, value: Any = None) -> _Step:
+    return name, value, type(value)
+
+
+class Predicate:
+    """A test on the items of an array, made by `gt`, `between`, `isnan` and the like.
+
+    Combine predicates with `&`, `|` and `~`. Calling one gives its mask.
+
+    >>> (gp.gt(1) & gp.ne(3))(np.arange(5))
+    array([False, False,  True, False,  True])
+    """
+
+    __slots__ = ("_steps",)
+    __array_ufunc__ = None  # mask & predicate is an error, not an array of predicates
+
+    def __init__(self, steps: tuple[_Step, ...]) -> None:
+        if len(steps) > MAX_STEPS:
+            raise ValueError(f"a predicate has at most {MAX_STEPS} terms and operators; use a mask")
+        self._steps = steps
+
+    def _encoded(self, dtype: DType) -> bytes:
+        return _core.in_default_fp_env(_compile, self._steps, numeric(dtype, "a predicate"))
+
+    def _joined(self, other: object, operator: str) -> Predicate:
+        if not isinstance(other, Predicate):
+            raise TypeError(
+                f"a predicate combines only with another, not with {type(other).__name__}; "
+                "call it on an array to get a mask"
+            )
+        return Predicate((*self._steps, *other._steps, _step(operator)))
+
+    def __and__(self, other: Predicate) -> Predicate:
+        return self._joined(other, "&")
+
+    def __or__(self, other: Predicate) -> Predicate:
+        return self._joined(other, "|")
+
+    def __invert__(self) -> Predicate:
+        return Predicate((*self._steps, _step("~")))
+
+    def __bool__(self) -> bool:
+        raise TypeError("a predicate has no truth value; use & | ~ rather than and, or, not")
+
+    def __call__(
+        self, x: Any, *, device: str | None = None, stream: Any = None, progress: Progress = None
+    ) -> Any:
+        array = as_array(x, "x")
+        ranges = self._encoded(array.dtype)
+        placement = place("mask", device, stream, progress, array)
+        mask = new_result(placement, array.shape, BOOL)
+        _core.mask(placement, array, ranges, mask)
+        return mask
+
+    def __repr__(self) -> str:
+        stack: list[str] = []
+        for name, value, _ in self._steps:
+            if name == "~":
+                stack.append(f"~{stack.pop()}")
+            elif name in "&|":
+                right = stack.pop()
+                stack.append(f"({stack.pop()} {name} {right})")
+            else:
+                stack.append(f"{name}({'' if value is None else repr(value)})")
+        return stack.pop()
+
+    def __getstate__(self) -> tuple[int, list[tuple[str, Any]]]:
+        return _PICKLE_VERSION, [step[:2] for step in self._steps]
+
+    def __setstate__(self, state: tuple[int, Any]) -> None:
+        check_format(state[0], _PICKLE_VERSION, "this predicate was")
+        self._steps = tuple(_step(name, value) for name, value in state[1])
+
+
+def _comparison(name: str, value: Any) -> Predicate:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if not (
+        value.dtype.kind in "biuf"
+        if isinstance(value, np.generic)
+        else isinstance(value, (int, float))
+    ):
+        raise TypeError(f"a predicate compares with a real number, not {type(value).__name__}")
+    return Predicate((_step(name, value),))
+
+
+def gt(value: Any) -> Predicate:
+    """Items greater than `value`.
+
+    >>> gp.copy_if([1, 2, 3], gp.gt(2))
+    array([3])
+    """
+    return _comparison("gt", value)
+
+
+def ge(value: Any) -> Predicate:
+    """Items greater than or equal to `value`.
+
+    >>> gp.copy_if([1, 2, 3], gp.ge(2))
+    array([2, 3])
+    """
+    return _comparison("ge", value)
+
+
+def lt(value: Any) -> Predicate:
+    """Items less than `value`.
+
+    >>> gp.copy_if([1, 2, 3], gp.lt(2))
+    array([1])
+    """
+    return _comparison("lt", value)
+
+
+def le(value: Any) -> Predicate:
+    """Items less than or equal to `value`.
+
+    >>> gp.copy_if([1, 2, 3], gp.le(2))
+    array([1, 2])
+    """
+    return _comparison("le", value)
+
+
+def eq(value: Any) -> Predicate:
+    """Items equal to `value`.
+
+    >>> gp.copy_if([1, 2, 3], gp.eq(2))
+    array([2])
+    """
+    return _comparison("eq", value)
+
+
+def ne(value: Any) -> Predicate:
+    """Items not equal to `value`, which includes NaN.
+
+    >>> gp.copy_if([1, 2, np.nan], gp.ne(2))
+    array([ 1., nan])
+    """
+    return ~eq(value)
+
+
+def between(lo: Any, hi: Any) -> Predicate:
+    """Items from `lo` to `hi`, both included.
+
+    >>> gp.copy_if([1, 2, 3, 4], gp.between(2, 3))
+    array([2, 3])
+    """
+    return ge(lo) & le(hi)
+
+
+def notnan() -> Predicate:
+    """Items that are not NaN.
+
+    >>> gp.copy_if([1, np.nan, np.inf], gp.notnan())
+    array([ 1., inf])
+    """
+    return Predicate((_step("notnan"),))
+
+
+def isnan() -> Predicate:
+    """Items that are NaN.
+
+    >>> gp.isnan()([1, np.nan])
+    array([False,  True])
+    """
+    return ~notnan()
+
+
+def isfinite() -> Predicate:
+    """Items that are neither NaN nor infinite.
+
+    >>> gp.copy_if([1, np.nan, np.inf], gp.isfinite())
+    array([1.])
+    """
+    return Predicate((_step("isfinite"),))
+
+
+MAKERS = gt, ge, lt, le, eq, ne, between, notnan, isnan, isfinite

@@ -1,0 +1,57 @@
+"""`cond` and `where`: a predicate, or else a mask."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays.device_array import Array, DeviceArray, as_array
+from .._base.dtypes import BOOL
+from .._base.layout import Shape
+from .predicates import FORMS, MAKERS, Predicate
+
+
+def needs_no_mask(where: Any) -> bool:
+    return where is None or where is True or isinstance(where, Predicate)
+
+
+def refuse_function(mask: Any, name: str) -> None:
+    if callable(mask):
+        if any(mask is maker for maker in MAKERS):
+            remedy = f"write gp.{mask.__name__}(...)"
+            raise TypeError(f"{name} must be a predicate, not its maker: {remedy}")
+        raise TypeError(f"a Python function cannot run in a kernel; {name} must be {FORMS}")
+
+
+def as_mask(mask: Any, name: str) -> Array:
+    refuse_function(mask, name)
+    array = np.zeros(0, bool) if isinstance(mask, list) and not mask else as_array(mask, name)
+    if array.dtype != BOOL:
+        raise TypeError(f"{name} has dtype {array.dtype}; it must be {FORMS}")
+    return array
+
+
+def _broadcast(mask: Array, shape: Shape) -> Array:
+    if mask.shape == shape:
+        return mask
+    added = len(shape) - mask.ndim
+    if added < 0 or any(
+        own not in (1, n) for own, n in zip(mask.shape, shape[added:], strict=True)
+    ):
+        hint = "; to select rows, pass where=mask[:, None]" if mask.shape == shape[:1] else ""
+        raise ValueError(f"where has shape {mask.shape}, which does not broadcast to {shape}{hint}")
+    if not isinstance(mask, DeviceArray):
+        return np.broadcast_to(mask, shape)
+    strides = [0 if n == 1 else step for n, step in zip(mask.shape, mask.strides, strict=True)]
+    return mask._view(0, shape, (*[0] * added, *strides))
+
+
+def as_where(where: Any, x: Array) -> tuple[bytes | Array | None, Array | None]:
+    """The selection as the core takes it, and its mask if it has one."""
+    if where is None or where is True:
+        return None, None
+    if isinstance(where, Predicate):
+        return where._encoded(x.dtype), None
+    mask = _broadcast(as_mask(where, "where"), x.shape)
+    return mask, mask

@@ -1,0 +1,1 @@
+"""The primitives, a module each."""

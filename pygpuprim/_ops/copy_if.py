@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+import contextlib
+import math
+import mmap
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _core
+from .._arrays.device_array import Array, DeviceArray, as_array, as_output, overlaps, same_items
+from .._base.dtypes import INT64, DType, check_movable
+from .._base.layout import Shape
+from .._dispatch.placement import Placement, place
+from .._dispatch.progress import Progress
+from .._dispatch.results import deliver, new_result
+from .._expr.predicates import Predicate
+from .._expr.selection import as_mask
+from .reduce import CODES
+
+_MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
+_LARGEST_HEAP_BYTES = 16 << 20  # larger room is mapped, so that only what is filled costs memory
+_SMALLEST_MAPPED_BYTES = 1 << 20  # a process can have only so many mappings
+_WASTE_FACTOR = 4  # a device result that fills less than a quarter of its room moves to a smaller
+
+# Fills an array, told whether it is new, and returns how many rows were selected.
+_Fill: TypeAlias = "Callable[[Array, bool], int]"
+
+
+def _row_mask(cond: Any, shape: Shape) -> Array:
+    mask = as_mask(cond, "cond")
+    if mask.shape != shape[: mask.ndim]:
+        raise ValueError(f"a mask of shape {mask.shape} does not match the leading axes of {shape}")
+    return mask
+
+
+def _into_mapping(fill: _Fill, room: Shape, dtype: DType) -> Array:
+    nbytes = math.prod(room) * dtype.itemsize
+    try:
+        mapping = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    except OSError as error:
+        raise MemoryError(f"cannot reserve {nbytes} bytes for the result; pass out=") from error
+    with contextlib.suppress(OSError):
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    rows = fill(np.ndarray(room, dtype, mapping), True)
+    shape = rows, *room[1:]
+    kept_bytes = math.prod(shape) * dtype.itemsize
+    if kept_bytes < _SMALLEST_MAPPED_BYTES:
+        return np.ndarray(shape, dtype, mapping).copy()
+    mapping.resize(kept_bytes)
+    # Unlike the constructor, frombuffer holds the buffer, so the mapping cannot be closed under it.
+    return np.ndarray(shape, dtype, np.frombuffer(mapping, np.uint8))
+
+
+def _into_new(placement: Placement, fill: _Fill, room: Shape, dtype: DType) -> Array:
+    """The number kept is unknown until the end, so there is first room for everything."""
+    if not placement.on_card and math.prod(room) * dtype.itemsize > _LARGEST_HEAP_BYTES:
+        return _into_mapping(fill, room, dtype)
+    try:
+        result = new_result(placement, room, dtype)
+    except MemoryError:  # count first instead, at the cost of a pass
+        room = fill(new_result(placement, (0, *room[1:]), dtype), False), *room[1:]
+        result = new_result(placement, room, dtype)
+    rows = fill(result, True)
+    if isinstance(result, np.ndarray):
+        result.resize((rows, *room[1:]), refcheck=False)
+        return result
+    if rows * _WASTE_FACTOR >= room[0]:
+        return result._head(rows)
+    smaller = new_result(placement, (rows, *room[1:]), dtype)
+    deliver(placement, result[:rows], smaller)
+    return smaller
+
+
+def _into_out(
+    placement: Placement, fill: _Fill, room: Shape, x: Array, out: Array, direct: bool
+) -> int:
+    if direct:
+        rows = fill(out, False)
+    else:
+        selected = _into_new(placement, fill, room, x.dtype)
+        rows = len(selected)
+        if rows <= len(out):
+            deliver(placement, selected, out[:rows])
+    if rows > len(out):
+        raise ValueError(f"out is too short: it has room for {len(out)}, and {rows} were selected")
+    return rows
+
+
+def copy_if(
+    x: Any,
+    cond: Any,
+    *,
+    ordered: bool = True,
+    out: Any = None,
+    device: str | None = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """`x[mask]`, where `cond` is the mask or a predicate. A mask of leading axes selects rows.
+
+    `ordered=False` allows any order, which is faster. With `out`, returns the part that was filled.
+
+    >>> gp.copy_if(np.arange(10), gp.gt(6) | gp.eq(0))
+    array([0, 7, 8, 9])
+    """
+    array = as_array(x, "x")
+    dtype = array.dtype
+    condition: bytes | Array
+    if isinstance(cond, Predicate):
+        mask, condition, leading = None, cond._encoded(dtype), array.ndim
+    else:
+        check_movable(dtype, "copy_if")
+        mask = _row_mask(cond, array.shape)
+        condition, leading = mask, mask.ndim
+    row_shape = array.shape[leading:]
+    row_bytes = math.prod(row_shape) * dtype.itemsize
+    room = math.prod(array.shape[:leading]), *row_shape
+    target = None if out is None else as_output(out, None, dtype)
+    if target is not None and (target.ndim != len(room) or target.shape[1:] != row_shape):
+        raise ValueError(f"out has shape {target.shape}, but must hold rows of shape {row_shape}")
+    placement = place("copy_if", device, stream, progress, array, mask, target)
+
+    # In order, chunks write only behind what has been read.
+    in_place = (
+        isinstance(target, np.ndarray)
+        and isinstance(array, np.ndarray)
+        and same_items(array, target)
+    )
+    in_order = bool(ordered) or in_place
+
+    def fill(result: Array, fresh: bool) -> int:
+        if row_bytes == 0 and mask is not None:
+            return int(_core.reduce(placement, CODES["count_nonzero"], condition, INT64))
+        kept_bytes = _core.copy_if(placement, array, condition, in_order, result, fresh)
+        return kept_bytes // row_bytes
+
+    if target is None:
+        return _into_new(placement, fill, room, dtype)
+    direct = (in_place or not overlaps(array, target)) and (
+        mask is None or not overlaps(mask, target)
+    )
+    rows = _into_out(placement, fill, room, array, target, direct)
+    if isinstance(target, DeviceArray):
+        _core.settle(target._operand[0])
+        return target._head(rows)
+    return out[:rows]

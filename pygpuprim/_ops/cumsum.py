@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arrays.device_array import as_array, as_output, overlaps, same_items
+from .._base.axes import normalize_axes
+from .._base.dtypes import accumulated, numeric
+from .._base.layout import checked_nbytes
+from .._dispatch.placement import place
+from .._dispatch.progress import Progress
+from .._dispatch.results import deliver, new_result_like
+
+
+def cumsum(
+    x: Any,
+    axis: int | None = None,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+    device: str | None = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """Running sums along `axis`, or of the flattened array. Floats are added in float64.
+
+    >>> gp.cumsum([[1, 2], [3, 4]], axis=0).tolist()
+    [[1, 2], [4, 6]]
+    """
+    array = as_array(x, "x")
+    result_dtype = accumulated(numeric(array.dtype, "cumsum"), "cumsum", dtype)
+    array = array if array.ndim else array.reshape(1)
+    if np.iterable(axis):
+        raise TypeError(f"cumsum takes one axis, not {axis!r}")
+    along = -1 if axis is None else normalize_axes(axis, array.ndim)[0]
+    shape = (array.size,) if axis is None else array.shape
+    checked_nbytes(shape, result_dtype.itemsize)
+    target = None if out is None else as_output(out, shape, result_dtype)
+    placement = place("cumsum", device, stream, progress, array, target)
+
+    if target is not None:
+        unflattened = target.reshape(array.shape)
+        if same_items(array, unflattened) or not overlaps(array, target):
+            _core.cumsum(placement, array, along, unflattened, False)
+            return out
+    result = new_result_like(placement, shape, result_dtype, array)
+    _core.cumsum(placement, array, along, result.reshape(array.shape), True)
+    if target is None:
+        return result
+    deliver(placement, result, target)
+    return out

@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from .. import _core
+from .._arrays.device_array import Array, as_array
+from .._base.dtypes import DType, accumulated, canonical, numeric
+from .._base.layout import Shape
+from .._dispatch.placement import Placement, place, quietly, with_stream
+from .._dispatch.progress import Progress
+from .._expr.selection import as_mask, as_where, needs_no_mask
+from . import group_table
+from .reduce import CODES
+
+MOST_OUTPUTS = 2**31 - 1
+
+
+def _differ(length: float, other: float) -> bool:
+    """Not where Dask gives NaN, for a length that is unknown."""
+    return abs(length - other) > 0
+
+
+def checked_operands(keys: Any, values: Any) -> DType:
+    """The dtype of the sums. The two need only have a dtype and a shape."""
+    if keys.dtype.kind not in "biu" and keys.shape != (0,):
+        raise TypeError(
+            f"keys must be integers, not {keys.dtype}; for a pandas column, pass the .cat.codes of "
+            "its categories"
+        )
+    if len(keys.shape) != 1 or len(values.shape) not in (1, 2):
+        raise ValueError(
+            f"keys must have one axis and values one or two, not {keys.shape} and {values.shape}"
+        )
+    if _differ(keys.shape[0], values.shape[0]):
+        raise ValueError(f"there are {keys.shape[0]} keys for {values.shape[0]} rows of values")
+    return accumulated(numeric(values.dtype, "group_sum"), "sum", None)
+
+
+def for_rows(mask: Any, values: Any) -> Any:
+    """A mask that broadcasts to the values as a table."""
+    wanted = values.shape[: len(mask.shape)]
+    if len(mask.shape) > len(wanted) or any(
+        own != 1 and _differ(own, length) for own, length in zip(mask.shape, wanted, strict=True)
+    ):
+        raise ValueError(f"where has shape {mask.shape}, but values has shape {values.shape}")
+    return mask[:, None] if len(mask.shape) == 1 else mask
+
+
+def groups_up_to(greatest_key: Any) -> int:
+    return max(int(greatest_key) + 1, 0)
+
+
+def checked_groups(num_groups: Any, row_shape: Shape) -> int:
+    is_scalar = hasattr(num_groups, "__index__") and not getattr(num_groups, "shape", None)
+    if isinstance(num_groups, bool) or not is_scalar:
+        raise TypeError(f"num_groups must be an integer, not {num_groups!r}")
+    groups, columns = operator.index(num_groups), row_shape[0] if row_shape else 1
+    if groups < 0:
+        raise ValueError(f"num_groups must not be negative, but is {groups}")
+    if max(groups, 1) * max(columns, 1) > MOST_OUTPUTS:
+        raise ValueError(
+            f"{groups} groups of {columns} columns pass the limit of {MOST_OUTPUTS} sums; "
+            "number the keys from 0, as pandas.factorize does"
+        )
+    return groups
+
+
+def tally(
+    keys: Array,
+    values: Array,
+    num_groups: Any,
+    where: Any,
+    device: str | None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> tuple[Placement, group_table.GroupTable]:
+    groups = None if num_groups is None else checked_groups(num_groups, values.shape[1:])
+    rows = values if values.ndim == 2 else values[:, None]
+    if not needs_no_mask(where):
+        where = for_rows(as_mask(where, "where"), values)
+    selection, mask = as_where(where, rows)
+    placement = with_stream(place("group_sum", device, stream, progress, values, keys, mask))
+    if groups is None:
+        greatest = -1
+        if len(keys):
+            greatest = _core.reduce(quietly(placement), CODES["max"], keys, canonical(keys.dtype))
+        groups = checked_groups(groups_up_to(greatest), values.shape[1:])
+    return placement, group_table.tally(placement, keys, rows, selection, groups)
+
+
+def group_sum(
+    keys: Any,
+    values: Any,
+    num_groups: int | None = None,
+    *,
+    where: Any = None,
+    device: str | None = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> tuple[Any, Any]:
+    """The correctly rounded sum, and the count, of the values or rows that have each key.
+
+    Keys run from 0 to `num_groups - 1`, by default to the greatest; -1 is skipped. In `where`, a
+    predicate tests each value, and a mask with one axis selects rows.
+
+    >>> gp.group_sum([0, 2, 0, -1], [1.5, 2.0, 3.0, 9.0])
+    (array([4.5, 0. , 2. ]), array([2, 0, 1]))
+    """
+    keys, values = as_array(keys, "keys"), as_array(values, "values")
+    dtype = checked_operands(keys, values)
+    placement, table = tally(keys, values, num_groups, where, device, stream, progress)
+    return group_table.finished(placement, table, (table.groups, *values.shape[1:]), dtype)

@@ -1,0 +1,141 @@
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._arrays.device_array import Array, DeviceArray, as_array, as_output, overlaps
+from .._base.dtypes import DType, canonical
+from .._base.layout import checked_nbytes
+from .._dispatch.placement import place, with_stream
+from .._dispatch.progress import Progress
+from .._dispatch.results import deliver, new_result
+from .._runtime.config import thread_count
+
+# The GPU takes host arrays from this many multiplies, if there are enough for each item moved.
+_GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM = 2**32, 32
+_TIDIED_BYTES = 32 << 20
+_PANEL_MULTIPLIES = 2**31  # for each thread: about a tenth of a second
+
+
+def _checked(array: Array, name: str) -> DType:
+    dtype = canonical(array.dtype)
+    if dtype.char not in "fd":
+        raise TypeError(f"matmul takes float32 and float64, but {name} has dtype {array.dtype}")
+    if array.ndim not in (1, 2):
+        kind = "batches" if array.ndim else "scalars"
+        raise ValueError(
+            f"matmul takes matrices and vectors, not {kind}; {name} has shape {array.shape}"
+        )
+    return dtype
+
+
+def _suits_blas(matrix: NDArray[Any], dtype: DType) -> bool:
+    flags = matrix.flags
+    if matrix.dtype != dtype or not flags.aligned:
+        return False
+    if flags.forc:
+        return True
+    (short, length), (long, _) = sorted(zip(matrix.strides, matrix.shape, strict=True))
+    return bool(short == dtype.itemsize and long >= short * length)
+
+
+def _by_numpy(
+    a: NDArray[Any], b: NDArray[Any], out: NDArray[Any], did: Callable[[int], None] | None = None
+) -> None:
+    """By panels, so that Ctrl-C is seen, and since NumPy would copy an untidy operand whole.
+
+    `did` is told the multiplies in each panel.
+    """
+    dtype = canonical(out.dtype)
+    tidy = _suits_blas(a, dtype), _suits_blas(b, dtype), _suits_blas(out, dtype)
+    (m, k), n = a.shape, b.shape[1]
+    is_long = m * n * k > _PANEL_MULTIPLIES and m * n * k > _PANEL_MULTIPLIES * thread_count()
+    if not is_long and (
+        all(tidy)
+        or all(t or x.nbytes <= _TIDIED_BYTES for x, t in zip((a, b, out), tidy, strict=True))
+    ):
+        a, b = a if tidy[0] else np.array(a, dtype), b if tidy[1] else np.array(b, dtype)
+        with np.errstate(all="ignore"):
+            if tidy[2]:
+                np.matmul(a, b, out=out)
+            else:
+                out[...] = a @ b
+        if did:
+            did(m * n * k)
+    elif k > 2 * max(m, n):
+        rest = np.empty(out.shape, dtype)
+        _by_numpy(a[:, : k // 2], b[: k // 2], out, did)
+        _by_numpy(a[:, k // 2 :], b[k // 2 :], rest, did)
+        with np.errstate(all="ignore"):
+            out += rest
+    elif m >= n:
+        for rows in np.s_[: m // 2], np.s_[m // 2 :]:
+            _by_numpy(a[rows], b, out[rows], did)
+    else:
+        for columns in np.s_[: n // 2], np.s_[n // 2 :]:
+            _by_numpy(a, b[:, columns], out[:, columns], did)
+
+
+def _reporting(
+    progress: Callable[[int, int], object], a: NDArray[Any], b: NDArray[Any], out: NDArray[Any]
+) -> None:
+    """The core reports the start and the end."""
+    total_bytes, multiplies, done = a.nbytes + b.nbytes, a.size * b.shape[1], 0
+
+    def did(more: int) -> None:
+        nonlocal done
+        done += more
+        if done < multiplies:
+            progress(total_bytes * done // multiplies, total_bytes)
+
+    _by_numpy(a, b, out, did)
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: str | None = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """`a @ b` for float32 and float64 matrices and vectors, in full precision.
+
+    >>> gp.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0])
+    array([12., 34.])
+    """
+    a, b = as_array(a, "a"), as_array(b, "b")
+    dtype = np.promote_types(_checked(a, "a"), _checked(b, "b"))
+    if a.shape[-1] != b.shape[0]:
+        raise ValueError(
+            f"cannot multiply shapes {a.shape} and {b.shape}: {a.shape[-1]} is not {b.shape[0]}"
+        )
+    shape = a.shape[:-1] + b.shape[1:]
+    checked_nbytes(shape, dtype.itemsize)
+    target = None if out is None else as_output(out, shape, dtype)
+    left, right = a if a.ndim == 2 else a[None], b if b.ndim == 2 else b[:, None]
+    (m, k), n = left.shape, right.shape[1]
+    pays = m * n * k >= max(_GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM * (m * k + k * n + m * n))
+    placement = with_stream(place("matmul", device, stream, progress, a, b, target, pays))
+
+    fresh = target is None or overlaps(a, target) or overlaps(b, target)
+    result = new_result(placement, shape, dtype) if fresh or target is None else target
+    on_cpu = (
+        functools.partial(_reporting, placement.progress)
+        if placement.progress is not None
+        else _by_numpy
+    )
+    _core.matmul(placement, left, right, result.reshape(m, n), fresh, on_cpu)
+    if target is None:
+        if shape:
+            return result
+        return dtype.type(result.item() if isinstance(result, DeviceArray) else result)
+    if fresh:
+        deliver(placement, result, target)
+    return out

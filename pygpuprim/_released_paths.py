@@ -1,0 +1,21 @@
+"""The private modules that pickles of release 0.1.0 name, as aliases of the public package."""
+
+import sys
+from types import ModuleType
+
+_MODULES = (
+    "config copy_if cumsum device_array devices errors group_sum histogram matmul memory overlap "
+    "placement predicates reduce saxpy stats streams transpose"
+)
+
+
+def _public(name: str) -> object:
+    for module in map(sys.modules.get, ("pygpuprim", "pygpuprim.records")):
+        if name in getattr(module, "__all__", ()):
+            return getattr(module, name)
+    raise AttributeError(f"pygpuprim has no public name {name!r}")
+
+
+_alias = ModuleType(__name__)
+vars(_alias)["__getattr__"] = _public
+sys.modules.update((f"pygpuprim._{name}", _alias) for name in _MODULES.split())

@@ -1,0 +1,1 @@
+"""Devices, settings and streams."""

@@ -1,0 +1,118 @@
+"""The process's defaults."""
+
+from __future__ import annotations
+
+import operator
+import os
+from typing import Any
+
+from .. import _core
+from .._base.pickling import record
+from .cpu_quota import cpu_quota
+from .devices import CPU, parse_device
+
+_UNCHANGED: Any = object()
+_NO_LIMIT = 2**63 - 1
+_CPU_QUOTA = min(cpu_quota() or _core.MAX_THREADS, _core.MAX_THREADS)
+
+_settings: dict[str, Any] = dict.fromkeys(
+    ["device", "threads", "chunk_bytes", "device_memory_limit"]
+)
+
+# The configured device as a card's index or CPU; None lets each call choose.
+default_device: int | None = None
+
+
+def _apply(changes: dict[str, Any]) -> None:
+    global default_device
+    _settings.update(changes)
+    default_device = None if _settings["device"] is None else parse_device(_settings["device"])
+    _core.configure(
+        _settings["threads"] or 0,
+        _CPU_QUOTA,
+        _settings["chunk_bytes"] or 0,
+        _settings["device_memory_limit"] or _NO_LIMIT,
+    )
+
+
+def default_card() -> int:
+    """The GPU meant by a request for one that does not say which."""
+    return 0 if default_device is None or default_device == CPU else default_device
+
+
+def thread_count() -> int:
+    return _settings["threads"] or min(len(os.sched_getaffinity(0)), _CPU_QUOTA)
+
+
+def _checked(name: str, value: Any) -> Any:
+    if value is None:
+        return None
+    if name == "device":
+        parse_device(value)
+        return value
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer or None, not {value!r}")
+    largest = _core.MAX_THREADS if name == "threads" else _NO_LIMIT
+    if not 1 <= operator.index(value) <= largest:
+        raise ValueError(f"{name} must be from 1 to {largest}, not {value}")
+    return operator.index(value)
+
+
+@record
+class Config:
+    """The settings as `config` left them. Leaving a `with` block undoes that call's changes."""
+
+    device: str | None
+    threads: int | None
+    chunk_bytes: int | None
+    device_memory_limit: int | None
+
+    def __init__(self, undo: dict[str, Any]) -> None:
+        self.__dict__.update(_settings)
+        self._undo = undo
+
+    def __enter__(self) -> Config:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _apply(self._undo)
+
+    def __repr__(self) -> str:
+        return f"config({', '.join(f'{name}={getattr(self, name)!r}' for name in _settings)})"
+
+
+def config(
+    *,
+    device: str | None = _UNCHANGED,
+    threads: int | None = _UNCHANGED,
+    chunk_bytes: int | None = _UNCHANGED,
+    device_memory_limit: int | None = _UNCHANGED,
+) -> Config:
+    """Set any of the defaults of the whole process; None means automatic.
+
+    `device` is where host arrays run when a call names none. `threads` is how many one call may
+    use. `chunk_bytes` is the size of the pieces that an array is cut into. `device_memory_limit`
+    bounds the bytes in use on each GPU.
+
+    >>> with gp.config(threads=2) as settings:
+    ...     settings.threads
+    2
+    """
+    given = zip(_settings, (device, threads, chunk_bytes, device_memory_limit), strict=True)
+    changes = {name: _checked(name, value) for name, value in given if value is not _UNCHANGED}
+    undo = {name: _settings[name] for name in changes}
+    _apply(changes)
+    return Config(undo)
+
+
+def _read_environment() -> None:
+    for name, convert in ("device", str), ("threads", int):
+        variable = f"PYGPUPRIM_{name.upper()}"
+        text = os.environ.get(variable, "").strip()
+        try:
+            _apply({name: _checked(name, convert(text) if text else None)})
+        except ValueError as error:
+            raise ValueError(f"{variable}={text!r} is not valid: {error}") from None
+
+
+_read_environment()

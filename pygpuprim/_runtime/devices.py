@@ -1,0 +1,94 @@
+"""Device names, and what GPUs there are."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .. import _core
+from .._base.errors import CudaError
+from .._base.pickling import record
+
+CPU = -1
+_COMMON_NAMES = {"cpu": CPU, "cuda": 0, "cuda:0": 0}
+
+
+def parse_device(name: object) -> int:
+    """A card's index, or CPU."""
+    if not isinstance(name, str):
+        raise TypeError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
+    if name in _COMMON_NAMES:
+        return _COMMON_NAMES[name]
+    kind, _, index = name.partition(":")
+    if kind != "cuda" or not (index.isascii() and index.isdigit() and len(index) < 10):
+        raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
+    return int(index)
+
+
+def device_name(card: int) -> str:
+    return "cpu" if card == CPU else f"cuda:{card}"
+
+
+def why_unusable(card: int = 0) -> str | None:
+    try:
+        _core.open_card(card)
+    except (CudaError, MemoryError) as error:
+        return str(error)
+    return None
+
+
+def is_available() -> bool:
+    """Whether a GPU can be used. Never raises; starts CUDA if it can.
+
+    >>> gp.is_available() in (True, False)
+    True
+    """
+    return why_unusable() is None
+
+
+@record
+class DeviceInfo(NamedTuple):
+    """One GPU. Sizes are in bytes; `peak_gb_per_s` follows from the memory's clock and width."""
+
+    device: str
+    name: str
+    compute_capability: tuple[int, int]
+    memory: int
+    multiprocessors: int
+    copy_engines: int
+    can_overlap: bool
+    peak_gb_per_s: float
+    max_threads_per_block: int
+    max_shared_memory_per_block: int
+    max_grid: tuple[int, int, int]
+
+
+def describe(card: int) -> DeviceInfo:
+    name, capability, memory, sms, engines, khz, bits, threads, shared, grid = _core.describe_card(
+        card
+    )
+    peak = 2 * khz * 1e3 * bits / 8 / 1e9  # two transfers a clock
+    return DeviceInfo(
+        device_name(card),
+        name,
+        capability,
+        memory,
+        sms,
+        engines,
+        engines > 0,
+        peak,
+        threads,
+        shared,
+        grid,
+    )
+
+
+def devices() -> list[DeviceInfo]:
+    """The GPUs that this process sees; empty if there are none.
+
+    >>> names = [gpu.name for gpu in gp.devices()]
+    """
+    try:
+        count = _core.card_count()
+    except CudaError:
+        return []
+    return [describe(card) for card in range(count)]

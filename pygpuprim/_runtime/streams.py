@@ -1,0 +1,205 @@
+"""Streams and events, and which stream a call uses."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from .. import _core
+from . import config
+from .devices import CPU, device_name, parse_device
+
+LEGACY_STREAM = 1
+_PER_THREAD_STREAM = 2
+_BORROWED_STREAMS_KEPT = 32
+
+
+class _ThreadStreams(threading.local):
+    def __init__(self) -> None:
+        self.entered: list[Stream] = []
+        self.own: dict[int, Stream] = {}
+        self.side: dict[int, Stream] = {}
+        # Each keeps its owner alive, so no other stream can come to have its handle.
+        self.borrowed: dict[tuple[int, int], Stream] = {}
+
+
+_thread = _ThreadStreams()
+
+
+def parse_card(device: str | None) -> int:
+    """The index of the GPU that `device` names."""
+    card = config.default_card() if device in (None, "cuda") else parse_device(device)
+    if card == CPU:
+        raise ValueError("this needs a GPU, but device is 'cpu'")
+    return card
+
+
+class Stream:
+    """A queue of work on one GPU. Within `with stream:` it serves this thread's device arrays.
+
+    >>> on_card = gp.to_device(np.ones(1000))  # doctest: +SKIP
+    >>> with gp.Stream() as stream:  # doctest: +SKIP
+    ...     doubled = gp.saxpy(1, on_card, on_card)
+    >>> stream.synchronize()  # doctest: +SKIP
+    """
+
+    __slots__ = ("__weakref__", "_capsule", "_card", "_handle")
+
+    def __init__(self, device: str | None = None) -> None:
+        self._open(parse_card(device), 0, None)
+
+    def _open(self, card: int, handle: int, owner: object) -> None:
+        self._card = card
+        self._capsule, self._handle = _core.stream_open(card, handle, owner)
+
+    @property
+    def device(self) -> str:
+        return device_name(self._card)
+
+    def synchronize(self) -> None:
+        """Wait for everything queued so far."""
+        _core.stream_synchronize(self._capsule)
+
+    def query(self) -> bool:
+        """Whether everything queued so far has finished."""
+        return _core.stream_query(self._capsule)
+
+    def wait(self, event: Event) -> None:
+        """Make later work on this stream wait for `event`. Returns at once."""
+        if not isinstance(event, Event):
+            raise TypeError(f"a stream waits for a pygpuprim.Event, not {type(event).__name__}")
+        if event._capsule is not None:
+            _core.stream_wait(self._capsule, event._capsule)
+
+    def record(self) -> Event:
+        """An event that fires when everything queued so far has finished."""
+        return Event.__new__(Event).record(self)
+
+    def __enter__(self) -> Stream:
+        _thread.entered.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _thread.entered.pop()
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self._handle
+
+    def __repr__(self) -> str:
+        return f"<Stream {self._handle:#x} on {self.device}>"
+
+
+class Event:
+    """A point in a stream, to wait for or to time. One that was never recorded counts as fired.
+
+    >>> on_card = gp.to_device(np.ones((999, 999)))  # doctest: +SKIP
+    >>> start = gp.Event().record()  # doctest: +SKIP
+    >>> turned = gp.transpose(on_card)  # doctest: +SKIP
+    >>> milliseconds = start.elapsed_ms(gp.Event().record())  # doctest: +SKIP
+    """
+
+    __slots__ = ("_capsule", "_card")
+
+    def __init__(self) -> None:
+        _core.card_count()  # raises where there is no GPU
+        self._capsule: object = None
+
+    def record(self, stream: Any = None) -> Event:
+        """Mark the present end of `stream`, or of this thread's current one. Returns the event."""
+        chosen = choose_stream(stream, None)
+        self._capsule = _core.record(chosen._capsule)
+        self._card = chosen._card
+        return self
+
+    def synchronize(self) -> None:
+        """Wait until the event has fired."""
+        if self._capsule is not None:
+            _core.event_synchronize(self._capsule)
+
+    def query(self) -> bool:
+        """Whether the event has fired."""
+        return self._capsule is None or _core.event_query(self._capsule)
+
+    def elapsed_ms(self, later: Event) -> float:
+        """The GPU's time from this event to `later`. Waits for both."""
+        if not isinstance(later, Event):
+            raise TypeError(f"later must be a pygpuprim.Event, not {type(later).__name__}")
+        if self._capsule is None or later._capsule is None:
+            raise ValueError("both events must have been recorded")
+        if self._card != later._card:
+            raise ValueError("the two events were recorded on different GPUs")
+        self.synchronize()
+        later.synchronize()
+        return _core.event_elapsed(self._capsule, later._capsule)
+
+
+def usable_handle(handle: int) -> int:
+    """The legacy default stream stands in for the per-thread one, with which CUDA orders it.
+
+    That one differs between threads and ends with its own, and CUDA has been seen to hang once a
+    thread exits with work still queued there.
+    """
+    return LEGACY_STREAM if handle in (0, _PER_THREAD_STREAM) else handle
+
+
+def _handle_of(stream: Any) -> int:
+    protocol = getattr(stream, "__cuda_stream__", None)
+    if protocol is not None:
+        handle = (protocol() if callable(protocol) else protocol)[1]
+    elif "Stream" in type(stream).__name__:  # older PyTorch and CuPy
+        handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", None))
+    else:
+        handle = None
+    if not isinstance(handle, int) or handle < 0:
+        raise TypeError(
+            "stream must be a pygpuprim.Stream, a CuPy or PyTorch stream, or have "
+            f"__cuda_stream__; got {type(stream).__name__}"
+        )
+    return usable_handle(handle)
+
+
+def _borrow(foreign: Any, card: int) -> Stream:
+    handle = _handle_of(foreign)
+    borrowed = _thread.borrowed
+    stream = borrowed.pop((card, handle), None)
+    if stream is None:
+        stream = Stream.__new__(Stream)
+        stream._open(_core.stream_card(card, handle), handle, foreign)
+        if len(borrowed) >= _BORROWED_STREAMS_KEPT:
+            del borrowed[next(iter(borrowed))]
+    borrowed[card, handle] = stream
+    return stream
+
+
+def _made_once(streams: dict[int, Stream], card: int) -> Stream:
+    if card not in streams:
+        streams[card] = Stream(device_name(card))
+    return streams[card]
+
+
+def current_stream(card: int) -> Stream:
+    """The innermost entered stream on the card, or else one of this thread's own."""
+    for stream in reversed(_thread.entered):
+        if stream._card == card:
+            return stream
+    return _made_once(_thread.own, card)
+
+
+def side_stream(card: int) -> Stream:
+    """One of this thread's on which nothing stays queued."""
+    return _made_once(_thread.side, card)
+
+
+def choose_stream(stream: Any, card: int | None) -> Stream:
+    """The stream for a `stream=` argument, which must be on `card` if that is known."""
+    if stream is None:
+        if card is None and _thread.entered:
+            return _thread.entered[-1]
+        return current_stream(config.default_card() if card is None else card)
+    if not isinstance(stream, Stream):
+        stream = _borrow(stream, config.default_card() if card is None else card)
+    if card is not None and stream._card != card:
+        raise ValueError(
+            f"the stream is on {stream.device}, but the work is on {device_name(card)}"
+        )
+    return stream  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""The demos and the self-test behind the command line."""
