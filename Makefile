@@ -21,18 +21,18 @@ test: build $(VENV)/has-test
 	$(PYTEST) --fake-gpu
 	$(PYTEST) --fake-gpu --shuffle 1 $(SHUFFLED)
 
-SHUFFLED := tests/test_pipeline.py tests/test_failures.py tests/test_copy_if.py tests/test_stats.py \
-	tests/test_matmul.py tests/test_cumsum.py::test_any_layout
+SHUFFLED := tests/runtime/test_pipeline.py tests/runtime/test_failures.py tests/ops/test_copy_if.py tests/ops/test_stats.py \
+	tests/ops/test_matmul.py tests/ops/test_cumsum.py::test_any_layout
 # ThreadSanitizer is slow on large arrays, and learns more from many small chunks.
-THREADED := tests/test_pipeline.py tests/test_failures.py tests/test_streams.py \
-	tests/test_copy_if.py::test_predicate_on_any_layout tests/test_stats.py::test_variance_repeats \
-	tests/test_cumsum.py::test_special_values tests/test_histogram.py::test_threads_merge_their_counts
+THREADED := tests/runtime/test_pipeline.py tests/runtime/test_failures.py tests/runtime/test_streams.py \
+	tests/ops/test_copy_if.py::test_predicate_on_any_layout tests/ops/test_stats.py::test_variance_repeats \
+	tests/ops/test_cumsum.py::test_special_values tests/ops/test_histogram.py::test_threads_merge_their_counts
 SANITIZED := $(PYTEST) --fake-gpu --cpu-too --capture=sys -p no:cacheprovider --hypothesis-profile brief
 
 # $(call sanitize,checks,runtime,options): builds the core and the fake device with those checks, and
 # runs pytest on them. Python itself is not built so, hence the preloading.
 sanitize = CFLAGS='-g -O1 -fsanitize=$(1) -fno-sanitize-recover=all' LDFLAGS=-fsanitize=$(1) \
-	    PYTHONPATH=tests $(BIN)/python -c 'import fake_device; fake_device.build("$(2)")' && \
+	    PYTHONPATH=tests/support $(BIN)/python -c 'import fake_device; fake_device.build("$(2)")' && \
 	PYGPUPRIM_FAKE_EXTENSION=$(CURDIR)/build/$(2)/_core.abi3.so \
 	    LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CXX) -print-file-name=libstdc++.so)" $(3)
 
@@ -44,11 +44,11 @@ test-sanitized: $(VENV)/has-build $(VENV)/has-test
 	    -k 'not raises_leaks or (streamed and (copy_if or stats or cumsum))'
 
 test-waits: $(VENV)/has-build $(VENV)/has-test
-	PYTHONPATH=. $(BIN)/python tests/mutate_waits.py
+	PYTHONPATH=. $(BIN)/python tests/support/mutate_waits.py
 
 # $(call check_kernels,tool)
 check_kernels = compute-sanitizer --tool $(1) --error-exitcode 1 \
-	$(BIN)/python -m pytest -q --require-gpu tests/test_every_kernel.py tests/test_labs_kernels.py
+	$(BIN)/python -m pytest -q --require-gpu tests/ops/test_every_kernel.py tests/labs/test_labs_kernels.py
 
 # docs/building.md says why initcheck gets one thread.
 test-gpu: build $(VENV)/has-test
@@ -57,7 +57,7 @@ test-gpu: build $(VENV)/has-test
 	$(call check_kernels,racecheck)
 	PYGPUPRIM_THREADS=1 $(call check_kernels,initcheck)
 	$(call check_kernels,synccheck)
-	PYTHONPATH=. $(BIN)/python tests/soak.py
+	PYTHONPATH=. $(BIN)/python tests/support/soak.py
 
 test-wheel: wheel
 	$(BIN)/python -m buildtools.check_wheel dist/*.whl

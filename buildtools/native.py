@@ -126,7 +126,7 @@ def gpu_units() -> tuple[list[Unit], list[str]]:
     if not cuda_wanted():
         return [c_unit(absent)], []
     toolkit = _required_toolkit()
-    units = _cuda_units(toolkit, (cu for cu in ROOT.glob("cuda/*/*.cu") if cu.parent != LABS))
+    units = _cuda_units(toolkit, (cu for cu in ROOT.glob("cuda/**/*.cu") if cu.parent != LABS))
     units += [
         c_unit(source, "-isystem", str(toolkit.include))
         for source in sorted(ROOT.glob("cuda/*.c"))
@@ -142,7 +142,7 @@ def lab_units() -> tuple[list[Unit], list[str]]:
     units = [
         *_cuda_units(toolkit, LABS.glob("*.cu"), "-Xcompiler=-fexceptions"),  # Thrust throws
         c_unit(LABS / "binding.c", *_python_headers(), *cuda_headers, f"-I{ROOT / 'cuda'}"),
-        c_unit(ROOT / "csrc" / "core" / "status.c"),
+        c_unit(ROOT / "csrc" / "base" / "status.c"),
         c_unit(ROOT / "csrc" / "python" / "errors.c", *_python_headers()),
         c_unit(ROOT / "cuda" / "errors.c", *cuda_headers),
     ]

@@ -21,7 +21,7 @@ def main(clang_tidy: str) -> int:
     if toolkit.cuda_wanted():
         units += [unit for unit in native.lab_units()[0] if unit not in units]
     units += map(
-        native.c_unit, [native.ROOT / "cuda" / "absent.c", *native.ROOT.glob("tests/*/*.c")]
+        native.c_unit, [native.ROOT / "cuda" / "absent.c", *native.ROOT.glob("tests/**/*.c")]
     )
 
     def passes(unit: native.Unit) -> bool:

@@ -1,6 +1,6 @@
 /* Stands in for this folder in a build without CUDA. With no card, nothing else is ever called. */
-#include "core/driver.h"
-#include "core/trace.h"
+#include "backend/driver.h"
+#include "base/trace.h"
 
 static gp_status count(int *cards) {
     *cards = 0;

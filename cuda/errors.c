@@ -1,6 +1,6 @@
 #include "errors.h"
 
-#include "core/card.h"
+#include "runtime/gpu.h"
 
 static bool ends_the_context(cudaError_t code) {
     int n = (int)code;

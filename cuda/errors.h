@@ -2,7 +2,7 @@
 #ifndef GP_CUDA_ERRORS_H
 #define GP_CUDA_ERRORS_H
 
-#include "core/status.h"
+#include "base/status.h"
 
 #include <cuda_runtime_api.h>
 

@@ -1,8 +1,8 @@
-/* The entries of the GPU's kernel table; core/kernels.h says what each does. */
+/* The entries of the GPU's kernel table; backend/kernels.h says what each does. */
 #ifndef GP_LAUNCHERS_H
 #define GP_LAUNCHERS_H
 
-#include "core/kernels.h"
+#include "backend/kernels.h"
 #include "errors.h"
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-#include "core/trace.h"
+#include "base/trace.h"
 
 #include <nvtx3/nvToolsExt.h>
 

@@ -1,5 +1,5 @@
 /* The driver table, on the CUDA runtime. */
-#include "core/driver.h"
+#include "backend/driver.h"
 #include "launchers.h"
 
 #include <dlfcn.h>

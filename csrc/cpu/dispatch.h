@@ -2,7 +2,7 @@
 #ifndef GP_DISPATCH_H
 #define GP_DISPATCH_H
 
-#include "core/kernels.h"
+#include "backend/kernels.h"
 
 typedef struct {
     const char *name;

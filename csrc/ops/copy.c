@@ -1,6 +1,6 @@
 #include "ops/ops.h"
 
-#include "core/pipeline.h"
+#include "exec/pipeline.h"
 
 static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
     (void)job;

@@ -1,6 +1,6 @@
 #include "ops/ops.h"
 
-#include "core/pipeline.h"
+#include "exec/pipeline.h"
 
 typedef struct {
     gp_job job;

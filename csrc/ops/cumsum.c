@@ -2,7 +2,7 @@
    its lines, the host turns those into carries, in order, and the chunk resumes from them. */
 #include "ops/ops.h"
 
-#include "core/pipeline.h"
+#include "exec/pipeline.h"
 
 #include <stdlib.h>
 

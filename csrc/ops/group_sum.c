@@ -1,7 +1,7 @@
 #include "ops/ops.h"
 
-#include "core/pipeline.h"
-#include "ops/tally.h"
+#include "exec/pipeline.h"
+#include "ops/table.h"
 
 enum { VALUES, KEYS, MASK };
 

@@ -1,6 +1,6 @@
 #include "ops/ops.h"
 
-#include "ops/tally.h"
+#include "ops/table.h"
 
 typedef struct {
     gp_tally tally;

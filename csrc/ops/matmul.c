@@ -2,7 +2,7 @@
    two at a time, so that copies overlap the product of the panels before. */
 #include "ops/ops.h"
 
-#include "core/ring.h"
+#include "runtime/staging_pool.h"
 
 enum { PANELS_BYTES = 384 << 20, LEAST_BYTES = 256, SCRATCH_BYTES = 16 << 20, SHORTEST_CUT = 256 };
 enum { M, N, K, AXES };

@@ -3,8 +3,8 @@
 #ifndef GP_OPS_H
 #define GP_OPS_H
 
-#include "ops/fold.h"
-#include "ops/ledger.h"
+#include "ops/reduce_shape.h"
+#include "ops/reduce_state.h"
 
 /* `out` has the axes that are not reduced, and overlaps no input. With `starved`, the call waits,
    and sets it if an output had too few items. */

@@ -2,8 +2,8 @@
    partial results, the host merges those in a ledger, and sums left in doubt take a second pass. */
 #include "ops/ops.h"
 
-#include "core/fp_env.h"
-#include "core/pipeline.h"
+#include "base/fp_env.h"
+#include "exec/pipeline.h"
 
 #include <stdlib.h>
 

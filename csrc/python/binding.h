@@ -14,7 +14,7 @@
 #endif
 #include <numpy/arrayobject.h>
 
-#include "core/buffer.h"
+#include "runtime/buffer.h"
 
 /* errors.c */
 

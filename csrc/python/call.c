@@ -1,11 +1,11 @@
 #include "python/call.h"
 
-#include "core/clock.h"
-#include "core/fp_env.h"
-#include "core/pipeline.h"
-#include "core/threads.h"
-#include "core/trace.h"
+#include "base/clock.h"
+#include "base/fp_env.h"
+#include "base/threads.h"
+#include "base/trace.h"
 #include "cpu/dispatch.h"
+#include "exec/pipeline.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>

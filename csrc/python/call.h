@@ -5,7 +5,7 @@
 
 #include "python/binding.h"
 
-#include "ops/fold.h"
+#include "ops/reduce_shape.h"
 
 typedef struct {
     gp_call call;

@@ -1,4 +1,5 @@
-/* Making and opening DLPack capsules. pygpuprim/_arrays/dlpack.py gives the numbers their meaning. */
+/* Making and opening DLPack capsules. pygpuprim/_arrays/dlpack.py gives the numbers their meaning.
+ */
 #include "python/binding.h"
 
 #include <stdlib.h>

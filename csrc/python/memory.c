@@ -1,8 +1,8 @@
 /* Device, managed and pinned memory, and sharing it with other libraries. */
 #include "python/binding.h"
 
-#include "core/pages.h"
-#include "core/ring.h"
+#include "runtime/pages.h"
+#include "runtime/staging_pool.h"
 
 static const char PINNED[] = "pygpuprim.pinned";
 

@@ -1,7 +1,7 @@
 #define GP_IMPORTS_NUMPY
 #include "python/call.h"
 
-#include "core/threads.h"
+#include "base/threads.h"
 
 static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,

@@ -1,10 +1,11 @@
 /* The entry points of the reductions. The Python layer has checked the arguments. */
 #include "python/call.h"
 
-#include "core/fp_env.h"
+#include "base/fp_env.h"
 #include "ops/ops.h"
 
-_Static_assert(sizeof(gp_partial) == 80 && sizeof(gp_exact) == 544, "as in pygpuprim/_ops/stats.py");
+_Static_assert(sizeof(gp_partial) == 80 && sizeof(gp_exact) == 544,
+               "as in pygpuprim/_ops/stats.py");
 
 /* `option` is None; or ddof, as a float; or `initial`, as a NumPy scalar of the dtype. */
 static gp_reduction reduction_of(gp_reduce_op op, gp_dtype dtype, gp_dtype result_dtype,

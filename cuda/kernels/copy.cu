@@ -1,7 +1,7 @@
 // Strided copies: the GPU's transpose, and the gather and scatter of every other primitive. Where
 // the two sides run along different axes, tiles turn in padded shared memory so that both stay
 // coalesced.
-#include "kernels/common.cuh"
+#include "common/common.cuh"
 
 #include <type_traits>
 

@@ -1,5 +1,5 @@
 // One kernel for every pair of dtypes: all threads take the same way through the switches.
-#include "kernels/common.cuh"
+#include "common/common.cuh"
 
 namespace {
 

@@ -1,5 +1,5 @@
 // A thread turns one Philox block at a time into items. The multiplies, not memory, set the pace.
-#include "kernels/common.cuh"
+#include "common/common.cuh"
 
 #include <type_traits>
 

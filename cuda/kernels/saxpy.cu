@@ -1,6 +1,6 @@
-#include "kernels/common.cuh"
+#include "common/common.cuh"
 
-#include "math/axpy.h"
+#include "math/saxpy.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // What the labs' files share.
 #pragma once
 
-#include "kernels/common.cuh"
+#include "common/common.cuh"
 #include "labs/steps.h"
 
 #include <type_traits>

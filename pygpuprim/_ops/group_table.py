@@ -1,4 +1,4 @@
-"""The exact sums behind `group_sum`, laid out as csrc/math/groups.h says."""
+"""The exact sums behind `group_sum`, laid out as csrc/math/group_sum.h says."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 #ifndef GP_ISA_H
 #define GP_ISA_H
 
-#include "core/kernels.h"
+#include "backend/kernels.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -1,7 +1,7 @@
 /* Deals a chunk out to lanes, a panel of outputs at a time. Wide rows fill the lanes as they lie.
    Narrow ones are folded, several side by side; or, if each output has few items, many outputs are
    transposed into place. */
-#include "cpu/kernels/lanes.h"
+#include "cpu/kernels/reduce_columns.h"
 
 enum {
     SHORTEST_FLAT_ROW = 512, /* a shorter one spends its time merging the lanes of a vector */

@@ -1,6 +1,6 @@
 #include "cpu/kernels/isa.h"
 
-#include "math/axpy.h"
+#include "math/saxpy.h"
 
 /* An output that is also an input is safe to vectorise, since each item depends on itself alone. */
 #ifdef __clang__

@@ -1,5 +1,5 @@
 /* The exact pass of a float sum. */
-#include "cpu/kernels/lanes.h"
+#include "cpu/kernels/reduce_columns.h"
 
 void GP_CPU(finish_exactly)(const gp_reduce_args *args, int64_t output) {
     gp_exact sum;

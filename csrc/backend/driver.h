@@ -1,0 +1,101 @@
+/* The table through which the core uses GPUs. Functions that release something cannot fail: there
+   is nothing to do about it, and they must not hide the error that is being cleaned up after. */
+#ifndef GP_DRIVER_H
+#define GP_DRIVER_H
+
+#include "backend/kernels.h"
+
+/* The handle that CUDA, DLPack and the CUDA Array Interface all give to the legacy default stream.
+ */
+#define GP_LEGACY_STREAM ((void *)1)
+
+typedef struct {
+    char name[256];
+    int major, minor, multiprocessors, copy_engines;
+    int memory_khz, bus_bits;
+    int max_threads_per_block, shared_bytes_per_block, max_grid[3];
+    int64_t memory_bytes;
+} gp_card_facts;
+
+/* `rows` runs of `row_bytes`, between host and device memory in either direction. */
+typedef struct {
+    void *to;
+    const void *from;
+    int64_t row_bytes, rows, to_pitch, from_pitch;
+} gp_transfer;
+
+typedef struct {
+    const gp_kernels *kernels;
+
+    gp_status (*count)(int *cards);
+    gp_status (*describe)(int card, gp_card_facts *facts);
+    gp_status (*open_card)(int card, void **context, void **pool);
+    /* Makes `context` this thread's, and returns the one it had. The calls below need it. */
+    void *(*swap_context)(void *context);
+    gp_status (*synchronize)(void);
+
+    gp_status (*allocate)(void *pool, void *stream, int64_t bytes, void **data);
+    void (*release)(void *stream, void *data);
+    int64_t (*pool_bytes)(void *pool);
+    void (*pool_trim)(void *pool, int64_t bytes_to_keep);
+    gp_status (*allocate_managed)(int64_t bytes, void **data);
+    void (*release_managed)(void *data);
+    gp_status (*prefetch)(void *stream, void *data, int64_t bytes, int card); /* -1: the host */
+    gp_status (*pin)(void *data, int64_t bytes); /* kernels then reach it at the same address */
+    void (*unpin)(void *data);
+    void (*locate)(const void *address, gp_space *space, int *card);
+    gp_status (*transfer)(void *stream, const gp_transfer *transfer);
+    gp_status (*zero)(void *stream, void *data, int64_t bytes);
+
+    gp_status (*stream_create)(void **stream);
+    void (*stream_destroy)(void *stream);
+    gp_status (*stream_card)(void *stream, int *card); /* leaves `*card` if it cannot tell */
+    gp_status (*stream_synchronize)(void *stream);
+    gp_status (*stream_query)(void *stream, bool *done);
+    gp_status (*stream_wait)(void *stream, void *event);
+
+    gp_status (*event_create)(bool timed, void **event);
+    void (*event_destroy)(void *event);
+    gp_status (*event_record)(void *event, void *stream);
+    gp_status (*event_synchronize)(void *event);
+    gp_status (*event_query)(void *event, bool *done);
+    gp_status (*event_elapsed)(void *earlier, void *later, float *milliseconds);
+} gp_driver;
+
+/* Fills the table from functions named like its members. */
+#define GP_DRIVER_TABLE(kernels)                                                                   \
+    {kernels,                                                                                      \
+     count,                                                                                        \
+     describe,                                                                                     \
+     open_card,                                                                                    \
+     swap_context,                                                                                 \
+     synchronize,                                                                                  \
+     allocate,                                                                                     \
+     release,                                                                                      \
+     pool_bytes,                                                                                   \
+     pool_trim,                                                                                    \
+     allocate_managed,                                                                             \
+     release_managed,                                                                              \
+     prefetch,                                                                                     \
+     pin,                                                                                          \
+     unpin,                                                                                        \
+     locate,                                                                                       \
+     transfer,                                                                                     \
+     zero,                                                                                         \
+     stream_create,                                                                                \
+     stream_destroy,                                                                               \
+     stream_card,                                                                                  \
+     stream_synchronize,                                                                           \
+     stream_query,                                                                                 \
+     stream_wait,                                                                                  \
+     event_create,                                                                                 \
+     event_destroy,                                                                                \
+     event_record,                                                                                 \
+     event_synchronize,                                                                            \
+     event_query,                                                                                  \
+     event_elapsed}
+
+/* Defined by whichever GPU back end is linked in. */
+extern const gp_driver gp_gpu;
+
+#endif

@@ -1,0 +1,189 @@
+/* From lanes to partial results, and on to the sink. */
+#include "cpu/kernels/reduce_columns.h"
+
+GP_INLINE int64_t rank_at(const int64_t *packed, gp_dtype dtype, int64_t i){
+#define LOAD(bits) return ((const int##bits##_t *)packed)[i]
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), LOAD)
+#undef LOAD
+}
+
+GP_INLINE int64_t key_at(const gp_lanes *lanes, gp_dtype dtype, uint64_t flip, int64_t i) {
+    return gp_key_between(rank_at(lanes->low, dtype, i), rank_at(lanes->high, dtype, i), dtype,
+                          flip);
+}
+
+GP_INLINE gp_enclosure enclosure_at(const gp_lanes *lanes, int64_t i) {
+    gp_enclosure sum = {lanes->hi[i], lanes->lo[i], lanes->lo[i], lanes->special[i]};
+    double slack = 2 * lanes->slack[i]; /* the sum of the magnitudes was itself rounded */
+    if (slack != 0)
+        gp_enclosure_widen(&sum, -slack, slack);
+    return sum;
+}
+
+GP_INLINE __int128 total_at(const gp_lanes *lanes, gp_dtype dtype, int64_t i) {
+    if (dtype != GP_I64 && dtype != GP_U64)
+        return lanes->wrapped[i];
+    /* With the sum of the upper halves, the wrapped sum gives that of the lower ones. */
+    uint64_t lower = (uint64_t)lanes->wrapped[i] - ((uint64_t)lanes->upper_halves[i] << 32);
+    return (__int128)lanes->upper_halves[i] * ((int64_t)1 << 32) + lower;
+}
+
+GP_INLINE gp_partial partial_at(const gp_lanes *lanes, const gp_reduce_args *args,
+                                gp_accumulator accumulator, const gp_lane_outputs *outputs,
+                                int64_t fold, int64_t column) {
+    const gp_reduction *reduction = &args->sink.reduction;
+    gp_dtype dtype = reduction->dtype;
+    int64_t i = fold * outputs->columns + column;
+    gp_partial partial = gp_partial_of_nothing(accumulator);
+    partial.count = lanes->count[i];
+    if (partial.count == 0)
+        return partial;
+    if (gp_has_enclosure(accumulator))
+        partial.enclosure = enclosure_at(lanes, i);
+    else if (accumulator == GP_FLOAT_PRODUCT)
+        partial.product = gp_lane_product(lanes, i);
+    else if (accumulator == GP_INTEGER_PRODUCT)
+        partial.wrapped_product = (uint64_t)lanes->wrapped[i];
+    else if (accumulator == GP_EXTREME && gp_finds_index(reduction))
+        partial.extreme = (gp_extreme){lanes->best[i], args->first_row + fold +
+                                                           lanes->best_row[i] * outputs->folds};
+    else if (accumulator == GP_EXTREME)
+        partial.extreme.key = key_at(lanes, dtype, gp_reduction_flip(reduction), i);
+    else if (accumulator != GP_MOMENTS)
+        partial.total = total_at(lanes, dtype, i);
+
+    if (accumulator >= GP_MOMENTS)
+        partial.moments = (gp_moments){lanes->pivot[i], lanes->sum[i], lanes->squares[i]};
+    if (accumulator > GP_MOMENTS) {
+        partial.min_key = key_at(lanes, dtype, gp_key_flip(dtype, true), i);
+        partial.max_key = key_at(lanes, dtype, gp_key_flip(dtype, false), i);
+    }
+    return partial;
+}
+
+GP_INLINE void emit_one(const gp_lanes *lanes, const gp_reduce_args *args,
+                        gp_accumulator accumulator, const gp_lane_outputs *outputs,
+                        int64_t column) {
+    gp_partial partial = partial_at(lanes, args, accumulator, outputs, 0, column);
+    for (int64_t fold = 1; fold < outputs->folds; fold++) {
+        gp_partial other = partial_at(lanes, args, accumulator, outputs, fold, column);
+        gp_partial_merge(accumulator, &partial, &other);
+    }
+    if (!gp_emit(&args->sink, accumulator, outputs->first + column, &partial))
+        GP_CPU(finish_exactly)(args, outputs->first + column);
+}
+
+/* Short rows make as much work of finishing as of adding, so the usual cases are finished with
+   SIMD. Each of these flags the lanes that it could not do. */
+
+GP_INLINE void finish_sums(const gp_lanes *lanes, bool is_mean, gp_dtype dtype,
+                           void *restrict results, int64_t width, int32_t *restrict left) {
+    bool rounds_once = is_mean || dtype == GP_F64;
+    for (int64_t i = 0; i < width; i++) {
+        double sum = lanes->hi[i] + lanes->lo[i] + 0.0;
+        if (is_mean)
+            sum /= (double)(int32_t)lanes->count[i];
+        double doubt = lanes->slack[i] + sum * 0 + (rounds_once ? 0 : fabs(lanes->lo[i]));
+        left[i] = doubt != 0;
+        if (dtype == GP_F64)
+            ((double *)results)[i] = sum;
+        else
+            ((float *)results)[i] = (float)sum;
+    }
+}
+
+/* A lane with no items has its ranks the wrong way round. */
+static void finish_extremes(const gp_lanes *lanes, const gp_reduction *reduction,
+                            void *restrict results, int64_t width, int32_t *restrict left) {
+    gp_dtype dtype = reduction->dtype;
+    const gp_rank_masks masks = gp_rank_masks_of(dtype);
+    const uint64_t highest = gp_is_float(dtype) ? gp_infinity_bits(dtype) : gp_sign_bit(dtype) - 1;
+    const void *ranks = reduction->op == GP_MIN ? lanes->low : lanes->high;
+#define FINISH(bits)                                                                               \
+    for (int64_t i = 0; i < width; i++) {                                                          \
+        typedef int##bits##_t Item;                                                                \
+        Item rank = ((const Item *)ranks)[i], low = ((const Item *)lanes->low)[i],                 \
+             high = ((const Item *)lanes->high)[i];                                                \
+        bool is_negative_zero = (masks.if_negative != 0) & (rank == -1);                           \
+        ((Item *)results)[i] = GP_RANK_AS(Item, rank, masks);                                      \
+        left[i] =                                                                                  \
+            (high > (Item)highest) | (low < (Item)~highest) | (low > high) | is_negative_zero;     \
+    }
+    GP_DISPATCH_BITS(gp_dtype_size(dtype), FINISH)
+#undef FINISH
+    for (int64_t i = 0; dtype == GP_BOOL && i < width; i++)
+        ((uint8_t *)results)[i] = ((uint8_t *)results)[i] != 0;
+}
+
+/* The results are bool, or 64-bit integers. */
+static void finish_totals(const gp_lanes *lanes, const gp_reduction *reduction,
+                          void *restrict results, int64_t width, int32_t *left) {
+    memset(left, 0, (size_t)width * sizeof *left);
+    if (reduction->result_dtype != GP_BOOL)
+        memcpy(results, lanes->wrapped, (size_t)width * sizeof *lanes->wrapped);
+    else if (reduction->op == GP_ALL)
+        for (int64_t i = 0; i < width; i++)
+            ((uint8_t *)results)[i] = (int32_t)lanes->wrapped[i] == (int32_t)lanes->count[i];
+    else
+        for (int64_t i = 0; i < width; i++)
+            ((uint8_t *)results)[i] = (int32_t)lanes->wrapped[i] != 0;
+}
+
+static bool has_plain_totals(const gp_reduction *reduction) {
+    gp_dtype dtype = reduction->result_dtype;
+    return (reduction->accumulator == GP_INTEGER_SUM ||
+            reduction->accumulator == GP_NONZERO_COUNT) &&
+           reduction->op != GP_PROD && (dtype == GP_BOOL || dtype == GP_I64 || dtype == GP_U64);
+}
+
+/* Returns the flags, or NULL if it did nothing. */
+static const int32_t *finish_quickly(gp_lanes *lanes, const gp_reduce_args *args,
+                                     const gp_lane_outputs *outputs) {
+    const gp_reduction *reduction = &args->sink.reduction;
+    gp_dtype dtype = reduction->result_dtype;
+    if (!args->sink.results || outputs->folds > 1 || args->rows > INT32_MAX)
+        return NULL;
+    void *results = (char *)args->sink.results + outputs->first * gp_dtype_size(dtype);
+    int32_t *left = (int32_t *)lanes->batch_sum;
+    bool is_mean = reduction->op == GP_MEAN;
+    if (reduction->accumulator == GP_FLOAT_SUM && dtype == GP_F32)
+        finish_sums(lanes, is_mean, GP_F32, results, outputs->columns, left);
+    else if (reduction->accumulator == GP_FLOAT_SUM && dtype == GP_F64)
+        finish_sums(lanes, is_mean, GP_F64, results, outputs->columns, left);
+    else if ((reduction->op == GP_MIN || reduction->op == GP_MAX) &&
+             reduction->initial_key == INT64_MIN)
+        finish_extremes(lanes, reduction, results, outputs->columns, left);
+    else if (has_plain_totals(reduction))
+        finish_totals(lanes, reduction, results, outputs->columns, left);
+    else
+        return NULL;
+    return left;
+}
+
+void GP_CPU(lanes_emit)(gp_lanes *lanes, const gp_reduce_args *args,
+                        const gp_lane_outputs *outputs) {
+    const int32_t *left = finish_quickly(lanes, args, outputs);
+    int32_t any_left = !left;
+    for (int64_t column = 0; left && column < outputs->columns; column++)
+        any_left |= left[column];
+    if (!any_left)
+        return;
+    switch (args->sink.reduction.accumulator) {
+#define EMIT(accumulator)                                                                          \
+    case accumulator:                                                                              \
+        for (int64_t column = 0; column < outputs->columns; column++)                              \
+            if (!left || left[column])                                                             \
+                emit_one(lanes, args, accumulator, outputs, column);                               \
+        break;
+        EMIT(GP_FLOAT_SUM)
+        EMIT(GP_INTEGER_SUM)
+        EMIT(GP_NONZERO_COUNT)
+        EMIT(GP_FLOAT_PRODUCT)
+        EMIT(GP_INTEGER_PRODUCT)
+        EMIT(GP_EXTREME)
+        EMIT(GP_MOMENTS)
+        EMIT(GP_FLOAT_STATS)
+        EMIT(GP_INTEGER_STATS)
+#undef EMIT
+    }
+}

@@ -1,0 +1,174 @@
+/* The fast pass of a correctly rounded sum, over one gapless run or a few rows. */
+#include "cpu/kernels/isa.h"
+
+#include "base/fp_env.h"
+
+enum {
+    LANES = GP_VECTOR_BYTES / 8,
+    CHAINS = 4, /* independent sums, to cover the latency of an add */
+    STEP = LANES * CHAINS,
+    BLOCK = 1024, /* items between looks at the inexact flag */
+};
+
+typedef double doubles __attribute__((vector_size(GP_VECTOR_BYTES)));
+typedef int64_t integers __attribute__((vector_size(GP_VECTOR_BYTES)));
+
+/* In each lane the exact sum is hi + lo, give or take the rounding errors of `lo`, whose magnitudes
+   add up in `slack`. On ordinary data there are none, which is what decides ties. */
+typedef struct {
+    doubles hi, lo, slack;
+} lane_sums;
+
+GP_INLINE void add_error(lane_sums *sums, doubles error) {
+    doubles lo = sums->lo + error, lost = GP_SUM_ERROR(sums->lo, error, lo);
+    sums->lo = lo;
+    sums->slack += (doubles)((integers)lost & INT64_MAX);
+}
+
+GP_INLINE void add(lane_sums *sums, doubles values) {
+    doubles hi = sums->hi + values, error = GP_SUM_ERROR(sums->hi, values, hi);
+    sums->hi = hi;
+    add_error(sums, error);
+}
+
+GP_INLINE doubles load(const void *x, gp_dtype dtype, int64_t i) {
+    doubles values;
+    if (dtype == GP_F64) {
+        memcpy(&values, (const double *)x + i, sizeof values);
+        return values;
+    }
+#if defined(__AVX512F__)
+    return _mm512_cvtps_pd(dtype == GP_F32 ? _mm256_loadu_ps((const float *)x + i)
+                                           : _mm256_cvtph_ps(_mm_loadu_si128(
+                                                 (const void *)((const uint16_t *)x + i))));
+#elif defined(__AVX2__)
+    return _mm256_cvtps_pd(
+        dtype == GP_F32 ? _mm_loadu_ps((const float *)x + i)
+                        : _mm_cvtph_ps(_mm_loadl_epi64((const void *)((const uint16_t *)x + i))));
+#else
+    return (doubles){gp_load_double(x, dtype, i), gp_load_double(x, dtype, i + 1)};
+#endif
+}
+
+/* Sums in double of narrower floats, or of rounding errors, are nearly always exact, and the CPU
+   says when they were not. */
+GP_INLINE bool add_if_exact(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from,
+                            int64_t to) {
+    /* The empty statements pin arithmetic to its side of each use of the flag. */
+    __asm__ volatile("" : "+m"(*sums) : : "memory");
+    if (gp_fp_was_inexact())
+        gp_fp_reset();
+    __asm__ volatile("" : : : "memory");
+    doubles chains[CHAINS] = {{0}};
+    for (int64_t i = from; i < to; i += STEP) {
+        gp_prefetch_ahead((const char *)x + i * gp_dtype_size(dtype), STEP * gp_dtype_size(dtype));
+        for (int64_t chain = 0; chain < CHAINS; chain++)
+            chains[chain] += load(x, dtype, i + chain * LANES);
+    }
+    doubles total = (chains[0] + chains[1]) + (chains[2] + chains[3]);
+    __asm__ volatile("" : "+m"(total) : : "memory");
+    if (gp_fp_was_inexact())
+        return false;
+    add(sums, total);
+    return true;
+}
+
+GP_INLINE void add_block(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from, int64_t to) {
+    if (!add_if_exact(sums, x, dtype, from, to))
+        for (int64_t i = from; i < to; i += LANES)
+            add(sums, load(x, dtype, i));
+}
+
+/* Doubles have no bits to spare, so TwoSum first splits a block into sums and their errors. */
+GP_INLINE void add_block_of_doubles(lane_sums *sums, const double *x, int64_t count) {
+    doubles chains[CHAINS] = {{0}}, errors[BLOCK / LANES];
+    for (int64_t i = 0; i < count; i += STEP) {
+        gp_prefetch_ahead(x + i, STEP * sizeof *x);
+        for (int64_t chain = 0; chain < CHAINS; chain++) {
+            doubles values = load(x, GP_F64, i + chain * LANES), sum = chains[chain] + values;
+            errors[i / LANES + chain] = GP_SUM_ERROR(chains[chain], values, sum);
+            chains[chain] = sum;
+        }
+    }
+    for (int chain = 0; chain < CHAINS; chain++)
+        add(sums, chains[chain]);
+    add_block(sums, errors, GP_F64, 0, count);
+}
+
+/* The sum of the items that are not finite; only called when the sum as a whole is not. */
+GP_INLINE double sum_specials(const void *x, gp_dtype dtype, int64_t count) {
+    doubles specials = {0};
+    for (int64_t i = 0; i < count; i += LANES) {
+        doubles values = load(x, dtype, i);
+        specials += (doubles)((integers)values & (values * 0 != 0));
+    }
+    double special = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        special += specials[lane];
+    return special;
+}
+
+GP_INLINE gp_enclosure enclose(const void *x, gp_dtype dtype, int64_t count) {
+    lane_sums sums = {{0}, {0}, {0}};
+    int64_t body = count - count % STEP;
+    for (int64_t from = 0; from < body; from += BLOCK) {
+        int64_t to = gp_min(from + BLOCK, body);
+        if (dtype == GP_F64)
+            add_block_of_doubles(&sums, (const double *)x + from, to - from);
+        else
+            add_block(&sums, x, dtype, from, to);
+    }
+
+    gp_enclosure sum = {0, 0, 0, 0};
+    for (int lane = 0; lane < LANES; lane++) {
+        gp_enclosure_accumulate(&sum, sums.hi[lane]);
+        gp_enclosure_widen(&sum, sums.lo[lane], sums.lo[lane]);
+        double slack = 2 * sums.slack[lane]; /* the sum of the magnitudes was itself rounded */
+        if (slack != 0)
+            gp_enclosure_widen(&sum, -slack, slack);
+    }
+    if (!gp_is_finite(sum.hi))
+        sum.special = sum_specials(x, dtype, body);
+    for (int64_t i = body; i < count; i++)
+        gp_enclosure_add(&sum, gp_load_double(x, dtype, i));
+    return sum;
+}
+
+gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count) {
+    if (dtype == GP_F64)
+        return enclose(x, GP_F64, count);
+    return dtype == GP_F32 ? enclose(x, GP_F32, count) : enclose(x, GP_F16, count);
+}
+
+__attribute__((noinline)) static void add_rows(double *restrict sums, const float *x, int64_t rows,
+                                               int64_t pitch, int64_t columns) {
+    for (int64_t column = 0; column < columns; column += STEP) {
+        int64_t first = gp_min(column, columns - STEP); /* the last step may overlap */
+        doubles chains[CHAINS] = {{0}};
+        for (int64_t row = 0; row < rows; row++) {
+            gp_prefetch_ahead(x + row * pitch + first, STEP * sizeof *x);
+            for (int64_t chain = 0; chain < CHAINS; chain++)
+                chains[chain] += load(x, GP_F32, row * pitch + first + chain * LANES);
+        }
+        for (int64_t chain = 0; chain < CHAINS; chain++)
+            memcpy(sums + first + chain * LANES, &chains[chain], sizeof(doubles));
+    }
+}
+
+bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows, int64_t pitch,
+                          int64_t columns, double *restrict room) {
+    if (columns < STEP)
+        return false;
+    if (gp_fp_was_inexact())
+        gp_fp_reset();
+    add_rows(room, x, rows, pitch, columns);
+    if (gp_fp_was_inexact())
+        return false;
+    __asm__ volatile("" : : : "memory");
+    int any_nan = 0;
+    for (int64_t i = 0; i < columns; i++) {
+        results[i] = (float)room[i];
+        any_nan |= results[i] != results[i]; /* NOLINT(misc-redundant-expression): vectorises */
+    }
+    return !any_nan; /* which must have the same bits on every device */
+}

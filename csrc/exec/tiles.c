@@ -1,0 +1,61 @@
+#include "exec/tiles.h"
+
+/* As much of an axis as `room` allows. A round length keeps later tiles aligned for SIMD. */
+static int64_t part_of_axis(int64_t length, int64_t room) {
+    return room >= length ? length : room > 256 ? room - room % 64 : gp_max(1, room);
+}
+
+/* Lengthens the tile along the axes of `order`, from its end, until it has about `limit` items. */
+static void grow_tile(int64_t *tile, const gp_view *view, const int *order, int64_t limit) {
+    int64_t items = 1;
+    for (int axis = 0; axis < view->ndim; axis++)
+        items *= tile[axis];
+    for (int place = view->ndim - 1; place >= 0; place--) {
+        int axis = order ? order[place] : place;
+        int64_t others = items / tile[axis];
+        tile[axis] = gp_max(tile[axis], part_of_axis(view->shape[axis], limit / others));
+        items = others * tile[axis];
+        if (tile[axis] < view->shape[axis])
+            return;
+    }
+}
+
+void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items) {
+    const gp_view *whole = gp_job_shape(job);
+    int last = whole->ndim - 1;
+    for (int axis = 0; axis <= last; axis++)
+        tile[axis] = 1;
+
+    /* Where an input runs across the output, a square tile gives both of them long rows. */
+    for (int i = 0; i < job->input_count && !job->in_c_order; i++) {
+        const gp_view *view = &job->inputs[i].view;
+        if (view->strides[last] != 0 && gp_view_fastest_axis(view) != last) {
+            int order[GP_MAX_AXES];
+            gp_view_axis_order(view, order);
+            grow_tile(tile, whole, order,
+                      (int64_t)1 << (63 - __builtin_clzll((uint64_t)items)) / 2);
+            break;
+        }
+    }
+    grow_tile(tile, whole, NULL, items);
+}
+
+void gp_tile_folded(int64_t *tile, const gp_job *job, int64_t items, int64_t outputs,
+                    int64_t rows) {
+    const gp_view *whole = &job->inputs[0].view;
+    const int64_t *output_strides = gp_job_lines(job)->strides;
+    int order[GP_MAX_AXES];
+    gp_view_axis_order(whole, order);
+    int64_t all_rows = 1;
+    for (int axis = 0; axis < whole->ndim; axis++)
+        all_rows *= output_strides[axis] ? 1 : whole->shape[axis];
+    outputs = gp_min(outputs, items / gp_max(1, gp_min(rows, all_rows)));
+
+    for (int place = whole->ndim - 1; place >= 0; place--) {
+        int axis = job->in_c_order ? place : order[place];
+        bool kept = output_strides[axis] != 0;
+        tile[axis] = part_of_axis(whole->shape[axis], kept ? gp_min(items, outputs) : items);
+        items /= tile[axis];
+        outputs /= kept ? tile[axis] : 1;
+    }
+}

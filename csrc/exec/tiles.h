@@ -1,0 +1,15 @@
+/* The shape of a job's chunks. */
+#ifndef GP_TILES_H
+#define GP_TILES_H
+
+#include "exec/job.h"
+
+/* Each fills `tile` with a length for every axis, so that a chunk has at most `items`. */
+
+void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items);
+
+/* For a job that folds or scans. A chunk has at most `outputs`, and if it can, all the items of
+   each or `rows` of them, whichever is less. */
+void gp_tile_folded(int64_t *tile, const gp_job *job, int64_t items, int64_t outputs, int64_t rows);
+
+#endif

@@ -1,0 +1,60 @@
+/* The memory behind a device array, and the record of who used it last, which orders the work of
+   different streams on it. Callers take turns (the binding holds the GIL) and enter the card. */
+#ifndef GP_BUFFER_H
+#define GP_BUFFER_H
+
+#include "runtime/stream.h"
+
+typedef enum { GP_POOLED, GP_MANAGED, GP_BORROWED } gp_buffer_kind;
+
+typedef struct gp_use {
+    gp_stream *stream;
+    void *event; /* fires when the stream's latest use of the buffer ends */
+    struct gp_use *next;
+} gp_use;
+
+typedef struct gp_buffer {
+    gp_card *card;
+    gp_buffer_kind kind;
+    void *data;
+    int64_t bytes;
+    gp_owner owner; /* of borrowed memory */
+    gp_use *write, *reads;
+    /* Where another library that shares the memory works, or NULL. We cannot see its uses, so each
+       of ours follows this stream, and this stream follows each of ours. */
+    void *partner_stream;
+    bool used_unseen; /* lent to streams that we cannot follow */
+    struct gp_buffer *next_dropped;
+} gp_buffer;
+
+/* Needs no turn. Pooled memory is usable in the order of `stream`. */
+gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t bytes,
+                             gp_buffer **buffer);
+
+/* Takes over `owner` on success. */
+gp_status gp_buffer_borrow(gp_card *card, gp_owner owner, int64_t bytes, void *partner_stream,
+                           gp_buffer **buffer);
+
+/* Work that is queued between these two is ordered with every other use. */
+gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes);
+gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes);
+
+/* Orders another library's stream after all work so far, and shares the memory from now on. NULL
+   orders nothing. */
+gp_status gp_buffer_lend(gp_buffer *buffer, void *consumer_stream);
+
+/* Stops using the partner's stream, which may not outlive the call that met it, in favour of the
+   legacy default stream. */
+gp_status gp_buffer_settle(gp_buffer *buffer);
+
+/* Whether gp_buffer_drop must be preceded by gp_buffer_await, which needs no turn. */
+bool gp_buffer_must_await(const gp_buffer *buffer);
+void gp_buffer_await(const gp_buffer *buffer);
+
+/* Queued work may still use the memory. A borrowed one's owner is kept until that has ended. */
+void gp_buffer_drop(gp_buffer *buffer);
+
+/* Releases the owners whose work has ended. Enters cards itself. */
+void gp_buffers_reap(void);
+
+#endif

@@ -1,0 +1,31 @@
+/* A stream, ours or another library's, with the workspace that our kernels need on it. */
+#ifndef GP_STREAM_H
+#define GP_STREAM_H
+
+#include "runtime/gpu.h"
+
+/* Something of the caller's that must stay alive for a while; `release` may be NULL. */
+typedef struct {
+    void *object;
+    void (*release)(void *object);
+} gp_owner;
+
+typedef struct {
+    gp_card *card;
+    gp_launch launch;
+    bool borrowed;
+    gp_owner owner;
+    atomic_int references;
+} gp_stream;
+
+/* All of these need the card entered. */
+
+/* Borrows `handle`, or makes a new stream if it is NULL. Takes over `owner` on success. */
+gp_status gp_stream_open(gp_card *card, void *handle, gp_owner owner, gp_stream **stream);
+gp_stream *gp_stream_retain(gp_stream *stream);
+void gp_stream_release(gp_stream *stream);
+
+/* Makes later work on `waiter` follow what is now queued on `leader`. */
+gp_status gp_stream_follow(void *waiter, void *leader);
+
+#endif

@@ -1,0 +1,302 @@
+// Predicates, and copy_if in a single pass.
+//
+// Each warp packs the items it keeps into shared memory, and writes them out once the block knows
+// where they go. Unordered, one atomic tells it. In order, that takes longer, so blocks stay
+// resident and load their next tile meanwhile. One block does nothing but add up the counts that
+// the others publish; letting each look back over them itself is half as fast, since they all poll
+// the same few cache lines.
+#include "common/common.cuh"
+
+namespace {
+
+constexpr int THREADS = 256;
+constexpr int WARPS = THREADS / WARP;
+constexpr int BLOCKS_PER_SM = 4; // and a fifth where the registers allow
+constexpr int POLL_NANOSECONDS = 100;
+
+template <typename Item>
+constexpr int ITEMS = sizeof(Item) == 8 ? 16 : 32; // for each thread
+template <typename Item>
+constexpr int TILE = THREADS * ITEMS<Item>;
+
+// All zero at the launch.
+struct Scratch {
+    unsigned long long tiles_claimed;
+    unsigned long long placed;   // unordered: the items, and from TILES_BIT up, the tiles
+    unsigned long long tiles[1]; // 0, then its count, then its position, each under its flag
+};
+constexpr int TILES_BIT = 40;
+constexpr uint64_t COUNTED = uint64_t(1) << 62, PLACED = uint64_t(1) << 63;
+
+// Bit i is set if items[i] passes.
+template <typename Item, int N>
+__device__ __forceinline__ unsigned passing(const Item (&items)[N], const gp_predicate &predicate) {
+    unsigned flags = 0;
+#pragma unroll 1
+    for (int range = 0; range < predicate.count; range++) {
+        Item low = Item(predicate.ranges[range].low), span = Item(predicate.ranges[range].span);
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            if (Item(items[i] - low) <= span)
+                flags |= 1u << i;
+    }
+    return flags;
+}
+
+// Bit i is set if the mask selects the item at first + 32 i, among those in `inside`.
+template <int N>
+__device__ __forceinline__ unsigned selected(const gp_compact_args &args, int64_t first,
+                                             unsigned inside) {
+    unsigned flags = 0;
+    if (args.row_items == 1) {
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            flags |= unsigned(inside >> i & 1 && args.mask[first + i * WARP]) << i;
+        return flags;
+    }
+    int64_t row = first / args.row_items, column = first % args.row_items;
+    int64_t rows_per_step = WARP / args.row_items, columns_per_step = WARP % args.row_items;
+#pragma unroll 8
+    for (int i = 0; i < N; i++) {
+        flags |= unsigned(inside >> i & 1 && args.mask[row]) << i;
+        column += columns_per_step;
+        row += rows_per_step + (column >= args.row_items);
+        column -= column >= args.row_items ? args.row_items : 0;
+    }
+    return flags;
+}
+
+// Turns the tiles' counts into positions, as they arrive. Returns their total.
+__device__ int64_t place_tiles(volatile unsigned long long *tiles, int64_t tile_count) {
+    constexpr int MISSING = 1 << 22; // more than the counts of THREADS tiles add up to
+    __shared__ int warp_sums[WARPS], total;
+    int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+    int64_t position = 0;
+    for (int64_t first = 0; first < tile_count;) {
+        int64_t tile = first + threadIdx.x;
+        uint64_t entry = tile < tile_count ? tiles[tile] : 0;
+        int count = entry ? int(entry - COUNTED) : MISSING, up_to_tile = count;
+        for (int distance = 1; distance < WARP; distance *= 2) {
+            int before = __shfl_up_sync(ALL_LANES, up_to_tile, distance);
+            up_to_tile += lane >= distance ? before : 0;
+        }
+        if (lane == WARP - 1)
+            warp_sums[warp] = up_to_tile;
+        __syncthreads();
+        for (int other = 0; other < WARPS; other++)
+            up_to_tile += other < warp ? warp_sums[other] : 0;
+        bool placed = up_to_tile < MISSING;
+        if (placed)
+            tiles[tile] = PLACED | uint64_t(position + up_to_tile - count);
+        int placed_tiles = __syncthreads_count(placed);
+        if (int(threadIdx.x) == placed_tiles - 1)
+            total = up_to_tile;
+        __syncthreads();
+        first += placed_tiles;
+        position += placed_tiles ? total : 0;
+    }
+    return position;
+}
+
+// `entry` is what the tile's entry was a while ago.
+__device__ __forceinline__ int64_t await_position(const volatile unsigned long long *tile,
+                                                  uint64_t entry) {
+    for (; entry < PLACED; entry = *tile)
+        __nanosleep(POLL_NANOSECONDS);
+    return int64_t(entry - PLACED);
+}
+
+// Stores begin at a multiple of the warp's width, so they fill whole sectors, or PCIe packets.
+template <typename Item>
+__device__ __forceinline__ void write_out(const gp_compact_args &args, const Item *packed,
+                                          int count, int64_t position) {
+    count = int(gp_max(0, gp_min(count, args.capacity - position)));
+    Item *out = static_cast<Item *>(args.out) + position;
+    int i = int(threadIdx.x % WARP) - int(position % WARP);
+    if (i >= 0 && i < count)
+        out[i] = packed[i];
+#pragma unroll 4
+    for (i += WARP; i < count; i += WARP)
+        out[i] = packed[i];
+}
+
+// A thread's share of a tile.
+template <typename Item>
+struct Share {
+    static constexpr int N = ITEMS<Item>;
+    Item items[N];
+    unsigned flags; // of those that it keeps
+    int in_warp, before_warp, in_block;
+
+    template <bool MASKED>
+    __device__ __forceinline__ void load(const gp_compact_args &args, int64_t tile) {
+        int64_t first = tile * TILE<Item> + threadIdx.x / WARP * (WARP * N) + threadIdx.x % WARP;
+        int own_items = int(gp_max(0, gp_min(N, (args.count - first + WARP - 1) / WARP)));
+        flags = own_items ? ALL_LANES >> (WARP - own_items) : 0;
+        if (MASKED)
+            flags = selected<N>(args, first, flags);
+        const Item *x = static_cast<const Item *>(args.x) + first;
+        if (!MASKED && own_items == N) {
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                items[i] = __ldcs(x + i * WARP);
+        } else {
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                items[i] = flags >> i & 1 ? __ldcs(x + i * WARP) : Item();
+        }
+        if (!MASKED)
+            flags &= passing(items, args.predicate);
+    }
+
+    __device__ __forceinline__ void count() {
+        __shared__ int warp_counts[WARPS];
+        int warp = threadIdx.x / WARP;
+        in_warp = warp_sum(__popc(flags));
+        if (threadIdx.x % WARP == 0)
+            warp_counts[warp] = in_warp;
+        __syncthreads();
+        before_warp = in_block = 0;
+        for (int other = 0; other < WARPS; other++) {
+            before_warp += other < warp ? warp_counts[other] : 0;
+            in_block += warp_counts[other];
+        }
+    }
+
+    __device__ __forceinline__ void pack(Item *packed) const {
+        unsigned earlier_lanes = (1u << threadIdx.x % WARP) - 1;
+#pragma unroll
+        for (int i = 0, held = 0; i < N; i++) {
+            unsigned keepers = __ballot_sync(ALL_LANES, flags >> i & 1);
+            if (flags >> i & 1)
+                packed[held + __popc(keepers & earlier_lanes)] = items[i];
+            held += __popc(keepers);
+        }
+    }
+};
+
+template <typename Item, bool MASKED>
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM + !MASKED)
+    compact_unordered(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
+    __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
+    __shared__ int64_t tile_position;
+    Share<Item> share;
+    share.template load<MASKED>(args, blockIdx.x);
+    share.count();
+    uint64_t before = 0, one_tile = uint64_t(1) << TILES_BIT;
+    if (threadIdx.x == 0)
+        before =
+            atomicAdd(&static_cast<Scratch *>(args.scratch)->placed, one_tile + share.in_block);
+    share.pack(packed[threadIdx.x / WARP]);
+    if (threadIdx.x == 0) {
+        tile_position = before % one_tile;
+        if (before - tile_position == (tile_count - 1) * one_tile)
+            *args.kept = tile_position + share.in_block;
+    }
+    __syncthreads();
+    write_out(args, packed[threadIdx.x / WARP], share.in_warp, tile_position + share.before_warp);
+}
+
+template <typename Item, bool MASKED>
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
+    compact_in_order(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
+    __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
+    __shared__ int64_t claimed_tile, tile_position;
+    Scratch *scratch = static_cast<Scratch *>(args.scratch);
+    volatile unsigned long long *tiles = scratch->tiles;
+    int warp = threadIdx.x / WARP;
+
+    auto claim = [&] { return int64_t(atomicAdd(&scratch->tiles_claimed, 1)) - 1; };
+
+    if (threadIdx.x == 0)
+        claimed_tile = claim();
+    __syncthreads();
+    if (claimed_tile < 0) { // being first, it is sure to be running while the others wait for it
+        int64_t kept = place_tiles(tiles, tile_count);
+        if (threadIdx.x == 0)
+            *args.kept = kept;
+        return;
+    }
+
+    int64_t held_tile = -1; // the one in `packed`
+    int held_by_warp = 0, held_before_warp = 0;
+    for (int64_t tile = claimed_tile;; tile = claimed_tile) {
+        Share<Item> share;
+        share.template load<MASKED>(args, tile);
+        uint64_t held_entry = threadIdx.x == 0 && held_tile >= 0 ? tiles[held_tile] : 0;
+        share.count();
+
+        // Publish before waiting, and claim only afterwards, so that no wait holds up a count.
+        int64_t next_tile = 0;
+        if (threadIdx.x == 0) {
+            if (tile < tile_count)
+                tiles[tile] = COUNTED | uint64_t(share.in_block);
+            if (held_tile >= 0)
+                tile_position = await_position(&tiles[held_tile], held_entry);
+            next_tile = claim();
+        }
+        __syncthreads();
+        if (held_tile >= 0)
+            write_out(args, packed[warp], held_by_warp, tile_position + held_before_warp);
+        if (tile >= tile_count)
+            break;
+        __syncwarp();
+
+        held_tile = tile;
+        held_before_warp = share.before_warp;
+        held_by_warp = share.in_warp;
+        share.pack(packed[warp]);
+        if (threadIdx.x == 0)
+            claimed_tile = next_tile;
+        __syncthreads();
+    }
+}
+
+constexpr int TEST_ITEMS = 8;
+
+template <typename Item>
+__global__ void __launch_bounds__(THREADS) test(const __grid_constant__ gp_test_args args) {
+    for (int64_t first = int64_t(blockIdx.x) * (THREADS * TEST_ITEMS) + threadIdx.x;
+         first < args.count; first += threads_in_grid() * TEST_ITEMS) {
+        Item items[TEST_ITEMS];
+#pragma unroll
+        for (int i = 0; i < TEST_ITEMS; i++)
+            items[i] = first + i * THREADS < args.count
+                           ? static_cast<const Item *>(args.x)[first + i * THREADS]
+                           : Item();
+        unsigned flags = passing(items, args.predicate);
+#pragma unroll
+        for (int i = 0; i < TEST_ITEMS; i++)
+            if (first + i * THREADS < args.count)
+                args.mask[first + i * THREADS] = flags >> i & 1;
+    }
+}
+
+} // namespace
+
+gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args) {
+    return with_word(args->itemsize, [&](auto word) {
+        using Item = decltype(word);
+        static_assert(TILE<Item> >= 2048, "gp_compact_scratch_bytes has 8 bytes for 2048 items");
+        int64_t tile_count = gp_ceil_div(args->count, TILE<Item>);
+        GP_TRY(GP_CUDA(cudaMemsetAsync, args->scratch, 0,
+                       sizeof(Scratch) + (args->ordered ? tile_count * 8 : 0),
+                       static_cast<cudaStream_t>(launch->stream)));
+        if (!args->ordered)
+            return start(launch, "copy_if kernel",
+                         args->mask ? compact_unordered<Item, true>
+                                    : compact_unordered<Item, false>,
+                         tile_count, THREADS, *args, tile_count);
+        return start(launch, "copy_if kernel",
+                     args->mask ? compact_in_order<Item, true> : compact_in_order<Item, false>,
+                     gp_min(tile_count + 1, launch->multiprocessors * BLOCKS_PER_SM), THREADS,
+                     *args, tile_count);
+    });
+}
+
+gp_status gp_cuda_test(const gp_launch *launch, const gp_test_args *args) {
+    return with_word(args->itemsize, [&](auto word) {
+        return start(launch, "predicate kernel", test<decltype(word)>,
+                     gp_ceil_div(args->count, THREADS * TEST_ITEMS), THREADS, *args);
+    });
+}

@@ -1,0 +1,184 @@
+// Running sums of any shape and dtype. A block takes some lines, and moves down them with a carry.
+// Where there are too few lines to fill the card, they are cut into slices, whose totals are found
+// and scanned first.
+#include "kernels/cumsum/sums.cuh"
+
+namespace {
+
+constexpr int THREADS = 256;
+constexpr int BLOCKS_PER_SM = 4;
+constexpr int OWN_ROWS = 8; // consecutive ones, for each thread in each step
+
+struct Pass {
+    gp_scan_args args; // its totals have a row for each slice
+    int64_t slice_rows;
+    const gp_running_sum *after_slices; // the running sums of the slices' totals
+    int row_lanes;
+    unsigned tiles; // of lines
+};
+
+// Returns the sum over the row lanes before this one, which lie `step` threads apart.
+template <bool REAL>
+__device__ __forceinline__ Sum<REAL> scan_lanes(Sum<REAL> own, int lane, int lanes, int step,
+                                                Sum<REAL> &total) {
+    __shared__ Sum<REAL> sums[2][THREADS];
+    total = own;
+    if (lanes == 1)
+        return Sum<REAL>::zero();
+    int side = 0;
+    for (int distance = 1;; distance *= 2, side = !side) {
+        sums[side][threadIdx.x] = own;
+        __syncthreads();
+        if (distance == lanes)
+            break;
+        if (lane >= distance)
+            own = sums[side][threadIdx.x - distance * step] + own;
+    }
+    total = sums[side][threadIdx.x + (lanes - 1 - lane) * step];
+    Sum<REAL> before = lane ? sums[side][threadIdx.x - step] : Sum<REAL>::zero();
+    __syncthreads();
+    return before;
+}
+
+template <typename Pack>
+__device__ __forceinline__ bool is_one_pack(const void *address, int64_t step, int count) {
+    return step == 1 && count == OWN_ROWS && uintptr_t(address) % alignof(Pack) == 0;
+}
+
+template <gp_dtype DTYPE, bool REAL>
+__device__ __forceinline__ void load_rows(Sum<REAL> (&sums)[OWN_ROWS], const void *x, int64_t first,
+                                          int64_t step, int count) {
+    if constexpr (REAL || DTYPE < GP_F16) {
+        using Pack = Items<Word<DTYPE>, OWN_ROWS>;
+        const Word<DTYPE> *from = static_cast<const Word<DTYPE> *>(x) + first;
+        Pack pack;
+        if (is_one_pack<Pack>(from, step, count)) {
+            pack = *reinterpret_cast<const Pack *>(from);
+        } else {
+#pragma unroll
+            for (int i = 0; i < OWN_ROWS; i++)
+                pack.items[i] = i < count ? from[i * step] : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS; i++)
+            sums[i] = i < count ? Sum<REAL>::load(pack.items, DTYPE, i) : Sum<REAL>::zero();
+    }
+}
+
+template <gp_dtype DTYPE, bool REAL>
+__device__ __forceinline__ void store_rows(void *out, int64_t first, int64_t step, int count,
+                                           Sum<REAL> before, const Sum<REAL> (&sums)[OWN_ROWS]) {
+    if constexpr (REAL == (DTYPE >= GP_F16)) {
+        using Pack = Items<Word<DTYPE>, OWN_ROWS>;
+        Word<DTYPE> *to = static_cast<Word<DTYPE> *>(out) + first;
+        Pack pack;
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS; i++)
+            gp_running_store(pack.items, DTYPE, i, (before + sums[i]).value);
+        if (is_one_pack<Pack>(to, step, count)) {
+            *reinterpret_cast<Pack *>(to) = pack;
+            return;
+        }
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS; i++)
+            if (i < count)
+                to[i * step] = pack.items[i];
+    }
+}
+
+template <bool REAL>
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM) scan_lines(const __grid_constant__ Pass pass) {
+    const gp_scan_args &args = pass.args;
+    int lanes = pass.row_lanes, block_lines = THREADS / lanes;
+    int step = args.columns == 1 ? 1 : block_lines, lane = threadIdx.x / step % lanes;
+    int64_t lines = args.outer * args.columns, slice = blockIdx.x / pass.tiles;
+    int64_t line = int64_t(blockIdx.x % pass.tiles) * block_lines +
+                   (args.columns == 1 ? threadIdx.x / lanes : threadIdx.x % block_lines);
+    int64_t outer = args.columns == 1 ? line : args.outer == 1 ? 0 : line / args.columns;
+    int64_t start = outer * (args.rows - 1) * args.columns + line;
+    int64_t end = gp_min(args.rows, (slice + 1) * pass.slice_rows);
+
+    Sum<REAL> carry = Sum<REAL>::zero(), total;
+    if (line < lines && args.carries)
+        carry.value = args.carries[line];
+    if (line < lines && pass.after_slices && slice > 0)
+        carry = carry + Sum<REAL>{pass.after_slices[(slice - 1) * lines + line]};
+    for (int64_t top = slice * pass.slice_rows; top < end; top += lanes * OWN_ROWS) {
+        int64_t row = top + lane * OWN_ROWS, first = start + row * args.columns;
+        int count = line < lines ? int(gp_max(0, gp_min(OWN_ROWS, end - row))) : 0;
+        Sum<REAL> sums[OWN_ROWS];
+#define LOAD(dtype) load_rows<dtype>(sums, args.x, first, args.columns, count)
+        GP_DISPATCH_DTYPE(args.dtype, LOAD)
+#undef LOAD
+#pragma unroll
+        for (int i = 1; i < OWN_ROWS; i++)
+            sums[i] = sums[i - 1] + sums[i];
+        if (!args.out) {
+            carry = carry + sums[OWN_ROWS - 1];
+            continue;
+        }
+        Sum<REAL> before = carry + scan_lanes(sums[OWN_ROWS - 1], lane, lanes, step, total);
+        carry = carry + total;
+#define STORE(dtype) store_rows<dtype>(args.out, first, args.columns, count, before, sums)
+        GP_DISPATCH_DTYPE(args.result_dtype, STORE)
+#undef STORE
+    }
+    if (args.out)
+        return;
+    scan_lanes(carry, lane, lanes, step, total);
+    if (lane == 0 && line < lines)
+        args.totals[slice * lines + line] = total.value;
+}
+
+// Lanes go down a line as far as it reaches, but leave enough of a row to read it whole.
+int row_lanes_for(const gp_scan_args &args) {
+    return power_of_two_for(gp_ceil_div(args.rows, OWN_ROWS),
+                            THREADS / power_of_two_for(args.columns, WARP));
+}
+
+int64_t tiles_for(const gp_scan_args &args) {
+    return gp_ceil_div(args.outer * args.columns, THREADS / row_lanes_for(args));
+}
+
+gp_status run(const gp_launch *launch, const gp_scan_args &args, int64_t slice_rows,
+              const gp_running_sum *after_slices = nullptr) {
+    return start(
+        launch, "cumsum kernel",
+        gp_is_float(args.result_dtype) ? scan_lines<true> : scan_lines<false>,
+        tiles_for(args) * gp_ceil_div(args.rows, slice_rows), THREADS,
+        Pass{args, slice_rows, after_slices, row_lanes_for(args), unsigned(tiles_for(args))});
+}
+
+} // namespace
+
+gp_status gp_cuda_scan(const gp_launch *launch, const gp_scan_args *args) {
+    if (has_flat_scan(args))
+        return scan_flat(launch, args);
+    int64_t lines = args->outer * args->columns, step = row_lanes_for(*args) * OWN_ROWS;
+    int64_t slices = gp_min(
+        gp_min(launch->multiprocessors * BLOCKS_PER_SM / tiles_for(*args), args->rows / (2 * step)),
+        gp_most_slice_totals(lines * args->rows) / lines);
+    if (slices <= 1)
+        return run(launch, *args, args->rows);
+
+    int64_t slice_rows = gp_round_up(gp_ceil_div(args->rows, slices), step);
+    auto *totals = static_cast<gp_running_sum *>(args->scratch);
+    gp_scan_args by_slice = *args;
+    by_slice.out = nullptr;
+    by_slice.carries = nullptr;
+    by_slice.totals = totals;
+    GP_TRY(run(launch, by_slice, slice_rows));
+    gp_dtype wide = gp_is_float(args->result_dtype) ? GP_F64 : GP_U64;
+    gp_scan_args over_slices = {wide,
+                                wide,
+                                1,
+                                gp_ceil_div(args->rows, slice_rows),
+                                lines,
+                                totals,
+                                args->out ? totals : nullptr,
+                                nullptr,
+                                args->totals,
+                                nullptr};
+    GP_TRY(run(launch, over_slices, over_slices.rows));
+    return args->out ? run(launch, *args, slice_rows, totals) : GP_OK;
+}

@@ -1,0 +1,154 @@
+// The kernel for reductions along an axis, with a selection, or of moments.
+#pragma once
+
+#include "kernels/reduce/tile_accumulators.cuh"
+
+template <typename Word>
+union TileMemory {
+    static constexpr int ITEMS = tile_items(sizeof(Word));
+    struct {
+        alignas(16) Word items[ITEMS];
+        uint8_t mask[ITEMS];
+    } tile;
+    gp_partial partials[TILE_THREADS * 3 / 2];
+};
+
+// What a block works on.
+struct Group {
+    int64_t outer, column, first_output; // its outputs are consecutive
+    Box box;
+    int outputs;
+    unsigned slice;
+};
+
+__device__ __forceinline__ Group own_group(const gp_reduce_args &args, const Tiling &tiling) {
+    unsigned slice = 0, outer_tile = 0, column_tile = blockIdx.x;
+    if (tiling.slices > 1) {
+        slice = blockIdx.x / tiling.groups;
+        column_tile -= slice * tiling.groups;
+    }
+    if (column_tile >= tiling.column_tiles) {
+        outer_tile = tiling.column_tiles > 1 ? column_tile / tiling.column_tiles : column_tile;
+        column_tile -= outer_tile * tiling.column_tiles;
+    }
+    Box tile = tiling.tile;
+    int64_t outer = int64_t(outer_tile) * tile.outer, column = int64_t(column_tile) * tile.columns;
+    Box box = {int(gp_min(tile.outer, args.outer - outer)), tile.rows,
+               int(gp_min(tile.columns, args.columns - column))};
+    return {outer, column, outer * args.columns + column, box, box.outer * box.columns, slice};
+}
+
+// Calls `use` with the way of selecting as a constant.
+template <typename Use>
+__device__ __forceinline__ void with_selects(const Tiling &tiling, Use use) {
+    if (tiling.selects == EVERYTHING)
+        use(std::integral_constant<Selects, EVERYTHING>());
+    else if (tiling.selects == BY_RANGES)
+        use(std::integral_constant<Selects, BY_RANGES>());
+    else
+        use(std::integral_constant<Selects, BY_MASK>());
+}
+
+template <typename Word>
+__device__ __forceinline__ void fetch_tile(TileMemory<Word> &memory, const gp_reduce_args &args,
+                                           const Tiling &tiling, const Group &group, int64_t row) {
+    fetch(memory.tile.items, tiling.x, tiling, group.outer, row, group.column, group.box);
+    if (args.mask.data)
+        fetch(memory.tile.mask, tiling.mask, tiling, group.outer, row, group.column, group.box);
+    await_fetches();
+    if (tiling.selects == BY_MASK && !args.mask.data) {
+#pragma unroll 1
+        for (int i = threadIdx.x; i < group.box.outer * tiling.pitch; i += TILE_THREADS)
+            memory.tile.mask[i] = gp_passes(&args.predicate, memory.tile.items[i], sizeof(Word));
+        __syncthreads();
+    }
+}
+
+template <typename Accumulator, typename Word>
+__device__ __forceinline__ void reduce_short(TileMemory<Word> &memory, const gp_reduce_args &args,
+                                             const Tiling &tiling, const Group &group,
+                                             const gp_sink &sink, Workspace *workspace) {
+    with_selects(tiling, [&](auto selects) {
+        const Box tile = tiling.tile;
+#pragma unroll 1
+        for (int output = threadIdx.x; output < group.outputs; output += TILE_THREADS) {
+            int start = output + tiling.columns.into(output) * (tiling.pitch - tile.columns);
+            Accumulator accumulator(args.sink.reduction);
+            accumulator.add(Share<Word, decltype(selects)::value>{
+                memory.tile.items, memory.tile.mask, args.predicate, start, tile.columns, tile.rows,
+                args.first_row, 1});
+            emit(sink, Accumulator::KIND, group.first_output + output, accumulator.partial(),
+                 workspace);
+        }
+    });
+}
+
+// With more than one slice, leaves partial results of shape (slices, outputs) in the scratch
+// memory.
+template <typename Accumulator, typename Word>
+__device__ __forceinline__ void reduce_long(TileMemory<Word> &memory, const gp_reduce_args &args,
+                                            const Tiling &tiling, Group group,
+                                            Workspace *workspace) {
+    // Threads go by (outer, lane, column), so that a warp reads neighbouring items.
+    const Box tile = tiling.tile;
+    int lanes = tiling.lanes.value, line = tiling.columns.into(threadIdx.x);
+    int column = threadIdx.x - line * tile.columns, outer = tiling.lanes.into(line),
+        lane = line - outer * lanes;
+    bool active = outer < group.box.outer && column < group.box.columns;
+    int start = outer * tiling.pitch + lane * tile.columns + column;
+    Accumulator accumulator(args.sink.reduction);
+    int64_t row = group.slice * tiling.slice_rows;
+    for (int64_t end = gp_min(args.rows, row + tiling.slice_rows); row < end; row += tile.rows) {
+        group.box.rows = int(gp_min(tile.rows, end - row));
+        int rows = active ? tiling.lanes.into(group.box.rows + lanes - 1 - lane) : 0;
+        fetch_tile(memory, args, tiling, group, row);
+        with_selects(tiling, [&](auto selects) {
+            accumulator.add(Share<Word, decltype(selects)::value>{
+                memory.tile.items, memory.tile.mask, args.predicate, start, lanes * tile.columns,
+                rows, args.first_row + row + lane, lanes});
+        });
+        __syncthreads();
+    }
+
+    int width = group.outputs | (lanes > 1); // odd, or a warp's lanes would share a bank
+    if (active)
+        memory.partials[lane * width + outer * group.box.columns + column] = accumulator.partial();
+    merge_lanes(Accumulator::KIND, memory.partials, lanes, width);
+    if (int(threadIdx.x) >= group.outputs)
+        return;
+    int64_t output = group.first_output + threadIdx.x;
+    gp_partial *slices = static_cast<gp_partial *>(args.scratch);
+    if (tiling.slices > 1)
+        slices[group.slice * args.outer * args.columns + output] = memory.partials[threadIdx.x];
+    else
+        emit(args.sink, Accumulator::KIND, output, memory.partials[threadIdx.x], workspace);
+}
+
+template <typename Accumulator>
+__global__ void BOUNDS(TILE_THREADS, tile_blocks_per_sm(Accumulator::KIND))
+    reduce_tiles(const __grid_constant__ gp_reduce_args args, const __grid_constant__ Tiling tiling,
+                 Workspace *workspace) {
+    __shared__ TileMemory<typename Accumulator::Word> memory;
+    const Group group = own_group(args, tiling);
+    if (!tiling.is_short)
+        return reduce_long<Accumulator>(memory, args, tiling, group, workspace);
+    fetch_tile(memory, args, tiling, group, 0);
+    if constexpr (Accumulator::KIND == GP_FLOAT_SUM) {
+        // Finishing is most of the work on a few rows, and constants halve it for the usual sum.
+        constexpr gp_dtype DTYPE = Floats<typename Accumulator::Word>::dtype;
+        const gp_sink &sink = args.sink;
+        if (sink.results && sink.reduction.op == GP_SUM && sink.reduction.result_dtype == DTYPE) {
+            const gp_sink usual = {
+                {GP_SUM, GP_FLOAT_SUM, DTYPE, DTYPE}, nullptr, sink.results, nullptr, sink.serial};
+            return reduce_short<Accumulator>(memory, args, tiling, group, usual, workspace);
+        }
+    }
+    reduce_short<Accumulator>(memory, args, tiling, group, args.sink, workspace);
+}
+
+template <gp_accumulator KIND, typename Format, template <typename> class... Parts>
+gp_status run_tiles(const gp_launch *launch, const gp_reduce_args *args, const Tiling &tiling) {
+    return start(launch, "tiled reduction kernel",
+                 reduce_tiles<Accumulator<KIND, Format, Parts...>>, tiling.groups * tiling.slices,
+                 TILE_THREADS, *args, tiling, workspace_of(launch));
+}

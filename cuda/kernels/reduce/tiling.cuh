@@ -1,0 +1,162 @@
+// How a reduction is cut into tiles that fit shared memory, and how a block fetches one.
+//
+// A tile is copied in long runs and then read in whatever order the reduction needs, so one kernel
+// serves every shape. It lies as (outer, rows, columns). Each of its outputs is shared among
+// `lanes` threads, which take its rows in turn.
+#pragma once
+
+#include "kernels/reduce/outputs.cuh"
+
+#include <cuda_pipeline_primitives.h>
+
+constexpr int TILE_THREAD_BITS = 8, TILE_THREADS = 1 << TILE_THREAD_BITS;
+constexpr int TILE_BYTES = 32 << 10; // half of it is a fifth slower
+
+// While some blocks add up their tiles, the others' are on the way. Moments need more registers.
+constexpr int tile_blocks_per_sm(gp_accumulator kind) {
+    return kind >= GP_MOMENTS ? 4 : 5;
+}
+
+constexpr int tile_items(int itemsize) {
+    return TILE_BYTES / (itemsize < 4 ? 4 : itemsize);
+}
+
+// An operand. Its steps are in bytes.
+struct Source {
+    const char *data;
+    int64_t outer, row, column;
+    enum {
+        SCATTERED,
+        ROWS,
+        SLABS,
+        WHOLE
+    } runs; // the parts of a tile whose items are evenly spaced
+    int64_t item_step, run_step;
+    int run_pitch;    // in shared memory
+    int word;         // the bytes that a thread can copy at once
+    int across_bits;  // 2^this threads share a run
+    bool runs_inside; // a thread has more runs than it has words of each
+};
+
+// Divides numbers below 2^15.
+struct Divisor {
+    int value;
+    unsigned inverse;
+
+    static Divisor of(int value) { return {value, unsigned(gp_ceil_div(int64_t(1) << 31, value))}; }
+    __device__ int into(int dividend) const { return int(__umulhi(2 * dividend, inverse)); }
+};
+
+struct Box {
+    int outer, rows, columns;
+};
+
+// Up to two ranges are tested in registers. Any other selection is a mask beside the tile.
+enum Selects { EVERYTHING, BY_RANGES, BY_MASK };
+
+struct Tiling {
+    Box tile;
+    int pitch; // items from one outer index to the next, in shared memory
+    Divisor lanes, columns;
+    bool is_short; // a thread does whole outputs, perhaps several, from a single tile
+    unsigned column_tiles, groups; // a group is the tiles that have the same outputs
+    int64_t slices, slice_rows;    // a block does one slice of a group's rows
+    Selects selects;
+    Source x, mask;
+};
+
+Tiling plan_tiles(const gp_launch *launch, const gp_reduce_args *args);
+gp_status reduce_float_tiles(const gp_launch *launch, const gp_reduce_args *args,
+                             const Tiling &tiling);
+gp_status reduce_integer_tiles(const gp_launch *launch, const gp_reduce_args *args,
+                               const Tiling &tiling);
+
+template <typename Word>
+__device__ __forceinline__ void copy_word(char *to, const char *from) {
+    if constexpr (sizeof(Word) >= 4)
+        __pipeline_memcpy_async(to, from, sizeof(Word));
+    else
+        *reinterpret_cast<Word *>(to) = __ldg(reinterpret_cast<const Word *>(from));
+}
+
+struct Walk {
+    int count, to_step;
+    int64_t from_step;
+};
+
+// An asynchronous copy that follows a branch costs three idle instructions, so they go in fours.
+template <typename Word>
+__device__ __forceinline__ void copy_words(char *to, const char *from, Walk walk) {
+#pragma unroll 1
+    for (; walk.count >= 4; walk.count -= 4)
+#pragma unroll
+        for (int i = 0; i < 4; i++, to += walk.to_step, from += walk.from_step)
+            copy_word<Word>(to, from);
+#pragma unroll 1
+    for (; walk.count > 0; walk.count--, to += walk.to_step, from += walk.from_step)
+        copy_word<Word>(to, from);
+}
+
+// Copies the `words` that begin each run.
+template <typename Word>
+__device__ __forceinline__ void copy_runs(char *to, const char *from, const Source &source,
+                                          int runs, int words, int64_t word_step) {
+    int across_bits = source.across_bits, down_bits = TILE_THREAD_BITS - across_bits;
+    int word = threadIdx.x & ((1 << across_bits) - 1), run = threadIdx.x >> across_bits;
+    Walk along = {((words - word - 1) >> across_bits) + 1, int(sizeof(Word)) << across_bits,
+                  word_step * (1 << across_bits)};
+    Walk down = {((runs - run - 1) >> down_bits) + 1, source.run_pitch << down_bits,
+                 source.run_step * (1 << down_bits)};
+    Walk outer = source.runs_inside ? along : down, inner = source.runs_inside ? down : along;
+    to += run * source.run_pitch + word * sizeof(Word);
+    from += run * source.run_step + word * word_step;
+#pragma unroll 1
+    for (; outer.count > 0; outer.count--, to += outer.to_step, from += outer.from_step)
+        copy_words<Word>(to, from, inner);
+}
+
+template <typename Item>
+__device__ __noinline__ void copy_scattered(Item *tile, const char *from, const Source &source,
+                                            int pitch, Box box) {
+    int slab = box.rows * box.columns;
+#pragma unroll 4
+    for (int i = threadIdx.x; i < box.outer * slab; i += TILE_THREADS) {
+        int outer = i / slab, place = i % slab, row = place / box.columns,
+            column = place % box.columns;
+        tile[outer * pitch + place] = __ldg(reinterpret_cast<const Item *>(
+            from + outer * source.outer + row * source.row + column * source.column));
+    }
+}
+
+// Starts to copy the box at these indices.
+template <typename Item>
+__device__ __forceinline__ void fetch(Item *tile, const Source &source, const Tiling &tiling,
+                                      int64_t outer, int64_t row, int64_t column, Box box) {
+    char *to = reinterpret_cast<char *>(tile);
+    const char *from =
+        source.data + outer * source.outer + row * source.row + column * source.column;
+    if (source.runs == Source::SCATTERED)
+        return copy_scattered(tile, from, source, tiling.pitch, box);
+    bool by_rows = source.runs == Source::ROWS, whole = source.runs == Source::WHOLE;
+    int runs = by_rows ? box.rows : whole ? 1 : box.outer;
+    int items = box.columns * (by_rows ? 1 : box.rows) * (whole ? box.outer : 1), done = 0;
+    auto copy_as = [&](auto word) {
+        constexpr int WORD = sizeof word, PACK = WORD / sizeof(Item);
+        copy_runs<decltype(word)>(to, from, source, runs, items / PACK, WORD);
+        done = items & -PACK;
+    };
+    if (source.word == 16)
+        copy_as(uint4());
+    if constexpr (sizeof(Item) < 4)
+        if (source.word == 4)
+            copy_as(uint32_t());
+    if (done < items)
+        copy_runs<Item>(to + done * sizeof(Item), from + done * sizeof(Item), source, runs,
+                        items - done, source.item_step);
+}
+
+__device__ __forceinline__ void await_fetches() {
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    __syncthreads();
+}

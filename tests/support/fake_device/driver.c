@@ -1,0 +1,295 @@
+/* The driver table of two pretend cards. */
+#include "fake.h"
+
+#include "base/trace.h"
+
+#include <stdlib.h>
+
+enum { CARDS = 2, GUARD = 256, GUARD_BYTE = 0x5A };
+static const int64_t CARD_BYTES = (int64_t)4 << 30;
+
+typedef struct region {
+    char *start;
+    int64_t bytes;
+    gp_space space;
+    int card;
+    struct region *next;
+} region;
+
+_Thread_local void *current_context;
+static int card_numbers[CARDS] = {0, 1}; /* their addresses serve as contexts and pools */
+static int64_t card_bytes[CARDS], card_capacity = (int64_t)4 << 30;
+static int64_t pinned_bytes, pinned_capacity = INT64_MAX;
+static region *regions;
+static int live_events;
+
+EXPORTED int fake_live_events(void) {
+    LOCKED;
+    return live_events;
+}
+EXPORTED int fake_has_context(void) {
+    return current_context != NULL;
+}
+
+/* How much more each card can allocate, and the host pin. */
+EXPORTED void fake_leave_room(int64_t on_card, int64_t pinned) {
+    LOCKED;
+    card_capacity = card_bytes[0] + on_card;
+    pinned_capacity = pinned_bytes + pinned;
+}
+
+queue *queue_of(void *stream) {
+    static queue *legacy;
+    if (stream != GP_LEGACY_STREAM)
+        return stream;
+    return legacy ? legacy : (legacy = queue_create());
+}
+
+static region **region_at(const void *address) {
+    region **link = &regions;
+    while (*link && !((const char *)address >= (*link)->start &&
+                      (const char *)address < (*link)->start + (*link)->bytes))
+        link = &(*link)->next;
+    return link;
+}
+
+bool reachable(const void *address) {
+    faults += !*region_at(address);
+    return *region_at(address) != NULL;
+}
+
+static gp_status add_region(void *start, int64_t bytes, gp_space space) {
+    region *made = malloc(sizeof *made);
+    if (!made)
+        return gp_fail(GP_NO_MEMORY, "out of host memory");
+    *made = (region){start, bytes, space, *(int *)current_context, regions};
+    regions = made;
+    return GP_OK;
+}
+
+static region remove_region(const void *start) {
+    region **link = region_at(start), *found = *link;
+    if (!found)
+        abort();
+    region removed = *found;
+    *link = found->next;
+    free(found);
+    return removed;
+}
+
+static gp_status count(int *cards) {
+    *cards = CARDS;
+    return GP_OK;
+}
+
+static gp_status describe(int card, gp_card_facts *facts) {
+    (void)card;
+    *facts =
+        (gp_card_facts){.name = "fake device", .multiprocessors = 1, .memory_bytes = CARD_BYTES};
+    return GP_OK;
+}
+
+static gp_status open_card(int card, void **context, void **pool) {
+    *context = *pool = &card_numbers[card];
+    return GP_OK;
+}
+
+static void *swap_context(void *context) {
+    void *previous = current_context;
+    current_context = context;
+    return previous;
+}
+
+static gp_status synchronize(void) {
+    LOCKED;
+    run_everything();
+    return GP_OK;
+}
+
+static gp_status allocate_managed(int64_t bytes, void **data) {
+    MAY_FAIL(ALLOCATES);
+    int64_t *used = &card_bytes[*(int *)current_context];
+    char *guarded = *used + bytes <= card_capacity
+                        ? aligned_alloc(GUARD, (size_t)gp_round_up(bytes + 2L * GUARD, GUARD))
+                        : NULL;
+    if (!guarded || add_region(guarded + GUARD, bytes, GP_DEVICE) != GP_OK) {
+        free(guarded);
+        return gp_fail(GP_NO_MEMORY, "the fake device is full");
+    }
+    memset(guarded, GUARD_BYTE, GUARD);
+    memset(guarded + GUARD, POISON, (size_t)bytes);
+    memset(guarded + GUARD + bytes, GUARD_BYTE, GUARD);
+    *used += bytes;
+    *data = guarded + GUARD;
+    return GP_OK;
+}
+
+static gp_status allocate(void *pool, void *stream, int64_t bytes, void **data) {
+    (void)pool, (void)stream;
+    return allocate_managed(bytes, data);
+}
+
+static void run_release(void *address) {
+    region freed = remove_region(*(void **)address);
+    for (int i = 0; i < GUARD; i++)
+        faults +=
+            freed.start[i - GUARD] != GUARD_BYTE || freed.start[freed.bytes + i] != GUARD_BYTE;
+    card_bytes[freed.card] -= freed.bytes;
+    free(freed.start - GUARD);
+}
+
+static void release(void *stream, void *data) {
+    LOCKED;
+    queue_add(queue_of(stream), run_release, (const void *)&data, sizeof data);
+}
+
+static void release_managed(void *data) {
+    LOCKED;
+    run_release((void *)&data);
+}
+
+static int64_t pool_bytes(void *pool) {
+    LOCKED;
+    return card_bytes[*(int *)pool];
+}
+
+static void pool_trim(void *pool, int64_t bytes_to_keep) {
+    (void)pool, (void)bytes_to_keep;
+}
+
+static gp_status prefetch(void *stream, void *data, int64_t bytes, int card) {
+    (void)stream, (void)card;
+    MAY_FAIL(OTHER);
+    reachable((char *)data + bytes - 1);
+    return GP_OK;
+}
+
+static gp_status pin(void *data, int64_t bytes) {
+    MAY_FAIL(ALLOCATES);
+    if (bytes > pinned_capacity - pinned_bytes)
+        return gp_fail(GP_NO_MEMORY, "the fake device can pin no more");
+    pinned_bytes += bytes;
+    memset(data, POISON, (size_t)bytes);
+    return add_region(data, bytes, GP_PINNED);
+}
+
+static void unpin(void *data) {
+    LOCKED;
+    pinned_bytes -= remove_region(data).bytes;
+}
+
+static void locate(const void *address, gp_space *space, int *card) {
+    LOCKED;
+    const region *found = *region_at(address);
+    *space = found ? found->space : GP_PAGEABLE;
+    *card = found ? found->card : -1;
+}
+
+static void run_transfer(void *arguments) {
+    const gp_transfer *t = arguments;
+    faults += t->rows > 1 && gp_min(t->to_pitch, t->from_pitch) < t->row_bytes;
+    for (int64_t row = 0; row < t->rows && reachable(t->to) && reachable(t->from); row++)
+        memcpy((char *)t->to + row * t->to_pitch, (const char *)t->from + row * t->from_pitch,
+               (size_t)t->row_bytes);
+}
+
+static gp_status transfer(void *stream, const gp_transfer *rows) {
+    MAY_FAIL(QUEUES);
+    if (!work_is_dropped())
+        queue_add(queue_of(stream), run_transfer, rows, sizeof *rows);
+    return GP_OK;
+}
+
+static gp_status zero(void *stream, void *data, int64_t bytes) {
+    (void)stream;
+    MAY_FAIL(OTHER);
+    memset(data, 0, (size_t)bytes);
+    return GP_OK;
+}
+
+static gp_status stream_create(void **stream) {
+    MAY_FAIL(OTHER);
+    *stream = queue_create();
+    return GP_OK;
+}
+
+static void stream_destroy(void *stream) {
+    (void)stream;
+}
+
+static gp_status stream_card(void *stream, int *card) {
+    (void)stream;
+    *card = *(int *)current_context;
+    return GP_OK;
+}
+
+/* A real wait reports an error only once the work has stopped, so this one drains first. */
+static gp_status stream_synchronize(void *stream) {
+    {
+        LOCKED;
+        run_until(queue_end(queue_of(stream)));
+    }
+    MAY_FAIL(WAITS);
+    return GP_OK;
+}
+
+static gp_status stream_query(void *stream, bool *done) {
+    MAY_FAIL(OTHER);
+    *done = mark_reached(queue_end(queue_of(stream)));
+    return GP_OK;
+}
+
+static gp_status stream_wait(void *stream, void *event) {
+    MAY_FAIL(OTHER);
+    queue_add_wait(queue_of(stream), *(mark *)event);
+    return GP_OK;
+}
+
+static gp_status event_create(bool timed, void **event) {
+    (void)timed;
+    MAY_FAIL(OTHER);
+    *event = calloc(1, sizeof(mark));
+    live_events += *event != NULL;
+    return *event ? GP_OK : gp_fail(GP_NO_MEMORY, "out of host memory");
+}
+
+static void event_destroy(void *event) {
+    LOCKED;
+    live_events--;
+    free(event);
+}
+
+static gp_status event_record(void *event, void *stream) {
+    MAY_FAIL(OTHER);
+    *(mark *)event = queue_end(queue_of(stream));
+    return GP_OK;
+}
+
+static gp_status event_synchronize(void *event) {
+    {
+        LOCKED;
+        run_until(*(mark *)event);
+    }
+    MAY_FAIL(WAITS);
+    return GP_OK;
+}
+
+static gp_status event_query(void *event, bool *done) {
+    LOCKED;
+    *done = mark_reached(*(mark *)event);
+    return GP_OK;
+}
+
+static gp_status event_elapsed(void *earlier, void *later, float *milliseconds) {
+    (void)earlier, (void)later;
+    *milliseconds = NAN;
+    return gp_fail(GP_CUDA_FAILED, "the fake device keeps no time");
+}
+
+const gp_driver gp_gpu = GP_DRIVER_TABLE(&fake_kernels);
+
+void gp_trace_push(const char *name) {
+    (void)name;
+}
+
+void gp_trace_pop(void) {}
