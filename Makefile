@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -q -n 2 --dist worksteal
 COMMA := ,
-# Machine code runs on later cards of its generation too, and the last also gets PTX.
+# Machine code runs on later GPUs of its generation too, and the last also gets PTX.
 WHEEL_ARCHS ?= 75 80 90 100 120
 NATIVE_FILES = $(shell find csrc cuda tests benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
@@ -15,7 +15,7 @@ NATIVE_FILES = $(shell find csrc cuda tests benchmarks -name '*.[ch]' -o -name '
 demo: build $(VENV)/has-demo
 	$(BIN)/python -m pygpuprim demo $(FILE)
 
-# The later runs drive the GPU pipeline through a stand-in for the card.
+# The later runs drive the GPU pipeline through a stand-in for the GPU.
 test: build $(VENV)/has-test
 	$(PYTEST)
 	$(PYTEST) --fake-gpu

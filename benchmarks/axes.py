@@ -43,12 +43,12 @@ def _check_sums(
 
 def _sweep(bench: Bench, title: str, host: np.ndarray, where: gp.Predicate | None = None) -> None:
     heading(f"Sums along an axis, 1 GiB of {title}, by events")
-    on_card, copy_ms_per_byte = gp.to_device(host), bench.copy_ms(2 << 30) / (2 << 30)
+    on_gpu, copy_ms_per_byte = gp.to_device(host), bench.copy_ms(2 << 30) / (2 << 30)
     for width in WIDTHS:
         long = host.size // width
         for name, shape in (f"n x {width}", (long, width)), (f"{width} x n", (width, long)):
             for axis in 0, 1:
-                call = functools.partial(gp.sum, _table(on_card, shape), axis, where=where)
+                call = functools.partial(gp.sum, _table(on_gpu, shape), axis, where=where)
                 sums = call()
                 _check_sums(name, sums, _table(host, shape), axis, where)
                 traffic = math.prod(shape) * host.itemsize + sums.nbytes

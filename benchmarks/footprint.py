@@ -59,4 +59,4 @@ def measure() -> None:
         call()
         pinned, device, _ = (np.array(gp.memory_usage()) - before) / 2**20
         ROWS.append({"job": name, "pinned_mib": pinned, "device_mib": device})
-        print(f"  {name} of 1 GiB holds {pinned:.0f} MiB pinned and {device:.0f} MiB on the card")
+        print(f"  {name} of 1 GiB holds {pinned:.0f} MiB pinned and {device:.0f} MiB on the GPU")

@@ -84,14 +84,14 @@ def numpy_ms(job: Job, side: int) -> float:
 def link_ms(up: int, down: int) -> float:
     """Bare copies of that many GiB from and to pinned memory, both ways at once."""
     streams = gp.Stream(), gp.Stream()
-    host, card = (gp.empty((2, 1 << 30), "u1", memory=memory) for memory in ("pinned", "device"))
+    host, gpu = (gp.empty((2, 1 << 30), "u1", memory=memory) for memory in ("pinned", "device"))
     gp.Event().record().synchronize()
 
     def copy() -> None:
         for _ in range(up):
-            _core.transfer(streams[0]._capsule, address(card), host.ctypes.data, 1 << 30)
+            _core.transfer(streams[0]._capsule, address(gpu), host.ctypes.data, 1 << 30)
         for _ in range(down):
-            _core.transfer(streams[1]._capsule, host[1].ctypes.data, address(card[1]), 1 << 30)
+            _core.transfer(streams[1]._capsule, host[1].ctypes.data, address(gpu[1]), 1 << 30)
         for stream in streams:
             stream.synchronize()
 
@@ -143,11 +143,11 @@ def through_the_gpu() -> None:
 
     heading("Transfers and pinned operands, 1 GiB (wall clock)")
     x, out = normals(), np.empty_like(normals())
-    on_card = gp.to_device(x)
-    check("to_numpy", on_card.to_numpy(out), x)
+    on_gpu = gp.to_device(x)
+    check("to_numpy", on_gpu.to_numpy(out), x)
     row("to_device", wall_ms(lambda: gp.to_device(x)), {"link": upload})
-    row("to_numpy, fresh", wall_ms(on_card.to_numpy), {"link": download})
-    row("to_numpy, reused out", wall_ms(lambda: on_card.to_numpy(out)), {"link": download})
+    row("to_numpy, fresh", wall_ms(on_gpu.to_numpy), {"link": download})
+    row("to_numpy, reused out", wall_ms(lambda: on_gpu.to_numpy(out)), {"link": download})
     px, py, pout = (gp.empty(x.shape, x.dtype, memory="pinned") for _ in range(3))
     px[:], py[:] = x, normals(1)
     check("pinned sum", gp.sum(px, device="cuda"), reference_sum(x))

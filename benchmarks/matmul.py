@@ -24,7 +24,7 @@ def _check(name: str, result: Any, a: np.ndarray, b: np.ndarray) -> None:
         raise SystemExit(f"{name}: wrong result")
 
 
-def _on_the_card(
+def _on_the_gpu(
     name: str, arrays: list[np.ndarray], operands: Callable[..., Any] = lambda a, b: (a, b)
 ) -> None:
     a, b = operands(*map(gp.to_device, arrays))
@@ -56,16 +56,16 @@ def _host_to_host(name: str, a: np.ndarray, b: np.ndarray) -> None:
 def beside_cublas() -> None:
     heading("Matrix products on the GPU, float32 unless named, by wall clock with a wait")
     square, tall = [_matrix(8192, 8192, seed) for seed in (0, 1)], normals().reshape(-1, 64)
-    _on_the_card("8192^2", square)
-    _on_the_card("8192^2, a @ b.T", square, lambda a, b: (a, b.T))
-    _on_the_card("8192^2, float64", [matrix.astype("f8") for matrix in square])
-    _on_the_card("1000^2", [_matrix(1000, 1000, seed) for seed in (0, 1)])
-    _on_the_card("n x 64 by 64 x 16", [tall, _matrix(64, 16, 1)])
-    _on_the_card("X.T @ X, n x 64", [tall], lambda x: (x.T, x))
-    _on_the_card("X.T @ X, n x 8", [tall.reshape(-1, 8)], lambda x: (x.T, x))
-    _on_the_card("n x 64 by a vector", [tall, normals(1)[:64]])
-    _on_the_card("64 x n by a vector", [tall, normals(1)[: len(tall)]], lambda x, v: (x.T, v))
-    _on_the_card("16384^2 by a vector", [tall.reshape(16384, -1), normals(1)[:16384]])
+    _on_the_gpu("8192^2", square)
+    _on_the_gpu("8192^2, a @ b.T", square, lambda a, b: (a, b.T))
+    _on_the_gpu("8192^2, float64", [matrix.astype("f8") for matrix in square])
+    _on_the_gpu("1000^2", [_matrix(1000, 1000, seed) for seed in (0, 1)])
+    _on_the_gpu("n x 64 by 64 x 16", [tall, _matrix(64, 16, 1)])
+    _on_the_gpu("X.T @ X, n x 64", [tall], lambda x: (x.T, x))
+    _on_the_gpu("X.T @ X, n x 8", [tall.reshape(-1, 8)], lambda x: (x.T, x))
+    _on_the_gpu("n x 64 by a vector", [tall, normals(1)[:64]])
+    _on_the_gpu("64 x n by a vector", [tall, normals(1)[: len(tall)]], lambda x, v: (x.T, v))
+    _on_the_gpu("16384^2 by a vector", [tall.reshape(16384, -1), normals(1)[:16384]])
     heading("Matrix products, NumPy in and NumPy out, through the GPU")
     _host_to_host("8192^2", *square)
     _host_to_host("n x 64 by 64 x 16", tall, _matrix(64, 16, 1))

@@ -54,9 +54,9 @@ class Toolkit:
             ptx = max(machine_code)
         else:
             local = _output("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
-            cards = {int(major + minor) for major, minor in re.findall(r"(\d+)\.(\d)", local)}
-            machine_code = sorted(cards.intersection(supported))
-            if machine_code and len(machine_code) == len(cards):
+            gpus = {int(major + minor) for major, minor in re.findall(r"(\d+)\.(\d)", local)}
+            machine_code = sorted(gpus.intersection(supported))
+            if machine_code and len(machine_code) == len(gpus):
                 ptx = max(machine_code)
             else:  # __grid_constant__ needs 7.0
                 machine_code, ptx = [90], min(number for number in supported if number >= 70)

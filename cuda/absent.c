@@ -1,13 +1,13 @@
-/* Stands in for this folder in a build without CUDA. With no card, nothing else is ever called. */
+/* Stands in for this folder in a build without CUDA. With no GPU, nothing else is ever called. */
 #include "backend/driver.h"
 #include "base/trace.h"
 
-static gp_status count(int *cards) {
-    *cards = 0;
+static gp_status count(int *gpus) {
+    *gpus = 0;
     return gp_fail(GP_NO_DEVICE, "pygpuprim was built for the CPU alone (PYGPUPRIM_CUDA=0)");
 }
 
-const gp_driver gp_gpu = {.count = count};
+const gp_driver_table gp_driver = {.count = count};
 
 void gp_trace_push(const char *name) {
     (void)name;

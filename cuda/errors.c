@@ -26,7 +26,7 @@ gp_status gp_cuda_status(cudaError_t code, const char *call) {
                       (int)code, cudaGetErrorString(code), advice),
               code);
     if (ends_the_context(code))
-        gp_card_lose_current();
+        gp_gpu_lose_current();
     return status;
 }
 

@@ -9,22 +9,22 @@
 extern "C" {
 #endif
 
-gp_status gp_cuda_reduce(const gp_launch *launch, const gp_reduce_args *args);
-gp_status gp_cuda_sum_exactly(const gp_launch *launch, const gp_reduce_args *args);
-gp_status gp_cuda_saxpy(const gp_launch *launch, const gp_saxpy_args *args);
-gp_status gp_cuda_promote(const gp_launch *launch, const gp_promote_args *args);
-gp_status gp_cuda_copy(const gp_launch *launch, const gp_copy_args *args);
-gp_status gp_cuda_test(const gp_launch *launch, const gp_test_args *args);
-gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args);
-gp_status gp_cuda_random(const gp_launch *launch, const gp_random_args *args);
-gp_status gp_cuda_scan(const gp_launch *launch, const gp_scan_args *args);
-gp_status gp_cuda_histogram(const gp_launch *launch, const gp_histogram_args *args);
-gp_status gp_cuda_group(const gp_launch *launch, const gp_group_args *args);
-gp_status gp_cuda_finish_groups(const gp_launch *launch, const gp_finish_groups_args *args);
-gp_status gp_cuda_matmul(const gp_launch *launch, const gp_matmul_args *args);
-gp_status gp_cuda_churn(const gp_launch *launch, const gp_churn_args *args);
+gp_status gp_cuda_reduce(const gp_context *context, const gp_reduce_args *args);
+gp_status gp_cuda_sum_exactly(const gp_context *context, const gp_reduce_args *args);
+gp_status gp_cuda_saxpy(const gp_context *context, const gp_saxpy_args *args);
+gp_status gp_cuda_promote(const gp_context *context, const gp_promote_args *args);
+gp_status gp_cuda_copy(const gp_context *context, const gp_copy_args *args);
+gp_status gp_cuda_mask(const gp_context *context, const gp_mask_args *args);
+gp_status gp_cuda_copy_if(const gp_context *context, const gp_copy_if_args *args);
+gp_status gp_cuda_random(const gp_context *context, const gp_random_args *args);
+gp_status gp_cuda_cumsum(const gp_context *context, const gp_cumsum_args *args);
+gp_status gp_cuda_histogram(const gp_context *context, const gp_histogram_args *args);
+gp_status gp_cuda_group_sum(const gp_context *context, const gp_group_sum_args *args);
+gp_status gp_cuda_group_sum_finish(const gp_context *context, const gp_group_sum_finish_args *args);
+gp_status gp_cuda_matmul(const gp_context *context, const gp_matmul_args *args);
+gp_status gp_cuda_busy_loop(const gp_context *context, const gp_busy_loop_args *args);
 
-/* Whether this build has code that the current card can run. */
+/* Whether this build has code that the current GPU can run. */
 cudaError_t gp_cuda_probe(void);
 
 #ifdef __cplusplus

@@ -7,17 +7,17 @@
 
 /* The runtime can only select a device, which creates a context there. Putting back exactly what a
    thread had, even nothing, takes these from the driver that the runtime has loaded. */
-static int (*get_context)(void **context);
-static int (*set_context)(void *context);
+static int (*get_context)(void **cuda_context);
+static int (*set_context)(void *cuda_context);
 
 static void ignore(cudaError_t code) {
     if (code != cudaSuccess)
         (void)cudaGetLastError();
 }
 
-static gp_status count(int *cards) {
-    cudaError_t code = cudaGetDeviceCount(cards);
-    if (code != cudaSuccess || *cards == 0)
+static gp_status count(int *gpus) {
+    cudaError_t code = cudaGetDeviceCount(gpus);
+    if (code != cudaSuccess || *gpus == 0)
         return gp_cuda_unavailable(code == cudaSuccess ? cudaErrorNoDevice : code);
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (driver) {
@@ -27,46 +27,46 @@ static gp_status count(int *cards) {
     return get_context && set_context ? GP_OK : gp_cuda_unavailable(cudaErrorStubLibrary);
 }
 
-static gp_status describe(int card, gp_card_facts *facts) {
+static gp_status describe(int gpu, gp_gpu_facts *facts) {
     struct cudaDeviceProp found;
-    GP_TRY(GP_CUDA(cudaGetDeviceProperties, &found, card));
-    *facts = (gp_card_facts){.major = found.major,
-                             .minor = found.minor,
-                             .multiprocessors = found.multiProcessorCount,
-                             .copy_engines = found.asyncEngineCount,
-                             .bus_bits = found.memoryBusWidth,
-                             .max_threads_per_block = found.maxThreadsPerBlock,
-                             .shared_bytes_per_block = (int)found.sharedMemPerBlockOptin,
-                             .memory_bytes = (int64_t)found.totalGlobalMem};
+    GP_TRY(GP_CUDA(cudaGetDeviceProperties, &found, gpu));
+    *facts = (gp_gpu_facts){.major = found.major,
+                            .minor = found.minor,
+                            .multiprocessors = found.multiProcessorCount,
+                            .copy_engines = found.asyncEngineCount,
+                            .bus_bits = found.memoryBusWidth,
+                            .max_threads_per_block = found.maxThreadsPerBlock,
+                            .shared_bytes_per_block = (int)found.sharedMemPerBlockOptin,
+                            .memory_bytes = (int64_t)found.totalGlobalMem};
     memcpy(facts->max_grid, found.maxGridSize, sizeof facts->max_grid);
     (void)snprintf(facts->name, sizeof facts->name, "%s", found.name);
-    return GP_CUDA(cudaDeviceGetAttribute, &facts->memory_khz, cudaDevAttrMemoryClockRate, card);
+    return GP_CUDA(cudaDeviceGetAttribute, &facts->memory_khz, cudaDevAttrMemoryClockRate, gpu);
 }
 
-static void *swap_context(void *context) {
+static void *swap_context(void *cuda_context) {
     void *previous = NULL;
-    if (get_context(&previous) != 0 || previous != context)
-        set_context(context);
+    if (get_context(&previous) != 0 || previous != cuda_context)
+        set_context(cuda_context);
     return previous;
 }
 
-static gp_status require(int card, enum cudaDeviceAttr attribute, const char *feature) {
+static gp_status require(int gpu, enum cudaDeviceAttr attribute, const char *feature) {
     int supported = 0;
-    GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &supported, attribute, card));
-    return supported ? GP_OK : gp_fail(GP_NO_DEVICE, "cuda:%d does not support %s", card, feature);
+    GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &supported, attribute, gpu));
+    return supported ? GP_OK : gp_fail(GP_NO_DEVICE, "cuda:%d does not support %s", gpu, feature);
 }
 
-static gp_status open_current(int card, void **context, void **pool) {
-    cudaError_t code = cudaSetDevice(card);
+static gp_status open_current(int gpu, void **cuda_context, void **pool) {
+    cudaError_t code = cudaSetDevice(gpu);
     if (code == cudaSuccess)
         code = gp_cuda_probe();
     if (code != cudaSuccess)
         return gp_cuda_unavailable(code);
-    get_context(context);
+    get_context(cuda_context);
 
     struct cudaMemPoolProps properties = {
         .allocType = cudaMemAllocationTypePinned,
-        .location = {.type = cudaMemLocationTypeDevice, .id = card}};
+        .location = {.type = cudaMemLocationTypeDevice, .id = gpu}};
     cudaMemPool_t created;
     GP_TRY(GP_CUDA(cudaMemPoolCreate, &created, &properties));
     *pool = created;
@@ -78,11 +78,11 @@ static gp_status open_current(int card, void **context, void **pool) {
                    &no);
 }
 
-static gp_status open_card(int card, void **context, void **pool) {
-    GP_TRY(require(card, cudaDevAttrMemoryPoolsSupported, "memory pools"));
-    GP_TRY(require(card, cudaDevAttrCanUseHostPointerForRegisteredMem, "mapping host memory"));
+static gp_status open_gpu(int gpu, void **cuda_context, void **pool) {
+    GP_TRY(require(gpu, cudaDevAttrMemoryPoolsSupported, "memory pools"));
+    GP_TRY(require(gpu, cudaDevAttrCanUseHostPointerForRegisteredMem, "mapping host memory"));
     void *previous = swap_context(NULL);
-    gp_status status = open_current(card, context, pool);
+    gp_status status = open_current(gpu, cuda_context, pool);
     swap_context(previous);
     return status;
 }
@@ -121,14 +121,14 @@ static void release_managed(void *data) {
     ignore(cudaFree(data));
 }
 
-static gp_status prefetch(void *stream, void *data, int64_t bytes, int card) {
+static gp_status prefetch(void *stream, void *data, int64_t bytes, int gpu) {
 #if CUDART_VERSION >= 13000
-    struct cudaMemLocation target = {.type = card < 0 ? cudaMemLocationTypeHost
-                                                      : cudaMemLocationTypeDevice,
-                                     .id = card < 0 ? 0 : card};
+    struct cudaMemLocation target = {.type = gpu < 0 ? cudaMemLocationTypeHost
+                                                     : cudaMemLocationTypeDevice,
+                                     .id = gpu < 0 ? 0 : gpu};
     return GP_CUDA(cudaMemPrefetchAsync, data, (size_t)bytes, target, 0, stream);
 #else
-    return GP_CUDA(cudaMemPrefetchAsync, data, (size_t)bytes, card < 0 ? cudaCpuDeviceId : card,
+    return GP_CUDA(cudaMemPrefetchAsync, data, (size_t)bytes, gpu < 0 ? cudaCpuDeviceId : gpu,
                    stream);
 #endif
 }
@@ -142,13 +142,13 @@ static void unpin(void *data) {
     ignore(cudaHostUnregister(data));
 }
 
-static void locate(const void *address, gp_space *space, int *card) {
+static void locate(const void *address, gp_space *space, int *gpu) {
     struct cudaPointerAttributes found = {.type = cudaMemoryTypeUnregistered};
     ignore(cudaPointerGetAttributes(&found, address));
     *space = found.type == cudaMemoryTypeUnregistered ? GP_PAGEABLE
              : found.type == cudaMemoryTypeHost       ? GP_PINNED
                                                       : GP_DEVICE;
-    *card = found.device;
+    *gpu = found.device;
 }
 
 static gp_status transfer(void *stream, const gp_transfer *t) {
@@ -171,12 +171,12 @@ static void stream_destroy(void *stream) {
     ignore(cudaStreamDestroy(stream));
 }
 
-static gp_status stream_card(void *stream, int *card) {
+static gp_status stream_gpu(void *stream, int *gpu) {
 #if CUDART_VERSION >= 12080
     if (stream != GP_LEGACY_STREAM)
-        return GP_CUDA(cudaStreamGetDevice, stream, card);
+        return GP_CUDA(cudaStreamGetDevice, stream, gpu);
 #else
-    (void)stream, (void)card;
+    (void)stream, (void)gpu;
 #endif
     return GP_OK;
 }
@@ -232,15 +232,15 @@ static const gp_kernels kernels = {
     .saxpy = gp_cuda_saxpy,
     .promote = gp_cuda_promote,
     .copy = gp_cuda_copy,
-    .test = gp_cuda_test,
-    .compact = gp_cuda_compact,
+    .mask = gp_cuda_mask,
+    .copy_if = gp_cuda_copy_if,
     .random = gp_cuda_random,
-    .scan = gp_cuda_scan,
+    .cumsum = gp_cuda_cumsum,
     .histogram = gp_cuda_histogram,
-    .group = gp_cuda_group,
-    .finish_groups = gp_cuda_finish_groups,
+    .group_sum = gp_cuda_group_sum,
+    .group_sum_finish = gp_cuda_group_sum_finish,
     .matmul = gp_cuda_matmul,
-    .churn = gp_cuda_churn,
+    .busy_loop = gp_cuda_busy_loop,
 };
 
-const gp_driver gp_gpu = GP_DRIVER_TABLE(&kernels);
+const gp_driver_table gp_driver = GP_DRIVER_TABLE(&kernels);

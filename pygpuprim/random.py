@@ -51,7 +51,7 @@ def _in_numpys_order(out: Array) -> Array:
     """NumPy fills a Fortran-ordered `out` in the order of its memory."""
     turned = out.T
     steps = zip(turned.shape, turned.strides, c_strides(turned.shape, out.itemsize), strict=True)
-    return turned if all(n == 1 or own == gapless for n, own, gapless in steps) else out
+    return turned if all(n == 1 or own == contiguous for n, own, contiguous in steps) else out
 
 
 class Generator:
@@ -103,13 +103,13 @@ class Generator:
         target = None if out is None else as_output(out, None if size is None else shape, dtype)
         placement = place("random", device, stream, progress, _NOTHING, out=target, gpu_pays=False)
         if target is None:
-            if device is not None and placement.card != CPU and size is not None:
-                placement = with_stream(placement)._replace(on_card=True)
+            if device is not None and placement.gpu != CPU and size is not None:
+                placement = with_stream(placement)._replace(on_gpu=True)
             target = new_result(placement, shape, dtype)
         draws = self._claim(target.size, kind == _UNIFORM and dtype == np.float32)
         request = kind, *self._key, low % 2**64, span, *draws
         filled = _in_numpys_order(target) if kind == _UNIFORM else target
-        _core.fill_random(placement, request, filled, out is None)
+        _core.random(placement, request, filled, out is None)
         if out is not None:
             return out
         if size is not None:

@@ -121,11 +121,11 @@ def delay():
         yield lambda stream: None
         return
     cell, warm = gp.empty(1, "u4"), gp.to_device([1.0])
-    gp.sum(gp.saxpy(1, warm, warm), keepdims=True).item()  # loading a kernel may wait for the card
+    gp.sum(gp.saxpy(1, warm, warm), keepdims=True).item()  # loading a kernel may wait for the GPU
 
     def hold_up(stream):
         own = gp._runtime.streams.choose_stream(stream, 0)
-        _core.churn(own._capsule, cell._operand[1], 1, 3, 1, 50_000_000)
+        _core.busy_loop(own._capsule, cell._operand[1], 1, 3, 1, 50_000_000)
 
     yield hold_up
     gp.trim()

@@ -15,7 +15,7 @@ typedef struct {
     int memory_khz, bus_bits;
     int max_threads_per_block, shared_bytes_per_block, max_grid[3];
     int64_t memory_bytes;
-} gp_card_facts;
+} gp_gpu_facts;
 
 /* `rows` runs of `row_bytes`, between host and device memory in either direction. */
 typedef struct {
@@ -27,11 +27,11 @@ typedef struct {
 typedef struct {
     const gp_kernels *kernels;
 
-    gp_status (*count)(int *cards);
-    gp_status (*describe)(int card, gp_card_facts *facts);
-    gp_status (*open_card)(int card, void **context, void **pool);
-    /* Makes `context` this thread's, and returns the one it had. The calls below need it. */
-    void *(*swap_context)(void *context);
+    gp_status (*count)(int *gpus);
+    gp_status (*describe)(int gpu, gp_gpu_facts *facts);
+    gp_status (*open_gpu)(int gpu, void **cuda_context, void **pool);
+    /* Makes `cuda_context` this thread's, and returns the one it had. The calls below need it. */
+    void *(*swap_context)(void *cuda_context);
     gp_status (*synchronize)(void);
 
     gp_status (*allocate)(void *pool, void *stream, int64_t bytes, void **data);
@@ -40,16 +40,16 @@ typedef struct {
     void (*pool_trim)(void *pool, int64_t bytes_to_keep);
     gp_status (*allocate_managed)(int64_t bytes, void **data);
     void (*release_managed)(void *data);
-    gp_status (*prefetch)(void *stream, void *data, int64_t bytes, int card); /* -1: the host */
+    gp_status (*prefetch)(void *stream, void *data, int64_t bytes, int gpu); /* -1: the host */
     gp_status (*pin)(void *data, int64_t bytes); /* kernels then reach it at the same address */
     void (*unpin)(void *data);
-    void (*locate)(const void *address, gp_space *space, int *card);
+    void (*locate)(const void *address, gp_space *space, int *gpu);
     gp_status (*transfer)(void *stream, const gp_transfer *transfer);
     gp_status (*zero)(void *stream, void *data, int64_t bytes);
 
     gp_status (*stream_create)(void **stream);
     void (*stream_destroy)(void *stream);
-    gp_status (*stream_card)(void *stream, int *card); /* leaves `*card` if it cannot tell */
+    gp_status (*stream_gpu)(void *stream, int *gpu); /* leaves `*gpu` if it cannot tell */
     gp_status (*stream_synchronize)(void *stream);
     gp_status (*stream_query)(void *stream, bool *done);
     gp_status (*stream_wait)(void *stream, void *event);
@@ -60,14 +60,14 @@ typedef struct {
     gp_status (*event_synchronize)(void *event);
     gp_status (*event_query)(void *event, bool *done);
     gp_status (*event_elapsed)(void *earlier, void *later, float *milliseconds);
-} gp_driver;
+} gp_driver_table;
 
 /* Fills the table from functions named like its members. */
 #define GP_DRIVER_TABLE(kernels)                                                                   \
     {kernels,                                                                                      \
      count,                                                                                        \
      describe,                                                                                     \
-     open_card,                                                                                    \
+     open_gpu,                                                                                     \
      swap_context,                                                                                 \
      synchronize,                                                                                  \
      allocate,                                                                                     \
@@ -84,7 +84,7 @@ typedef struct {
      zero,                                                                                         \
      stream_create,                                                                                \
      stream_destroy,                                                                               \
-     stream_card,                                                                                  \
+     stream_gpu,                                                                                   \
      stream_synchronize,                                                                           \
      stream_query,                                                                                 \
      stream_wait,                                                                                  \
@@ -96,6 +96,6 @@ typedef struct {
      event_elapsed}
 
 /* Defined by whichever GPU back end is linked in. */
-extern const gp_driver gp_gpu;
+extern const gp_driver_table gp_driver;
 
 #endif

@@ -1,5 +1,5 @@
 /* The table through which a back end computes. A kernel works on one chunk, whose items are
-   aligned, gapless and at least one, unless it says otherwise. It never allocates or waits. */
+   aligned, contiguous and at least one, unless it says otherwise. It never allocates or waits. */
 #ifndef GP_KERNELS_H
 #define GP_KERNELS_H
 
@@ -13,7 +13,7 @@
 
 enum {
     GP_WORKSPACE_BYTES = 1 << 17,
-    GP_COMPACT_SLACK = 64, /* bytes past the kept items that the CPU's compaction may overwrite */
+    GP_COPY_IF_SLACK = 64, /* bytes past the kept items that the CPU's copy_if may overwrite */
 };
 
 /* Where a kernel runs. The CPU's kernels ignore it. */
@@ -21,7 +21,7 @@ typedef struct {
     void *stream;
     void *workspace; /* the stream's own: zero at first, and ready for reuse after each kernel */
     int multiprocessors;
-} gp_launch;
+} gp_context;
 
 typedef struct {
     gp_dtype dtype;
@@ -41,7 +41,7 @@ typedef struct {
 /* Any strides, as left by gp_views_simplify_copy. */
 typedef struct {
     gp_view to, from;
-    bool bypass_cache; /* this core will not read `to` again */
+    bool non_temporal; /* this core will not read `to` again */
 } gp_copy_args;
 
 typedef struct {
@@ -49,7 +49,7 @@ typedef struct {
     int64_t itemsize, count; /* items of 1, 2, 4 or 8 bytes */
     uint8_t *mask;
     gp_predicate predicate;
-} gp_test_args;
+} gp_mask_args;
 
 typedef struct {
     const void *x;
@@ -60,11 +60,11 @@ typedef struct {
     void *out;
     int64_t capacity; /* a GPU stores no more items than this; the CPU needs room for all */
     int64_t *kept;
-    void *scratch; /* of gp_compact_scratch_bytes */
+    void *scratch; /* of gp_copy_if_scratch_bytes */
     gp_predicate predicate;
-} gp_compact_args;
+} gp_copy_if_args;
 
-GP_INLINE int64_t gp_compact_scratch_bytes(int64_t count) {
+GP_INLINE int64_t gp_copy_if_scratch_bytes(int64_t count) {
     return 64 + count / 256;
 }
 
@@ -98,20 +98,20 @@ typedef struct {
     gp_dtype dtype, result_dtype;
     int64_t outer, rows, columns;
     const void *x;
-    void *out;                     /* may be x; NULL to find just the totals */
-    const gp_running_sum *carries; /* what each line starts from; may be NULL */
-    gp_running_sum *totals;        /* of each line, if there is no `out` */
-    void *scratch;                 /* of gp_scan_scratch_bytes */
-} gp_scan_args;
+    void *out;                      /* may be x; NULL to find just the totals */
+    const gp_cumsum_total *carries; /* what each line starts from; may be NULL */
+    gp_cumsum_total *totals;        /* of each line, if there is no `out` */
+    void *scratch;                  /* of gp_cumsum_scratch_bytes */
+} gp_cumsum_args;
 
 /* How many totals of parts of lines a GPU may keep. */
 GP_INLINE int64_t gp_most_slice_totals(int64_t items) {
     return gp_min(items / 64, 1 << 19);
 }
 
-GP_INLINE int64_t gp_scan_scratch_bytes(bool on_card, int64_t items, int64_t lines) {
-    return 8 * (on_card ? gp_max(gp_most_slice_totals(items), items / 2048 + 2)
-                        : gp_min(lines, items / 2 + 1));
+GP_INLINE int64_t gp_cumsum_scratch_bytes(bool on_gpu, int64_t items, int64_t lines) {
+    return 8 * (on_gpu ? gp_max(gp_most_slice_totals(items), items / 2048 + 2)
+                       : gp_min(lines, items / 2 + 1));
 }
 
 /* The next two add to tables that other launches share on a GPU, and that are a thread's own on the
@@ -137,7 +137,7 @@ typedef struct {
     gp_group_table table;
     bool has_predicate;
     gp_predicate predicate;
-} gp_group_args;
+} gp_group_sum_args;
 
 /* Rounds `count` of a table's sums, from output number `first`. */
 typedef struct {
@@ -145,32 +145,32 @@ typedef struct {
     gp_dtype result_dtype;
     int64_t first, count;
     void *out;
-} gp_finish_groups_args;
+} gp_group_sum_finish_args;
 
 /* The overlap demo's load: `rounds` steps of item = item * multiplier + increment. */
 typedef struct {
     uint32_t *items;
     int64_t count;
     uint32_t multiplier, increment, rounds;
-} gp_churn_args;
+} gp_busy_loop_args;
 
 typedef struct {
     /* Results are final: a sum that the fast pass cannot decide is redone exactly. */
-    gp_status (*reduce)(const gp_launch *, const gp_reduce_args *);
-    gp_status (*sum_exactly)(const gp_launch *, const gp_reduce_args *);
-    gp_status (*saxpy)(const gp_launch *, const gp_saxpy_args *);
-    gp_status (*promote)(const gp_launch *, const gp_promote_args *);
-    gp_status (*copy)(const gp_launch *, const gp_copy_args *);
-    gp_status (*test)(const gp_launch *, const gp_test_args *);
-    gp_status (*compact)(const gp_launch *, const gp_compact_args *);
-    gp_status (*random)(const gp_launch *, const gp_random_args *);
-    gp_status (*scan)(const gp_launch *, const gp_scan_args *);
-    gp_status (*histogram)(const gp_launch *, const gp_histogram_args *);
-    gp_status (*group)(const gp_launch *, const gp_group_args *);
-    gp_status (*finish_groups)(const gp_launch *, const gp_finish_groups_args *);
+    gp_status (*reduce)(const gp_context *, const gp_reduce_args *);
+    gp_status (*sum_exactly)(const gp_context *, const gp_reduce_args *);
+    gp_status (*saxpy)(const gp_context *, const gp_saxpy_args *);
+    gp_status (*promote)(const gp_context *, const gp_promote_args *);
+    gp_status (*copy)(const gp_context *, const gp_copy_args *);
+    gp_status (*mask)(const gp_context *, const gp_mask_args *);
+    gp_status (*copy_if)(const gp_context *, const gp_copy_if_args *);
+    gp_status (*random)(const gp_context *, const gp_random_args *);
+    gp_status (*cumsum)(const gp_context *, const gp_cumsum_args *);
+    gp_status (*histogram)(const gp_context *, const gp_histogram_args *);
+    gp_status (*group_sum)(const gp_context *, const gp_group_sum_args *);
+    gp_status (*group_sum_finish)(const gp_context *, const gp_group_sum_finish_args *);
     /* GPUs only. */
-    gp_status (*matmul)(const gp_launch *, const gp_matmul_args *);
-    gp_status (*churn)(const gp_launch *, const gp_churn_args *);
+    gp_status (*matmul)(const gp_context *, const gp_matmul_args *);
+    gp_status (*busy_loop)(const gp_context *, const gp_busy_loop_args *);
 } gp_kernels;
 
 #endif

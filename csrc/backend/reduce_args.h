@@ -11,12 +11,12 @@ typedef struct {
     int64_t outer, row, column;
 } gp_strided;
 
-/* Where the outputs go, gapless and in C order. One of the two arrays is NULL. */
+/* Where the outputs go, contiguous and in C order. One of the two arrays is NULL. */
 typedef struct {
     gp_reduction reduction;
     gp_partial *partials;
     void *results;
-    bool *starved;   /* if not NULL, is set when a result has too few items */
+    bool *too_few;   /* if not NULL, is set when a result has too few items */
     uint64_t serial; /* greater for each launch, so that its kernels can tell their own signals */
 } gp_sink;
 
@@ -50,12 +50,12 @@ GP_INLINE int64_t gp_most_partials(int64_t items, int64_t outputs) {
                   gp_min(outputs, GP_MOST_PARTIALS) * GP_MOST_SLICES);
 }
 
-GP_INLINE int64_t gp_reduce_scratch_bytes(bool on_card, int64_t items, int64_t outputs) {
-    return on_card ? gp_most_partials(items, outputs) * (int64_t)sizeof(gp_partial)
-                   : (int64_t)GP_CPU_REDUCE_SCRATCH;
+GP_INLINE int64_t gp_reduce_scratch_bytes(bool on_gpu, int64_t items, int64_t outputs) {
+    return on_gpu ? gp_most_partials(items, outputs) * (int64_t)sizeof(gp_partial)
+                  : (int64_t)GP_CPU_REDUCE_SCRATCH;
 }
 
-/* Whether the back ends have a kernel of its own for a whole gapless array with no selection. */
+/* Whether the back ends have a kernel of its own for a whole contiguous array with no selection. */
 GP_INLINE bool gp_has_flat_kernel(const gp_reduction *reduction) {
     return reduction->accumulator < GP_MOMENTS &&
            (reduction->accumulator != GP_FLOAT_PRODUCT || gp_is_float(reduction->dtype));
@@ -109,8 +109,8 @@ GP_INLINE bool gp_emit(const gp_sink *sink, gp_accumulator accumulator, int64_t 
         sink->partials[output] = *partial;
         return true;
     }
-    if (sink->starved && partial->count <= sink->reduction.too_few)
-        *sink->starved = true;
+    if (sink->too_few && partial->count <= sink->reduction.too_few_count)
+        *sink->too_few = true;
     uint64_t bits;
     bool decided = gp_finish(&sink->reduction, accumulator, partial, &bits);
     if (decided)

@@ -6,23 +6,24 @@
 #include <stdbool.h>
 #include <unistd.h>
 
-typedef struct team {
-    void (*work)(void *context, int seat);
+typedef struct task {
+    void (*work)(void *context, int worker);
     void *context;
-    int seats, seats_taken, helpers_busy;
+    int workers, workers_joined, helpers_busy;
     pthread_cond_t helpers_left;
-    struct team *next;
-} team;
+    struct task *next;
+} task;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t seat_offered = PTHREAD_COND_INITIALIZER;
-static team *teams;
-static int workers;
+static pthread_cond_t task_offered = PTHREAD_COND_INITIALIZER;
+static task *tasks;
+static int threads_started;
 
-static team *team_with_a_seat(void) {
-    team *neediest = NULL;
-    for (team *t = teams; t; t = t->next)
-        if (t->seats_taken < t->seats && (!neediest || t->seats_taken < neediest->seats_taken))
+static task *task_with_room(void) {
+    task *neediest = NULL;
+    for (task *t = tasks; t; t = t->next)
+        if (t->workers_joined < t->workers &&
+            (!neediest || t->workers_joined < neediest->workers_joined))
             neediest = t;
     return neediest;
 }
@@ -32,15 +33,15 @@ static void *serve(void *unused) {
     pthread_setname_np(pthread_self(), "pygpuprim");
     pthread_mutex_lock(&lock);
     for (;;) {
-        team *joined = team_with_a_seat();
+        task *joined = task_with_room();
         if (!joined) {
-            pthread_cond_wait(&seat_offered, &lock);
+            pthread_cond_wait(&task_offered, &lock);
             continue;
         }
-        int seat = joined->seats_taken++;
+        int worker = joined->workers_joined++;
         joined->helpers_busy++;
         pthread_mutex_unlock(&lock);
-        joined->work(joined->context, seat);
+        joined->work(joined->context, worker);
         pthread_mutex_lock(&lock);
         if (--joined->helpers_busy == 0)
             pthread_cond_signal(&joined->helpers_left);
@@ -51,9 +52,9 @@ static void *serve(void *unused) {
 /* A forked child has none of the threads, and one of them may have held the lock. */
 static void forget_workers(void) {
     pthread_mutex_init(&lock, NULL);
-    pthread_cond_init(&seat_offered, NULL);
-    teams = NULL;
-    workers = 0;
+    pthread_cond_init(&task_offered, NULL);
+    tasks = NULL;
+    threads_started = 0;
 }
 
 __attribute__((constructor)) static void watch_for_forks(void) {
@@ -61,8 +62,8 @@ __attribute__((constructor)) static void watch_for_forks(void) {
 }
 
 /* If a thread cannot start, the work goes on with fewer. */
-static void hire(int wanted) {
-    if (workers >= wanted)
+static void spawn_workers(int wanted) {
+    if (threads_started >= wanted)
         return;
     sigset_t all, saved; /* Ctrl-C belongs to the caller's threads */
     sigfillset(&all);
@@ -70,33 +71,34 @@ static void hire(int wanted) {
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
     pthread_t thread;
-    for (; workers < wanted && pthread_create(&thread, NULL, serve, NULL) == 0; workers++)
+    for (; threads_started < wanted && pthread_create(&thread, NULL, serve, NULL) == 0;
+         threads_started++)
         pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
 }
 
-void gp_run_together(int seats, void (*work)(void *context, int seat), void *context) {
-    if (seats <= 1) {
+void gp_run_together(int workers, void (*work)(void *context, int worker), void *context) {
+    if (workers <= 1) {
         work(context, 0);
         return;
     }
-    team own = {work, context, seats, 1, 0, PTHREAD_COND_INITIALIZER, NULL};
+    task own = {work, context, workers, 1, 0, PTHREAD_COND_INITIALIZER, NULL};
     pthread_mutex_lock(&lock);
-    hire(seats - 1);
-    bool needs_everyone = seats - 1 >= workers;
-    own.next = teams;
-    teams = &own;
+    spawn_workers(workers - 1);
+    bool needs_everyone = workers - 1 >= threads_started;
+    own.next = tasks;
+    tasks = &own;
     pthread_mutex_unlock(&lock);
     if (needs_everyone)
-        pthread_cond_broadcast(&seat_offered);
+        pthread_cond_broadcast(&task_offered);
     else
-        for (int seat = 1; seat < seats; seat++)
-            pthread_cond_signal(&seat_offered);
+        for (int worker = 1; worker < workers; worker++)
+            pthread_cond_signal(&task_offered);
 
     work(context, 0);
 
     pthread_mutex_lock(&lock);
-    for (team **link = &teams; *link; link = &(*link)->next)
+    for (task **link = &tasks; *link; link = &(*link)->next)
         if (*link == &own) {
             *link = own.next;
             break;

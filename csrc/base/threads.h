@@ -4,9 +4,9 @@
 
 enum { GP_MAX_THREADS = 1024 };
 
-/* Runs `work` on the calling thread, as seat 0, and on up to `seats - 1` workers as they come free.
-   Seat 0 may therefore have to do everything, and no call ever waits for another. */
-void gp_run_together(int seats, void (*work)(void *context, int seat), void *context);
+/* Runs `work` on the calling thread, as worker 0, and on up to `workers - 1` workers as they come
+   free. Worker 0 may therefore have to do everything, and no call ever waits for another. */
+void gp_run_together(int workers, void (*work)(void *context, int worker), void *context);
 
 /* How many CPUs the calling thread's affinity allows. */
 int gp_allowed_cpus(void);

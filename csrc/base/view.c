@@ -127,7 +127,7 @@ void gp_views_simplify_copy(gp_view *to, gp_view *from) {
     gp_views_follow_memory(both, 2);
     gp_views_merge_axes(both, 2);
 
-    /* A run that is gapless on both sides is one large item. */
+    /* A run that is contiguous on both sides is one large item. */
     int last = to->ndim - 1;
     if (to->strides[last] == to->itemsize && from->strides[last] == to->itemsize) {
         to->itemsize = from->itemsize = to->itemsize * to->shape[last];

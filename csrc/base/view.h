@@ -72,7 +72,7 @@ void gp_view_bounds(const gp_view *view, char **start, char **end);
 /* Lists the axes from slowest to fastest in memory; broadcast ones count as slowest. */
 void gp_view_axis_order(const gp_view *view, int *order);
 
-/* Gives the view gapless strides: in C order, or else in the order its axes have now. */
+/* Gives the view contiguous strides: in C order, or else in the order its axes have now. */
 void gp_view_pack(gp_view *view, bool keep_order);
 
 /* Narrows `view` to the largest box of at most `limit` items that starts at C-order `position`. */

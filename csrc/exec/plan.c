@@ -15,13 +15,13 @@ enum {
     DIRECT_CHUNK = 8 << 20,
     RESIDENT_CHUNK = 32 << 20,
     /* Merging a chunk's partial results costs as much as reading tens of rows. */
-    FOLDED_ROWS = 1024,
+    REDUCED_ROWS = 1024,
     SCANNED_ROWS = 64,
-    CPU_FOLDED_CHUNK = 4 << 20,
-    RESIDENT_FOLDED_CHUNK = 256 << 20,
+    CPU_REDUCED_CHUNK = 4 << 20,
+    RESIDENT_REDUCED_CHUNK = 256 << 20,
     CHUNKS_PER_WORKER = 4, /* evens out the end of a short call */
     DIRECT_WORKERS = 3,    /* they only queue copies */
-    FAR_OUTPUT_BYTES = 16 << 20,
+    NON_TEMPORAL_BYTES = 16 << 20,
     SHORTEST_ENGINE_ROW = 1024,
     REGION_ALIGNMENT = 256,
 };
@@ -42,7 +42,7 @@ int64_t gp_plan_box(const gp_plan *plan, const gp_operand *operand, int64_t inde
         }
         items_per_step *= length;
         repeats = repeats && whole->strides[axis] == 0;
-        if (repeats || (operand->unrepeated && whole->strides[axis] == 0))
+        if (repeats || (operand->collapse_broadcast && whole->strides[axis] == 0))
             box->shape[axis] = 1;
     }
     return position;
@@ -63,7 +63,7 @@ static int tiled_views(gp_job *job, gp_view **views) {
 }
 
 static int64_t widest_item(const gp_job *job) {
-    int64_t widest = job->folds ? 1 : job->output.view.itemsize;
+    int64_t widest = job->reduces ? 1 : job->output.view.itemsize;
     for (int i = 0; i < job->input_count; i++) {
         const gp_operand *input = &job->inputs[i];
         widest =
@@ -72,33 +72,34 @@ static int64_t widest_item(const gp_job *job) {
     return widest;
 }
 
-/* The memory that a kernel fills for each item of a folded output. */
-static int64_t folded_item(const gp_job *job) {
+/* The memory that a kernel fills for each item of a reduced output. */
+static int64_t reduced_item(const gp_job *job) {
     return job->output_kind == GP_COMMITTED_OUTPUT ? job->record_bytes : job->output.view.itemsize;
 }
 
 static void choose_tile(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
     const gp_view *whole = gp_job_shape(job);
     int64_t items = gp_max(1, chunk_bytes / widest_item(job));
-    int64_t outputs = job->folds ? chunk_bytes / folded_item(job) : items;
+    int64_t outputs = job->reduces ? chunk_bytes / reduced_item(job) : items;
     plan->chunks = 1;
     if (items >= plan->items && outputs >= plan->outputs) {
         memcpy(plan->tile, whole->shape, (size_t)whole->ndim * sizeof *plan->tile);
         return;
     }
-    if (!job->folds && !job->scans)
+    if (!job->reduces && !job->scans)
         gp_tile_elementwise(plan->tile, job, items);
     else if (plan->mode == GP_RESIDENT) /* only outputs that are whole can stay queued */
-        gp_tile_folded(plan->tile, job, items, outputs, INT64_MAX);
+        gp_tile_by_lines(plan->tile, job, items, outputs, INT64_MAX);
     else
-        gp_tile_folded(plan->tile, job, items, outputs,
-                       gp_min(job->scans ? SCANNED_ROWS : FOLDED_ROWS, items / 16));
+        gp_tile_by_lines(plan->tile, job, items, outputs,
+                         gp_min(job->scans ? SCANNED_ROWS : REDUCED_ROWS, items / 16));
     for (int axis = 0; axis < whole->ndim; axis++)
         plan->chunks *= gp_ceil_div(whole->shape[axis], plan->tile[axis]);
 }
 
-/* Whether every box shaped like this first one, or cut short by an edge, is gapless in C order. */
-static bool boxes_are_gapless(const gp_view *box, const gp_view *whole) {
+/* Whether every box shaped like this first one, or cut short by an edge, is contiguous in C order.
+ */
+static bool boxes_are_contiguous(const gp_view *box, const gp_view *whole) {
     int64_t stride = box->itemsize;
     for (int axis = box->ndim - 1; axis >= 0; axis--) {
         if (box->shape[axis] == 1)
@@ -113,17 +114,17 @@ static bool boxes_are_gapless(const gp_view *box, const gp_view *whole) {
 static bool suits_kernel(const gp_operand *operand, const gp_view *box) {
     const gp_view *whole = &operand->view;
     return !whole->swapped &&
-           (operand->any_strides || (boxes_are_gapless(box, whole) &&
-                                     gp_view_alignment(whole, whole->itemsize) == whole->itemsize));
+           (operand->strided_ok || (boxes_are_contiguous(box, whole) &&
+                                    gp_view_alignment(whole, whole->itemsize) == whole->itemsize));
 }
 
-/* The copy engines move gapless rows at an even pitch, and are slow on short ones. */
+/* The copy engines move contiguous rows at an even pitch, and are slow on short ones. */
 static bool suits_copy_engines(const gp_operand *operand, const gp_view *box) {
     int order[GP_MAX_AXES], long_axes = 0;
     gp_view_axis_order(box, order);
     int64_t row_bytes = box->itemsize;
     for (int place = box->ndim - 1; place >= 0; place--) {
-        int axis = operand->any_strides ? order[place] : place;
+        int axis = operand->strided_ok ? order[place] : place;
         int64_t stride = box->strides[axis];
         if (box->shape[axis] == 1)
             continue;
@@ -156,11 +157,12 @@ static int64_t reserve(int64_t *used, int64_t bytes) {
     return offset;
 }
 
-static void place(gp_plan *plan, gp_leg *leg, int64_t bytes, int64_t *pinned_bytes) {
-    if (leg->route != GP_IN_PLACE && leg->route != GP_MAPPED)
-        leg->work_offset = reserve(&plan->work_bytes, bytes);
-    if (leg->route == GP_STAGED || leg->route == GP_MAPPED)
-        leg->pinned_offset = reserve(pinned_bytes, bytes);
+static void place(gp_plan *plan, gp_operand_plan *operand_plan, int64_t bytes,
+                  int64_t *pinned_bytes) {
+    if (operand_plan->route != GP_IN_PLACE && operand_plan->route != GP_MAPPED)
+        operand_plan->work_offset = reserve(&plan->work_bytes, bytes);
+    if (operand_plan->route == GP_STAGED || operand_plan->route == GP_MAPPED)
+        operand_plan->pinned_offset = reserve(pinned_bytes, bytes);
 }
 
 static void lay_out(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
@@ -188,12 +190,12 @@ static void lay_out(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
     int64_t bytes = chunk_outputs * job->output.view.itemsize;
     if (job->output_kind == GP_APPENDED_OUTPUT) {
         plan->output.route = appended_route(plan, &job->output);
-        bytes += plan->mode == GP_ON_CPU ? GP_COMPACT_SLACK : 0;
+        bytes += plan->mode == GP_ON_CPU ? GP_COPY_IF_SLACK : 0;
     } else {
         plan->output.route =
             job->output_kind == GP_TILED_OUTPUT ? route_of(plan, &job->output, &box) : GP_IN_PLACE;
     }
-    /* The inputs have left the pinned slot before the kernel starts, so the output reuses it. */
+    /* The inputs have left the staging before the kernel starts, so the output reuses it. */
     int64_t pinned_bytes = 0;
     place(plan, &plan->output, bytes, &pinned_bytes);
     plan->pinned_bytes = gp_max(plan->pinned_bytes, pinned_bytes);
@@ -207,9 +209,9 @@ static void lay_out(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
         reserve(&plan->work_bytes,
                 job->scratch_bytes(plan->mode != GP_ON_CPU, chunk_items, chunk_outputs));
     bytes = chunk_outputs * job->record_bytes;
-    plan->mailbox_offset = -1;
-    if (bytes > GP_MAILBOX_BYTES)
-        plan->mailbox_offset =
+    plan->result_buffer_offset = -1;
+    if (bytes > GP_RESULT_BUFFER_BYTES)
+        plan->result_buffer_offset =
             reserve(plan->mode == GP_ON_CPU ? &plan->work_bytes : &plan->pinned_bytes, bytes);
 }
 
@@ -230,7 +232,7 @@ static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, 
     plan->workers = call->chunk_bytes || bytes >= 4L * SMALLEST_CHUNK ? thread_count(call) : 1;
     if (job->most_cpu_workers)
         plan->workers = (int)gp_min(plan->workers, job->most_cpu_workers);
-    int64_t largest = job->folds && plan->outputs > 1 ? CPU_FOLDED_CHUNK : CPU_CHUNK;
+    int64_t largest = job->reduces && plan->outputs > 1 ? CPU_REDUCED_CHUNK : CPU_CHUNK;
     lay_out(plan, job,
             call->chunk_bytes ? call->chunk_bytes
                               : shared_chunk(plan, bytes, plan->workers, largest));
@@ -238,29 +240,29 @@ static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, 
         lay_out(plan, job, CPU_PACKED_CHUNK);
 }
 
-/* Halves the chunk until a slot, and a share of what the memory limit leaves, can hold it. */
+/* Halves the chunk until a staging, and a share of what the memory limit leaves, can hold it. */
 static void lay_out_within(gp_plan *plan, const gp_job *job, const gp_call *call,
                            int64_t chunk_bytes, int64_t work_bytes) {
-    work_bytes = gp_min(work_bytes, gp_max(gp_card_room(call->card) / 8, GP_LEAST_CHUNK_MEMORY));
+    work_bytes = gp_min(work_bytes, gp_max(gp_gpu_room(call->gpu) / 8, GP_LEAST_CHUNK_MEMORY));
     for (;; chunk_bytes /= 2) {
         lay_out(plan, job, chunk_bytes);
-        if (plan->work_bytes <= work_bytes && plan->pinned_bytes <= GP_SLOT_PINNED_BYTES &&
+        if (plan->work_bytes <= work_bytes && plan->pinned_bytes <= GP_STAGING_PINNED_BYTES &&
             gp_max(plan->work_bytes, plan->pinned_bytes) <= plan->most_bytes)
             return;
     }
 }
 
 static void plan_streamed(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
-    plan->workers = (int)gp_min(thread_count(call), GP_SHARED_SLOTS / 2);
+    plan->workers = (int)gp_min(thread_count(call), GP_SHARED_STAGINGS / 2);
     int64_t chosen = call->chunk_bytes;
     lay_out_within(plan, job, call,
                    chosen ? chosen : shared_chunk(plan, bytes, plan->workers, STAGED_CHUNK),
-                   GP_SLOT_WORK_BYTES);
+                   GP_STAGING_WORK_BYTES);
     if (plan->pinned_bytes || chosen)
         return;
     int workers = (int)gp_min(plan->workers, DIRECT_WORKERS);
     lay_out_within(plan, job, call, shared_chunk(plan, bytes, workers, DIRECT_CHUNK),
-                   GP_SLOT_WORK_BYTES);
+                   GP_STAGING_WORK_BYTES);
     if (!plan->pinned_bytes)
         plan->workers = workers;
 }
@@ -269,10 +271,10 @@ static void plan_resident(gp_plan *plan, const gp_job *job, const gp_call *call,
     plan->workers = 1;
     lay_out(plan, job, INT64_MAX);
     bool must_pack = plan->scratch_offset > 0;
-    if (must_pack || plan->pinned_bytes > GP_SLOT_PINNED_BYTES || plan->most_bytes < INT64_MAX ||
-        (job->folds && plan->work_bytes > gp_card_room(call->card) / 8)) {
+    if (must_pack || plan->pinned_bytes > GP_STAGING_PINNED_BYTES || plan->most_bytes < INT64_MAX ||
+        (job->reduces && plan->work_bytes > gp_gpu_room(call->gpu) / 8)) {
         int64_t chunk = !must_pack || job->scans ? bytes
-                        : job->folds             ? RESIDENT_FOLDED_CHUNK
+                        : job->reduces           ? RESIDENT_REDUCED_CHUNK
                                                  : RESIDENT_CHUNK;
         lay_out_within(plan, job, call, call->chunk_bytes ? call->chunk_bytes : chunk, INT64_MAX);
     }
@@ -284,10 +286,10 @@ static void note_if_pinned(gp_view *view) {
     char *start, *end;
     gp_view_bounds(view, &start, &end);
     gp_space first, last = GP_PAGEABLE;
-    int card;
-    gp_gpu.locate(start, &first, &card);
+    int gpu;
+    gp_driver.locate(start, &first, &gpu);
     if (first == GP_PINNED)
-        gp_gpu.locate(end - 1, &last, &card);
+        gp_driver.locate(end - 1, &last, &gpu);
     view->space = last == GP_PINNED ? GP_PINNED : GP_PAGEABLE;
 }
 
@@ -296,7 +298,7 @@ void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_b
     gp_view *views[GP_MAX_INPUTS + 2];
     int count = tiled_views(job, views);
     views[count] = &job->lines.view;
-    if (!job->in_c_order && !job->folds && !job->keeps_axes)
+    if (!job->in_c_order && !job->reduces && !job->keeps_axes)
         gp_views_follow_memory(views, count);
     if (!job->keeps_axes)
         gp_views_merge_axes(views, count + job->scans);
@@ -305,17 +307,17 @@ void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_b
         gp_views_merge_axes(&views[count++], 1);
     }
 
-    plan->mode = call->card ? GP_RESIDENT : GP_ON_CPU;
-    for (int i = job->output_kind == GP_COMMITTED_OUTPUT; call->card && i < count; i++) {
+    plan->mode = call->gpu ? GP_RESIDENT : GP_ON_CPU;
+    for (int i = job->output_kind == GP_COMMITTED_OUTPUT; call->gpu && i < count; i++) {
         note_if_pinned(views[i]);
         if (views[i]->space != GP_DEVICE)
             plan->mode = GP_STREAMED;
     }
     plan->items = gp_view_items(gp_job_shape(job));
-    plan->outputs = job->folds ? gp_view_distinct_items(&job->output.view) : plan->items;
+    plan->outputs = job->reduces ? gp_view_distinct_items(&job->output.view) : plan->items;
     int64_t bytes = gp_min(plan->items, INT64_MAX / 16) * widest_item(job);
-    plan->output_is_far =
-        plan->outputs >= FAR_OUTPUT_BYTES / (job->folds ? folded_item(job) : widest_item(job));
+    plan->non_temporal =
+        plan->outputs >= NON_TEMPORAL_BYTES / (job->reduces ? reduced_item(job) : widest_item(job));
     if (plan->mode == GP_ON_CPU)
         plan_for_cpu(plan, job, call, bytes);
     else if (plan->mode == GP_STREAMED)

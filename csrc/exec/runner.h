@@ -1,7 +1,7 @@
-/* The journey of one chunk: gather, upload, kernel, download, scatter. A lane is the memory and the
-   stream for that, and carries one chunk at a time. */
-#ifndef GP_LANE_H
-#define GP_LANE_H
+/* The journey of one chunk: gather, upload, kernel, download, scatter. A runner is the memory and
+   the stream for that, and carries one chunk at a time. */
+#ifndef GP_RUNNER_H
+#define GP_RUNNER_H
 
 #include "exec/plan.h"
 #include "runtime/pages.h"
@@ -15,32 +15,32 @@ typedef struct {
 
     bool open;
     bool busy; /* its stream may have work that uses its memory, or the host operands */
-    gp_slot *slot;
+    gp_staging *staging;
     char *work, *pinned;
     gp_chunk chunk;
     int64_t position; /* of its appended items, in C order, once it is committed */
-    _Alignas(16) char cpu_mailbox[GP_MAILBOX_BYTES];
-} gp_lane;
+    _Alignas(16) char cpu_result_buffer[GP_RESULT_BUFFER_BYTES];
+} gp_runner;
 
-/* The first four members must be set. Leaves the lane closed if no slot is free. */
-gp_status gp_lane_open(gp_lane *lane, gp_slot_need need);
+/* The first four members must be set. Leaves the runner closed if no staging is free. */
+gp_status gp_runner_open(gp_runner *runner, gp_staging_need need);
 
 /* Queues everything for chunk `index`; the CPU does it at once. */
-gp_status gp_lane_submit(gp_lane *lane, int64_t index);
+gp_status gp_runner_submit(gp_runner *runner, int64_t index);
 
 /* Queues the job's second launch, and what follows it. */
-gp_status gp_lane_resume(gp_lane *lane);
+gp_status gp_runner_resume(gp_runner *runner);
 
 /* Waits for the chunk, unless it can stay queued. */
-gp_status gp_lane_wait(gp_lane *lane);
+gp_status gp_runner_wait(gp_runner *runner);
 
 /* Moves a tiled output into place. */
-gp_status gp_lane_deliver(gp_lane *lane);
+gp_status gp_runner_deliver(gp_runner *runner);
 
 /* Moves `items` of an appended output into place. */
-gp_status gp_lane_append(gp_lane *lane, int64_t items);
+gp_status gp_runner_append(gp_runner *runner, int64_t items);
 
-/* Drains the lane, after an error too, and gives its memory back. */
-gp_status gp_lane_close(gp_lane *lane);
+/* Drains the runner, after an error too, and gives its memory back. */
+gp_status gp_runner_close(gp_runner *runner);
 
 #endif

@@ -40,8 +40,8 @@ void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items) {
     grow_tile(tile, whole, NULL, items);
 }
 
-void gp_tile_folded(int64_t *tile, const gp_job *job, int64_t items, int64_t outputs,
-                    int64_t rows) {
+void gp_tile_by_lines(int64_t *tile, const gp_job *job, int64_t items, int64_t outputs,
+                      int64_t rows) {
     const gp_view *whole = &job->inputs[0].view;
     const int64_t *output_strides = gp_job_lines(job)->strides;
     int order[GP_MAX_AXES];

@@ -1,22 +1,22 @@
 /* The accumulator of cumsum: float64 for a float result, and otherwise 64 bits that wrap. */
-#ifndef GP_RUNNING_SUM_H
-#define GP_RUNNING_SUM_H
+#ifndef GP_CUMSUM_H
+#define GP_CUMSUM_H
 
 #include "math/narrow.h"
 
 typedef union {
     double real;
     uint64_t integer;
-} gp_running_sum;
+} gp_cumsum_total;
 
 /* Only -0 leaves every float as it is, -0 included. */
-GP_INLINE gp_running_sum gp_running_zero(bool real) {
-    gp_running_sum zero;
+GP_INLINE gp_cumsum_total gp_cumsum_zero(bool real) {
+    gp_cumsum_total zero;
     zero.integer = real ? gp_sign_bit(GP_F64) : 0;
     return zero;
 }
 
-GP_INLINE gp_running_sum gp_running_add(gp_running_sum a, gp_running_sum b, bool real) {
+GP_INLINE gp_cumsum_total gp_cumsum_add(gp_cumsum_total a, gp_cumsum_total b, bool real) {
     if (real)
         a.real += b.real;
     else
@@ -24,8 +24,8 @@ GP_INLINE gp_running_sum gp_running_add(gp_running_sum a, gp_running_sum b, bool
     return a;
 }
 
-GP_INLINE gp_running_sum gp_running_load(const void *items, gp_dtype dtype, int64_t i, bool real) {
-    gp_running_sum item;
+GP_INLINE gp_cumsum_total gp_cumsum_load(const void *items, gp_dtype dtype, int64_t i, bool real) {
+    gp_cumsum_total item;
     if (real)
         item.real = gp_load_double(items, dtype, i);
     else
@@ -33,7 +33,7 @@ GP_INLINE gp_running_sum gp_running_load(const void *items, gp_dtype dtype, int6
     return item;
 }
 
-GP_INLINE void gp_running_store(void *items, gp_dtype dtype, int64_t i, gp_running_sum sum) {
+GP_INLINE void gp_cumsum_store(void *items, gp_dtype dtype, int64_t i, gp_cumsum_total sum) {
     uint64_t bits = gp_is_float(dtype) ? gp_narrow(sum.real, dtype)
                     : dtype == GP_BOOL ? sum.integer != 0
                                        : sum.integer;

@@ -1,14 +1,20 @@
 /* The table behind group_sum. Each sum is a fixed-point number as in exact.h, so terms add in any
    order, but the table has only the limbs that the data needs. An integer is limbs 0 and 1. */
-#ifndef GP_GROUPS_H
-#define GP_GROUPS_H
+#ifndef GP_GROUP_SUM_H
+#define GP_GROUP_SUM_H
 
 #include "math/exact.h"
 #include "math/narrow.h"
 
-/* pygpuprim/_ops/group_table.py has the same layout. The table's words are the notes, then rows
-   with a word for each output: counts, specials, and the limbs. */
-enum { GP_BAD_KEYS, GP_BAD_KEY, GP_DEPTH_NEEDED, GP_HEIGHT_NEEDED, GP_GROUP_NOTES }; /* maxima */
+/* pygpuprim/_ops/group_table.py has the same layout. The table's words are the status_words, then
+   rows with a word for each output: counts, specials, and the limbs. */
+enum {
+    GP_BAD_KEYS,
+    GP_BAD_KEY,
+    GP_DEPTH_NEEDED,
+    GP_HEIGHT_NEEDED,
+    GP_GROUP_STATUS_WORDS
+}; /* maxima */
 enum { GP_COUNTS_ROW, GP_SPECIALS_ROW, GP_LIMB_ROWS };
 enum { GP_HAS_INFINITY = 1, GP_HAS_MINUS_INFINITY = 2 }; /* NaN counts as both */
 enum { GP_SPARE_LIMBS = 3 }; /* above a term's own, for its high part and for overflows */
@@ -26,7 +32,7 @@ typedef struct {
 } gp_group_term;
 
 GP_INLINE int64_t *gp_group_row(const gp_group_table *table, int row) {
-    return table->words + GP_GROUP_NOTES + row * (table->groups * table->columns);
+    return table->words + GP_GROUP_STATUS_WORDS + row * (table->groups * table->columns);
 }
 
 GP_INLINE int64_t gp_group_words(const gp_group_table *table) {
@@ -62,32 +68,32 @@ GP_INLINE gp_group_term gp_group_term_of(uint64_t bits, gp_dtype dtype) {
     return own;
 }
 
-GP_INLINE void gp_note(uint64_t *notes, int note, uint64_t value) {
-    notes[note] = value > notes[note] ? value : notes[note];
+GP_INLINE void gp_raise_status_word(uint64_t *status_words, int which, uint64_t value) {
+    status_words[which] = value > status_words[which] ? value : status_words[which];
 }
 
-/* Whether the key names a group. Notes it if it is neither that nor -1. */
+/* Whether the key names a group. Records it if it is neither that nor -1. */
 GP_INLINE bool gp_admits_key(const gp_group_table *table, uint64_t key, gp_dtype key_dtype,
-                             uint64_t *notes) {
+                             uint64_t *status_words) {
     if (key < (uint64_t)table->groups)
         return true;
     if (key != UINT64_MAX || key_dtype == GP_U64) {
-        notes[GP_BAD_KEYS] = 1;
-        gp_note(notes, GP_BAD_KEY, key);
+        status_words[GP_BAD_KEYS] = 1;
+        gp_raise_status_word(status_words, GP_BAD_KEY, key);
     }
     return false;
 }
 
-/* Whether the term is not zero, and the table has limbs for it. Notes it if it has not. */
+/* Whether the term is not zero, and the table has limbs for it. Records it if it has not. */
 GP_INLINE bool gp_admits_term(const gp_group_table *table, const gp_group_term *term,
-                              uint64_t *notes) {
+                              uint64_t *status_words) {
     if ((term->low | term->high) == 0)
         return false;
     int place = term->limb - table->first_limb;
     if (place >= 0 && place + GP_SPARE_LIMBS < table->limbs)
         return true;
-    gp_note(notes, GP_DEPTH_NEEDED, (uint64_t)(GP_LIMBS - term->limb));
-    gp_note(notes, GP_HEIGHT_NEEDED, (uint64_t)term->limb + 1);
+    gp_raise_status_word(status_words, GP_DEPTH_NEEDED, (uint64_t)(GP_LIMBS - term->limb));
+    gp_raise_status_word(status_words, GP_HEIGHT_NEEDED, (uint64_t)term->limb + 1);
     return false;
 }
 
@@ -109,7 +115,8 @@ GP_INLINE void gp_group_add(const gp_group_table *table, int64_t output, int lim
 }
 
 /* The bits of an output's sum. */
-GP_INLINE uint64_t gp_group_sum(const gp_group_table *table, int64_t output, gp_dtype dtype) {
+GP_INLINE uint64_t gp_group_sum_result(const gp_group_table *table, int64_t output,
+                                       gp_dtype dtype) {
     int64_t outputs = table->groups * table->columns;
     const int64_t *word = gp_group_row(table, GP_LIMB_ROWS) + output;
     if (!gp_is_float(dtype))

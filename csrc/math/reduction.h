@@ -44,7 +44,7 @@ typedef struct {
     gp_dtype dtype, result_dtype;
     int64_t initial_key; /* of min or max; INT64_MIN for none */
     double ddof;
-    int64_t too_few; /* an output of this many items or fewer has no proper value */
+    int64_t too_few_count; /* an output of this many items or fewer has no proper value */
 } gp_reduction;
 
 /* A pickled Stats holds these as they lie, so a change of layout needs a new format version. */

@@ -2,14 +2,14 @@
 
 #include "exec/pipeline.h"
 
-static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
+static gp_status run_chunk(const gp_job *job, const gp_chunk *chunk) {
     (void)job;
     gp_copy_args args;
     gp_view_assign(&args.to, &chunk->output);
     gp_view_assign(&args.from, &chunk->inputs[0]);
-    args.bypass_cache = chunk->output_is_far;
+    args.non_temporal = chunk->non_temporal;
     gp_views_simplify_copy(&args.to, &args.from);
-    return chunk->kernels->copy(chunk->launch, &args);
+    return chunk->kernels->copy(chunk->context, &args);
 }
 
 gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to) {
@@ -17,15 +17,15 @@ gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to) {
         return GP_OK;
     /* Each side is staged in its own axis order, which leaves the transposing to the kernel. */
     gp_job job = {.input_count = 1,
-                  .inputs = {{.any_strides = true}},
-                  .output = {.any_strides = true},
+                  .inputs = {{.strided_ok = true}},
+                  .output = {.strided_ok = true},
                   .output_kind = GP_TILED_OUTPUT,
-                  .launch = launch};
+                  .run_chunk = run_chunk};
     gp_view *source = &job.inputs[0].view, *target = &job.output.view;
     gp_view_assign(source, from);
     gp_view_assign(target, to);
     if (from->dtype != to->dtype) {
-        job.inputs[0].any_strides = false;
+        job.inputs[0].strided_ok = false;
         job.inputs[0].promote = true;
         job.inputs[0].promoted = to->dtype;
     } else if (from->swapped == to->swapped) {

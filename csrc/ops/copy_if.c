@@ -7,16 +7,16 @@ typedef struct {
     const gp_predicate *predicate;
 } copy_if_job;
 
-static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
+static gp_status run_chunk(const gp_job *job, const gp_chunk *chunk) {
     const gp_predicate *predicate = ((const copy_if_job *)job)->predicate;
-    gp_compact_args args = {.x = chunk->inputs[0].data,
+    gp_copy_if_args args = {.x = chunk->inputs[0].data,
                             .itemsize = chunk->inputs[0].itemsize,
                             .count = chunk->items,
                             .row_items = 1,
                             .ordered = job->commit_in_order,
                             .out = chunk->output.data,
                             .capacity = gp_view_items(&chunk->output),
-                            .kept = chunk->mailbox,
+                            .kept = chunk->result_buffer,
                             .scratch = chunk->scratch};
     if (predicate) {
         args.predicate = *predicate;
@@ -24,12 +24,12 @@ static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
         args.mask = (const uint8_t *)chunk->inputs[1].data;
         args.row_items = chunk->items / gp_view_items(&chunk->inputs[1]);
     }
-    return chunk->kernels->compact(chunk->launch, &args);
+    return chunk->kernels->copy_if(chunk->context, &args);
 }
 
-static int64_t scratch_bytes(bool on_card, int64_t items, int64_t outputs) {
+static int64_t scratch_bytes(bool on_gpu, int64_t items, int64_t outputs) {
     (void)outputs;
-    return on_card ? gp_compact_scratch_bytes(items) : 0;
+    return on_gpu ? gp_copy_if_scratch_bytes(items) : 0;
 }
 
 /* Restates x and out in the words that kernels move, and repeats the mask along each row. Returns
@@ -62,7 +62,7 @@ gp_status gp_copy_if(gp_call *call, const gp_view *x, const gp_predicate *predic
     copy_if_job own = {{.input_count = 1,
                         .output_kind = GP_APPENDED_OUTPUT,
                         .scratch_bytes = scratch_bytes,
-                        .launch = launch},
+                        .run_chunk = run_chunk},
                        predicate};
     gp_view_assign(&own.job.inputs[0].view, x);
     gp_view_assign(&own.job.output.view, out);

@@ -6,24 +6,24 @@
 enum { VALUES, KEYS, MASK };
 
 typedef struct {
-    gp_tally tally;
+    gp_table_job table_job;
     const gp_group_table *table;
 } group_job;
 
-static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
+static gp_status run_chunk(const gp_job *job, const gp_chunk *chunk) {
     const group_job *own = (const group_job *)job;
-    const gp_selection *selection = own->tally.selection;
+    const gp_selection *selection = own->table_job.selection;
     const gp_view *values = &chunk->inputs[VALUES], *keys = &chunk->inputs[KEYS];
-    gp_group_args args = {.dtype = values->dtype,
-                          .key_dtype = keys->dtype,
-                          .values = values->data,
-                          .keys = keys->data,
-                          .rows = values->shape[0],
-                          .width = values->shape[1],
-                          .first_column = chunk->first % own->table->columns,
-                          .key_step = keys->shape[0] > 1,
-                          .table = *own->table,
-                          .has_predicate = selection->predicate != NULL};
+    gp_group_sum_args args = {.dtype = values->dtype,
+                              .key_dtype = keys->dtype,
+                              .values = values->data,
+                              .keys = keys->data,
+                              .rows = values->shape[0],
+                              .width = values->shape[1],
+                              .first_column = chunk->first % own->table->columns,
+                              .key_step = keys->shape[0] > 1,
+                              .table = *own->table,
+                              .has_predicate = selection->predicate != NULL};
     if (selection->predicate)
         args.predicate = *selection->predicate;
     if (selection->mask) {
@@ -32,14 +32,14 @@ static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
         args.mask_row = mask->shape[0] > 1 ? mask->shape[1] : 0;
         args.mask_column = mask->shape[1] > 1;
     }
-    GP_TRY(gp_tally_table(job, chunk, &args.table.words));
-    return chunk->kernels->group(chunk->launch, &args);
+    GP_TRY(gp_table_of_chunk(job, chunk, &args.table.words));
+    return chunk->kernels->group_sum(chunk->context, &args);
 }
 
-void gp_merge_groups(const gp_group_table *table, const gp_group_table *other) {
+void gp_group_sum_merge(const gp_group_table *table, const gp_group_table *other) {
     int64_t outputs = table->groups * table->columns;
-    for (int note = 0; note < GP_GROUP_NOTES; note++)
-        gp_note((uint64_t *)table->words, note, (uint64_t)other->words[note]);
+    for (int which = 0; which < GP_GROUP_STATUS_WORDS; which++)
+        gp_raise_status_word((uint64_t *)table->words, which, (uint64_t)other->words[which]);
     for (int64_t i = 0; i < outputs; i++) {
         gp_group_row(table, GP_COUNTS_ROW)[i] += gp_group_row(other, GP_COUNTS_ROW)[i];
         gp_group_row(table, GP_SPECIALS_ROW)[i] |= gp_group_row(other, GP_SPECIALS_ROW)[i];
@@ -52,22 +52,23 @@ void gp_merge_groups(const gp_group_table *table, const gp_group_table *other) {
     }
 }
 
-static void merge(const gp_tally *tally, int64_t *words) {
-    const gp_group_table *table = ((const group_job *)tally)->table;
+static void merge(const gp_table_job *table_job, int64_t *words) {
+    const gp_group_table *table = ((const group_job *)table_job)->table;
     gp_group_table other = *table;
     other.words = words;
-    gp_merge_groups(table, &other);
+    gp_group_sum_merge(table, &other);
 }
 
-gp_status gp_tally_groups(gp_call *call, const gp_view *keys, const gp_selection *values,
-                          const gp_group_table *table) {
-    group_job own = {{{.input_count = 2, .in_c_order = true, .keeps_axes = true, .launch = launch},
-                      values,
-                      gp_group_words(table),
-                      merge,
-                      {0}},
-                     table};
-    gp_job *job = &own.tally.job;
+gp_status gp_group_sum_update(gp_call *call, const gp_view *keys, const gp_selection *values,
+                              const gp_group_table *table) {
+    group_job own = {
+        {{.input_count = 2, .in_c_order = true, .keeps_axes = true, .run_chunk = run_chunk},
+         values,
+         gp_group_words(table),
+         merge,
+         {0}},
+        table};
+    gp_job *job = &own.table_job.job;
     gp_view_assign(&job->inputs[VALUES].view, values->x);
     gp_view *repeated = &job->inputs[KEYS].view;
     gp_view_assign(repeated, keys);
@@ -76,9 +77,9 @@ gp_status gp_tally_groups(gp_call *call, const gp_view *keys, const gp_selection
     repeated->strides[1] = 0;
     if (values->mask)
         gp_view_assign(&job->inputs[job->input_count++].view, values->mask);
-    job->inputs[KEYS].unrepeated = job->inputs[MASK].unrepeated = true;
+    job->inputs[KEYS].collapse_broadcast = job->inputs[MASK].collapse_broadcast = true;
     call->bytes_out += table->groups * table->columns * 2 * (int64_t)sizeof(int64_t);
-    return gp_run_tally(call, &own.tally, table->words);
+    return gp_run_table_job(call, &own.table_job, table->words);
 }
 
 typedef struct {
@@ -87,13 +88,13 @@ typedef struct {
 } finish_job;
 
 static gp_status finish(const gp_job *job, const gp_chunk *chunk) {
-    gp_finish_groups_args args = {*((const finish_job *)job)->table, chunk->output.dtype,
-                                  chunk->first, chunk->items, chunk->output.data};
-    return chunk->kernels->finish_groups(chunk->launch, &args);
+    gp_group_sum_finish_args args = {*((const finish_job *)job)->table, chunk->output.dtype,
+                                     chunk->first, chunk->items, chunk->output.data};
+    return chunk->kernels->group_sum_finish(chunk->context, &args);
 }
 
-gp_status gp_finish_groups(gp_call *call, const gp_group_table *table, const gp_view *sums) {
-    finish_job own = {{.output_kind = GP_TILED_OUTPUT, .in_c_order = true, .launch = finish},
+gp_status gp_group_sum_finish(gp_call *call, const gp_group_table *table, const gp_view *sums) {
+    finish_job own = {{.output_kind = GP_TILED_OUTPUT, .in_c_order = true, .run_chunk = finish},
                       table};
     gp_view_assign(&own.job.output.view, sums);
     return gp_run_job(call, &own.job);

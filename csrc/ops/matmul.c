@@ -1,4 +1,4 @@
-/* A kernel takes aligned device operands as they lie. Any other goes through panels on the card,
+/* A kernel takes aligned device operands as they lie. Any other goes through panels on the GPU,
    two at a time, so that copies overlap the product of the panels before. */
 #include "ops/ops.h"
 
@@ -151,11 +151,11 @@ static gp_status multiply_panels(const product *p, bool adds_to_out) {
                            adds_to_out,
                            p->scratch,
                            p->scratch_bytes};
-    return gp_gpu.kernels->matmul(&p->call->stream->launch, &args);
+    return gp_driver.kernels->matmul(&p->call->stream->context, &args);
 }
 
 static gp_status await_kernels(const product *p) {
-    return p->crosses_link ? gp_gpu.stream_synchronize(p->call->stream->launch.stream) : GP_OK;
+    return p->crosses_link ? gp_driver.stream_synchronize(p->call->stream->context.stream) : GP_OK;
 }
 
 static gp_status run_panels(product *p) {
@@ -191,8 +191,8 @@ static gp_status run_panels(product *p) {
 static gp_status run_in_work_memory(product *p) {
     if (p->work_bytes == 0)
         return run_panels(p);
-    void *stream = p->call->stream->launch.stream, *work;
-    GP_TRY(gp_allocate_or_trim(p->call->card, stream, p->work_bytes, &work));
+    void *stream = p->call->stream->context.stream, *work;
+    GP_TRY(gp_allocate_or_trim(p->call->gpu, stream, p->work_bytes, &work));
     p->scratch = work;
     char *next = (char *)work + p->scratch_bytes;
     for (int which = 0; which < OPERANDS; which++) {
@@ -201,7 +201,7 @@ static gp_status run_in_work_memory(product *p) {
         p->operands[which].buffers[1] = next - panel_bytes(p, which);
     }
     gp_status status = run_panels(p);
-    gp_card_release(p->call->card, stream, work, p->work_bytes);
+    gp_gpu_release(p->call->gpu, stream, work, p->work_bytes);
     return status;
 }
 
@@ -220,7 +220,7 @@ gp_status gp_matmul(gp_call *call, const gp_view *a, const gp_view *b, const gp_
                                          gp_view_alignment(view, view->itemsize) == view->itemsize);
     }
     call->left_queued = true;
-    int64_t budget = gp_min(PANELS_BYTES, gp_card_room(call->card) / 4);
+    int64_t budget = gp_min(PANELS_BYTES, gp_gpu_room(call->gpu) / 4);
     if (call->chunk_bytes)
         budget = gp_min(budget / 6, call->chunk_bytes) * 6;
     for (;; budget = p.work_bytes / 4) {

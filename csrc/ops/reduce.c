@@ -1,5 +1,5 @@
 /* Where a chunk holds all the items of its outputs, the kernel finishes them. Otherwise chunks give
-   partial results, the host merges those in a ledger, and sums left in doubt take a second pass. */
+   partial results, the host merges those in a state, and sums left in doubt take a second pass. */
 #include "ops/ops.h"
 
 #include "base/fp_env.h"
@@ -11,59 +11,59 @@ enum { FEW_OUTPUTS = 1 << 14 };
 
 typedef struct {
     gp_job job;
-    gp_fold fold;
+    gp_reduce_shape shape;
     const gp_reduction *reduction;
     const gp_selection *selection;
-    gp_ledger *ledger; /* NULL if the kernels finish the outputs */
+    gp_reduce_state *state; /* NULL if the kernels finish the outputs */
     bool exact_pass;
-    bool *starved;
+    bool *too_few;
     gp_error error; /* of a commit */
 } reduce_job;
 
-static gp_status launch(const gp_job *job, const gp_chunk *chunk) {
+static gp_status run_chunk(const gp_job *job, const gp_chunk *chunk) {
     const reduce_job *own = (const reduce_job *)job;
     gp_reduce_args args = {.sink = {.reduction = *own->reduction}, .scratch = chunk->scratch};
-    gp_fold_chunk(&own->fold, job, chunk, &args);
+    gp_reduce_shape_chunk(&own->shape, job, chunk, &args);
     args.has_predicate = own->selection->predicate != NULL;
     if (args.has_predicate)
         args.predicate = *own->selection->predicate;
     if (own->exact_pass) {
-        args.requests = chunk->mailbox;
-        return chunk->kernels->sum_exactly(chunk->launch, &args);
+        args.requests = chunk->result_buffer;
+        return chunk->kernels->sum_exactly(chunk->context, &args);
     }
-    if (own->ledger) {
-        args.sink.partials = chunk->mailbox;
+    if (own->state) {
+        args.sink.partials = chunk->result_buffer;
     } else {
         static atomic_ullong launches;
         args.sink.serial = ++launches;
         args.sink.results = chunk->output.data;
-        args.sink.starved = chunk->mailbox;
-        if (args.sink.starved)
-            *args.sink.starved = false;
+        args.sink.too_few = chunk->result_buffer;
+        if (args.sink.too_few)
+            *args.sink.too_few = false;
     }
-    return chunk->kernels->reduce(chunk->launch, &args);
+    return chunk->kernels->reduce(chunk->context, &args);
 }
 
-static int64_t scratch_bytes(bool on_card, int64_t items, int64_t outputs) {
-    return gp_reduce_scratch_bytes(on_card, items, outputs);
+static int64_t scratch_bytes(bool on_gpu, int64_t items, int64_t outputs) {
+    return gp_reduce_scratch_bytes(on_gpu, items, outputs);
 }
 
 static void arrange(reduce_job *own, const gp_view *out, gp_output_kind kind) {
     const gp_selection *selection = own->selection;
     gp_job *job = &own->job;
-    gp_fold_job(&own->fold, job, selection, out, gp_finds_index(own->reduction));
+    gp_reduce_shape_job(&own->shape, job, selection, out, gp_finds_index(own->reduction));
     const gp_view *x = &job->inputs[0].view;
     bool flat = gp_has_flat_kernel(own->reduction) && !selection->mask && !selection->predicate &&
                 gp_view_items(out) == 1 &&
-                (!job->inputs[0].any_strides || x->strides[0] == x->itemsize);
+                (!job->inputs[0].strided_ok || x->strides[0] == x->itemsize);
     job->output_kind = kind;
     job->scratch_bytes = flat ? NULL : scratch_bytes;
-    job->launch = launch;
+    job->run_chunk = run_chunk;
 }
 
-/* The place in the ledger of the chunk's output number `i`. */
-static int64_t ledger_index(const reduce_job *own, const gp_chunk *chunk, int64_t i) {
-    return (const gp_partial *)gp_view_item(&chunk->output, i) - own->ledger->partials;
+/* The place in the state of the chunk's output number `i`. */
+static int64_t state_index(const reduce_job *own, const gp_chunk *chunk, int64_t i) {
+    return (const gp_partial *)gp_view_item(&chunk->output, i) - own->state->partials;
 }
 
 static bool committed(reduce_job *own, gp_status status) {
@@ -72,19 +72,19 @@ static bool committed(reduce_job *own, gp_status status) {
     return status == GP_OK;
 }
 
-static bool commit_starved(gp_job *job, const gp_chunk *chunk) {
-    *((reduce_job *)job)->starved |= *(const bool *)chunk->mailbox;
+static bool commit_too_few(gp_job *job, const gp_chunk *chunk) {
+    *((reduce_job *)job)->too_few |= *(const bool *)chunk->result_buffer;
     return true;
 }
 
 static bool commit_partials(gp_job *job, const gp_chunk *chunk) {
     reduce_job *own = (reduce_job *)job;
-    const gp_partial *partials = chunk->mailbox;
+    const gp_partial *partials = chunk->result_buffer;
     for (int64_t i = 0, outputs = gp_view_items(&chunk->output); i < outputs; i++)
         if (!committed(own,
-                       gp_ledger_merge(own->ledger, ledger_index(own, chunk, i), &partials[i])))
+                       gp_reduce_state_merge(own->state, state_index(own, chunk, i), &partials[i])))
             return false;
-    if (own->ledger->outputs > 1)
+    if (own->state->outputs > 1)
         return true;
     if (own->reduction->op == GP_ANY)
         return partials->total == 0;
@@ -93,11 +93,11 @@ static bool commit_partials(gp_job *job, const gp_chunk *chunk) {
 
 static bool request_exact_sums(const gp_job *job, const gp_chunk *chunk) {
     const reduce_job *own = (const reduce_job *)job;
-    gp_exact_request *requests = chunk->mailbox;
+    gp_exact_request *requests = chunk->result_buffer;
     bool any = false;
     for (int64_t i = 0, outputs = gp_view_items(&chunk->output); i < outputs; i++) {
         bool wanted =
-            gp_ledger_is_in_doubt(own->ledger, own->reduction, ledger_index(own, chunk, i));
+            gp_reduce_state_is_in_doubt(own->state, own->reduction, state_index(own, chunk, i));
         requests[i].wanted = wanted;
         any |= wanted;
     }
@@ -106,11 +106,11 @@ static bool request_exact_sums(const gp_job *job, const gp_chunk *chunk) {
 
 static bool commit_exact_sums(gp_job *job, const gp_chunk *chunk) {
     reduce_job *own = (reduce_job *)job;
-    const gp_exact_request *requests = chunk->mailbox;
+    const gp_exact_request *requests = chunk->result_buffer;
     for (int64_t i = 0, outputs = gp_view_items(&chunk->output); i < outputs; i++)
         if (requests[i].wanted &&
-            !committed(own,
-                       gp_ledger_spill(own->ledger, ledger_index(own, chunk, i), &requests[i].sum)))
+            !committed(own, gp_reduce_state_spill(own->state, state_index(own, chunk, i),
+                                                  &requests[i].sum)))
             return false;
     return true;
 }
@@ -122,7 +122,7 @@ static gp_status run_pass(gp_call *call, reduce_job *own) {
     return own->error.status;
 }
 
-/* A gapless host array of the axes that are not reduced. */
+/* A contiguous host array of the axes that are not reduced. */
 static void view_of_outputs(gp_view *view, const gp_selection *selection, void *data,
                             int64_t itemsize) {
     view->data = data;
@@ -137,14 +137,14 @@ static void view_of_outputs(gp_view *view, const gp_selection *selection, void *
     gp_view_pack(view, false);
 }
 
-gp_status gp_reduce_to_ledger(gp_call *call, const gp_reduction *reduction,
-                              const gp_selection *selection, gp_ledger *ledger) {
-    gp_ledger_clear(ledger);
+gp_status gp_reduce_to_state(gp_call *call, const gp_reduction *reduction,
+                             const gp_selection *selection, gp_reduce_state *state) {
+    gp_reduce_state_clear(state);
     if (gp_view_items(selection->x) == 0)
         return GP_OK;
-    reduce_job own = {.reduction = reduction, .selection = selection, .ledger = ledger};
+    reduce_job own = {.reduction = reduction, .selection = selection, .state = state};
     gp_view partials;
-    view_of_outputs(&partials, selection, ledger->partials, sizeof(gp_partial));
+    view_of_outputs(&partials, selection, state->partials, sizeof(gp_partial));
     arrange(&own, &partials, GP_COMMITTED_OUTPUT);
     own.job.record_bytes = sizeof(gp_partial);
     own.job.commit = commit_partials;
@@ -153,7 +153,7 @@ gp_status gp_reduce_to_ledger(gp_call *call, const gp_reduction *reduction,
         reduction->accumulator == GP_FLOAT_PRODUCT || reduction->accumulator >= GP_MOMENTS;
     GP_TRY(run_pass(call, &own));
 
-    GP_IN_DEFAULT_FP_ENV(own.exact_pass = gp_ledger_begin_exact_pass(ledger, reduction));
+    GP_IN_DEFAULT_FP_ENV(own.exact_pass = gp_reduce_state_begin_exact_pass(state, reduction));
     if (!own.exact_pass)
         return GP_OK;
     own.job.record_bytes = sizeof(gp_exact_request);
@@ -162,15 +162,15 @@ gp_status gp_reduce_to_ledger(gp_call *call, const gp_reduction *reduction,
     own.job.commit = commit_exact_sums;
     own.job.commit_in_order = false;
     GP_TRY(run_pass(call, &own));
-    GP_IN_DEFAULT_FP_ENV(gp_ledger_end_exact_pass(ledger, reduction));
+    GP_IN_DEFAULT_FP_ENV(gp_reduce_state_end_exact_pass(state, reduction));
     return GP_OK;
 }
 
-/* `results` has room for the ledger's outputs. A single one is repeated to fill `out`. */
-static gp_status reduce_through(gp_call *call, const gp_selection *selection, gp_ledger *ledger,
-                                const gp_sink *sink, const gp_view *out) {
-    GP_TRY(gp_reduce_to_ledger(call, &sink->reduction, selection, ledger));
-    GP_IN_DEFAULT_FP_ENV(gp_ledger_finish(ledger, sink));
+/* `results` has room for the state's outputs. A single one is repeated to fill `out`. */
+static gp_status reduce_through(gp_call *call, const gp_selection *selection,
+                                gp_reduce_state *state, const gp_sink *sink, const gp_view *out) {
+    GP_TRY(gp_reduce_to_state(call, &sink->reduction, selection, state));
+    GP_IN_DEFAULT_FP_ENV(gp_reduce_state_finish(state, sink));
     if (out->space != GP_DEVICE && !out->swapped && gp_view_items(out) == 1) {
         memcpy(out->data, sink->results, (size_t)out->itemsize);
         return GP_OK;
@@ -178,12 +178,12 @@ static gp_status reduce_through(gp_call *call, const gp_selection *selection, gp
     gp_view results;
     view_of_outputs(&results, selection, sink->results, out->itemsize);
     results.dtype = out->dtype;
-    for (int axis = 0; ledger->outputs == 1 && axis < results.ndim; axis++)
+    for (int axis = 0; state->outputs == 1 && axis < results.ndim; axis++)
         results.strides[axis] = 0;
     gp_call delivery = *call;
     delivery.poll = NULL;
     if (out->space != GP_DEVICE)
-        delivery.card = NULL;
+        delivery.gpu = NULL;
     return gp_copy(&delivery, &results, out);
 }
 
@@ -197,10 +197,10 @@ static gp_status reduce_on_host(gp_call *call, const gp_selection *selection, gp
     if (!room)
         return gp_fail(GP_NO_MEMORY, "no host memory for the partial results of %lld outputs",
                        (long long)outputs);
-    gp_ledger ledger = {sink.reduction.accumulator, outputs, &room->partial, NULL, false};
-    sink.results = ledger.partials + outputs;
-    gp_status status = reduce_through(call, selection, &ledger, &sink, out);
-    gp_ledger_drop_spills(&ledger);
+    gp_reduce_state state = {sink.reduction.accumulator, outputs, &room->partial, NULL, false};
+    sink.results = state.partials + outputs;
+    gp_status status = reduce_through(call, selection, &state, &sink, out);
+    gp_reduce_state_drop_spills(&state);
     if (room != &one)
         free(room);
     return status;
@@ -210,21 +210,21 @@ static gp_status reduce_on_host(gp_call *call, const gp_selection *selection, gp
 static gp_status reduce_in_kernels(gp_call *call, const gp_selection *selection,
                                    const gp_sink *sink, const gp_view *out, bool *done) {
     reduce_job own = {
-        .reduction = &sink->reduction, .selection = selection, .starved = sink->starved};
+        .reduction = &sink->reduction, .selection = selection, .too_few = sink->too_few};
     arrange(&own, out, GP_TILED_OUTPUT);
-    own.job.commit = sink->starved ? commit_starved : NULL;
+    own.job.commit = sink->too_few ? commit_too_few : NULL;
     gp_status status = gp_run_job(call, &own.job);
     *done = !own.job.declined;
     return status;
 }
 
 gp_status gp_reduce(gp_call *call, const gp_reduction *reduction, const gp_selection *selection,
-                    const gp_view *out, bool *starved) {
+                    const gp_view *out, bool *too_few) {
     int64_t outputs = gp_view_items(out);
     gp_sink sink = {.reduction = *reduction};
-    sink.starved = starved;
+    sink.too_few = too_few;
     call->bytes_out += outputs * out->itemsize;
-    /* Results for the host would take a device array through the ring, in small chunks. */
+    /* Results for the host would take a device array through the staging pool, in small chunks. */
     bool few_for_host =
         out->space != GP_DEVICE && outputs <= (selection->x->space == GP_DEVICE ? FEW_OUTPUTS : 1);
     bool done = outputs == 0;

@@ -30,19 +30,19 @@ static void group_axes(const gp_job *job, int *order) {
                 order[placed++] = by_memory[place];
 }
 
-static void find_groups(gp_fold *fold, const gp_view *output) {
+static void find_groups(gp_reduce_shape *shape, const gp_view *output) {
     int axis = output->ndim;
-    fold->rows = fold->columns = 1;
+    shape->rows = shape->columns = 1;
     while (axis > 0 && !is_reduced(output, axis - 1))
-        fold->columns *= output->shape[--axis];
-    fold->first_column = axis;
+        shape->columns *= output->shape[--axis];
+    shape->first_column = axis;
     while (axis > 0 && is_reduced(output, axis - 1))
-        fold->rows *= output->shape[--axis];
-    fold->first_reduced = axis;
+        shape->rows *= output->shape[--axis];
+    shape->first_reduced = axis;
 }
 
-void gp_fold_job(gp_fold *fold, gp_job *job, const gp_selection *selection, const gp_view *out,
-                 bool finds_index) {
+void gp_reduce_shape_job(gp_reduce_shape *shape, gp_job *job, const gp_selection *selection,
+                         const gp_view *out, bool finds_index) {
     gp_view *x = &job->inputs[0].view, *output = &job->output.view;
     gp_view *views[] = {output, x, &job->inputs[1].view};
     gp_view_assign(x, selection->x);
@@ -51,7 +51,7 @@ void gp_fold_job(gp_fold *fold, gp_job *job, const gp_selection *selection, cons
     spread(output, out, selection);
     bool whole = gp_view_distinct_items(output) == 1;
     job->input_count = selection->mask ? 2 : 1;
-    job->folds = job->output.unrepeated = true;
+    job->reduces = job->output.collapse_broadcast = true;
     job->in_c_order = finds_index && whole;
 
     int order[GP_MAX_AXES];
@@ -62,15 +62,16 @@ void gp_fold_job(gp_fold *fold, gp_job *job, const gp_selection *selection, cons
             x->strides[order[place]] < 0 && !(finds_index && is_reduced(output, order[place]));
     gp_views_permute(views, job->input_count + 1, order, reversed);
     gp_views_merge_axes(views, job->input_count + 1);
-    find_groups(fold, output);
+    find_groups(shape, output);
 
     /* Kernels take any strides for one axis in each group. For a single output the CPU's gather and
        flat kernel are faster. */
-    bool as_it_lies = fold->first_reduced <= 1 && fold->first_column - fold->first_reduced <= 1 &&
-                      x->ndim - fold->first_column <= 1;
-    job->inputs[0].any_strides = as_it_lies && (!whole || x->space == GP_DEVICE) &&
-                                 gp_view_alignment(x, x->itemsize) == x->itemsize;
-    job->inputs[1].any_strides = job->inputs[1].unrepeated = as_it_lies;
+    bool strided_ok = shape->first_reduced <= 1 &&
+                      shape->first_column - shape->first_reduced <= 1 &&
+                      x->ndim - shape->first_column <= 1;
+    job->inputs[0].strided_ok = strided_ok && (!whole || x->space == GP_DEVICE) &&
+                                gp_view_alignment(x, x->itemsize) == x->itemsize;
+    job->inputs[1].strided_ok = job->inputs[1].collapse_broadcast = strided_ok;
 }
 
 static int64_t length_of(const gp_view *box, int from, int to) {
@@ -87,19 +88,19 @@ static int64_t step_of(const gp_view *box, int from, int to) {
     return 0;
 }
 
-static gp_strided strided(const gp_fold *fold, const gp_view *box) {
-    return (gp_strided){box->data, step_of(box, 0, fold->first_reduced),
-                        step_of(box, fold->first_reduced, fold->first_column),
-                        step_of(box, fold->first_column, box->ndim)};
+static gp_strided strided(const gp_reduce_shape *shape, const gp_view *box) {
+    return (gp_strided){box->data, step_of(box, 0, shape->first_reduced),
+                        step_of(box, shape->first_reduced, shape->first_column),
+                        step_of(box, shape->first_column, box->ndim)};
 }
 
-void gp_fold_chunk(const gp_fold *fold, const gp_job *job, const gp_chunk *chunk,
-                   gp_reduce_args *args) {
+void gp_reduce_shape_chunk(const gp_reduce_shape *shape, const gp_job *job, const gp_chunk *chunk,
+                           gp_reduce_args *args) {
     const gp_view *x = &chunk->inputs[0];
-    args->outer = length_of(x, 0, fold->first_reduced);
-    args->rows = length_of(x, fold->first_reduced, fold->first_column);
-    args->columns = length_of(x, fold->first_column, x->ndim);
-    args->first_row = chunk->first / fold->columns % fold->rows;
-    args->x = strided(fold, x);
-    args->mask = job->input_count > 1 ? strided(fold, &chunk->inputs[1]) : (gp_strided){0};
+    args->outer = length_of(x, 0, shape->first_reduced);
+    args->rows = length_of(x, shape->first_reduced, shape->first_column);
+    args->columns = length_of(x, shape->first_column, x->ndim);
+    args->first_row = chunk->first / shape->columns % shape->rows;
+    args->x = strided(shape, x);
+    args->mask = job->input_count > 1 ? strided(shape, &chunk->inputs[1]) : (gp_strided){0};
 }

@@ -1,6 +1,6 @@
 /* Restates a reduction over any axes as (outer, rows, columns), with the rows reduced. */
-#ifndef GP_FOLD_H
-#define GP_FOLD_H
+#ifndef GP_REDUCE_SHAPE_H
+#define GP_REDUCE_SHAPE_H
 
 #include "backend/reduce_args.h"
 #include "exec/job.h"
@@ -16,14 +16,14 @@ typedef struct {
 typedef struct {
     int first_reduced, first_column; /* the job's axes fall into three groups */
     int64_t rows, columns;           /* of the whole array */
-} gp_fold;
+} gp_reduce_shape;
 
 /* Sets up the job's operands. `out` has the axes that are not reduced. */
-void gp_fold_job(gp_fold *fold, gp_job *job, const gp_selection *selection, const gp_view *out,
-                 bool finds_index);
+void gp_reduce_shape_job(gp_reduce_shape *shape, gp_job *job, const gp_selection *selection,
+                         const gp_view *out, bool finds_index);
 
 /* Fills in the shape and the operands. */
-void gp_fold_chunk(const gp_fold *fold, const gp_job *job, const gp_chunk *chunk,
-                   gp_reduce_args *args);
+void gp_reduce_shape_chunk(const gp_reduce_shape *shape, const gp_job *job, const gp_chunk *chunk,
+                           gp_reduce_args *args);
 
 #endif

@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-static gp_exact *spill_of(const gp_ledger *ledger, int64_t output) {
-    return ledger->spills ? ledger->spills[output] : NULL;
+static gp_exact *spill_of(const gp_reduce_state *state, int64_t output) {
+    return state->spills ? state->spills[output] : NULL;
 }
 
-static void drop_spill(gp_ledger *ledger, int64_t output) {
-    if (ledger->spills) {
-        free(ledger->spills[output]);
-        ledger->spills[output] = NULL;
+static void drop_spill(gp_reduce_state *state, int64_t output) {
+    if (state->spills) {
+        free(state->spills[output]);
+        state->spills[output] = NULL;
     }
 }
 
@@ -18,79 +18,80 @@ static void add_enclosure(gp_exact *sum, const gp_enclosure *exact) {
     gp_exact_add(sum, exact->down);
 }
 
-void gp_ledger_clear(gp_ledger *ledger) {
-    for (int64_t output = 0; output < ledger->outputs; output++)
-        ledger->partials[output] = gp_partial_of_nothing(ledger->accumulator);
+void gp_reduce_state_clear(gp_reduce_state *state) {
+    for (int64_t output = 0; output < state->outputs; output++)
+        state->partials[output] = gp_partial_of_nothing(state->accumulator);
 }
 
-void gp_ledger_drop_spills(gp_ledger *ledger) {
-    for (int64_t output = 0; ledger->spills && output < ledger->outputs; output++)
-        drop_spill(ledger, output);
-    free((void *)ledger->spills);
-    ledger->spills = NULL;
+void gp_reduce_state_drop_spills(gp_reduce_state *state) {
+    for (int64_t output = 0; state->spills && output < state->outputs; output++)
+        drop_spill(state, output);
+    free((void *)state->spills);
+    state->spills = NULL;
 }
 
-gp_status gp_ledger_spill(gp_ledger *ledger, int64_t output, const gp_exact *sum) {
-    if (!ledger->spills)
-        ledger->spills = (gp_exact **)calloc((size_t)ledger->outputs, sizeof *ledger->spills);
-    if (ledger->spills && !ledger->spills[output])
-        ledger->spills[output] = calloc(1, sizeof(gp_exact));
-    if (!spill_of(ledger, output))
+gp_status gp_reduce_state_spill(gp_reduce_state *state, int64_t output, const gp_exact *sum) {
+    if (!state->spills)
+        state->spills = (gp_exact **)calloc((size_t)state->outputs, sizeof *state->spills);
+    if (state->spills && !state->spills[output])
+        state->spills[output] = calloc(1, sizeof(gp_exact));
+    if (!spill_of(state, output))
         return gp_fail(GP_NO_MEMORY, "no host memory for the exact sums of %lld outputs",
-                       (long long)ledger->outputs);
-    gp_exact_merge(ledger->spills[output], sum);
+                       (long long)state->outputs);
+    gp_exact_merge(state->spills[output], sum);
     return GP_OK;
 }
 
-gp_status gp_ledger_merge(gp_ledger *ledger, int64_t output, const gp_partial *partial) {
-    gp_partial *merged = &ledger->partials[output];
+gp_status gp_reduce_state_merge(gp_reduce_state *state, int64_t output, const gp_partial *partial) {
+    gp_partial *merged = &state->partials[output];
     if (merged->count == 0) {
         *merged = *partial;
         return GP_OK;
     }
     gp_enclosure before = merged->enclosure;
-    gp_partial_merge(ledger->accumulator, merged, partial);
-    if (ledger->accumulator != GP_FLOAT_STATS || gp_enclosure_is_exact(&merged->enclosure) ||
+    gp_partial_merge(state->accumulator, merged, partial);
+    if (state->accumulator != GP_FLOAT_STATS || gp_enclosure_is_exact(&merged->enclosure) ||
         !gp_enclosure_is_exact(&before) || !gp_enclosure_is_exact(&partial->enclosure))
         return GP_OK;
     gp_exact spilled = {{0}};
     add_enclosure(&spilled, &before);
     merged->enclosure = partial->enclosure;
-    return gp_ledger_spill(ledger, output, &spilled);
+    return gp_reduce_state_spill(state, output, &spilled);
 }
 
-bool gp_ledger_is_in_doubt(const gp_ledger *ledger, const gp_reduction *reduction, int64_t output) {
-    const gp_enclosure *enclosure = &ledger->partials[output].enclosure;
+bool gp_reduce_state_is_in_doubt(const gp_reduce_state *state, const gp_reduction *reduction,
+                                 int64_t output) {
+    const gp_enclosure *enclosure = &state->partials[output].enclosure;
     double sum;
-    return !ledger->ignores_sums && !gp_enclosure_is_exact(enclosure) &&
-           (ledger->accumulator == GP_FLOAT_STATS ||
+    return !state->ignores_sums && !gp_enclosure_is_exact(enclosure) &&
+           (state->accumulator == GP_FLOAT_STATS ||
             !gp_enclosure_decide(enclosure, gp_sum_dtype(reduction), &sum));
 }
 
-bool gp_ledger_begin_exact_pass(gp_ledger *ledger, const gp_reduction *reduction) {
+bool gp_reduce_state_begin_exact_pass(gp_reduce_state *state, const gp_reduction *reduction) {
     bool needed = false;
-    for (int64_t output = 0; gp_has_enclosure(ledger->accumulator) && output < ledger->outputs;
+    for (int64_t output = 0; gp_has_enclosure(state->accumulator) && output < state->outputs;
          output++)
-        if (gp_ledger_is_in_doubt(ledger, reduction, output)) {
-            drop_spill(ledger, output);
+        if (gp_reduce_state_is_in_doubt(state, reduction, output)) {
+            drop_spill(state, output);
             needed = true;
         }
     return needed;
 }
 
-void gp_ledger_end_exact_pass(gp_ledger *ledger, const gp_reduction *reduction) {
-    for (int64_t output = 0; output < ledger->outputs; output++)
-        if (gp_ledger_is_in_doubt(ledger, reduction, output))
-            ledger->partials[output].enclosure = (gp_enclosure){0, 0, 0, 0};
+void gp_reduce_state_end_exact_pass(gp_reduce_state *state, const gp_reduction *reduction) {
+    for (int64_t output = 0; output < state->outputs; output++)
+        if (gp_reduce_state_is_in_doubt(state, reduction, output))
+            state->partials[output].enclosure = (gp_enclosure){0, 0, 0, 0};
 }
 
-void gp_ledger_finish(const gp_ledger *ledger, const gp_sink *sink) {
+void gp_reduce_state_finish(const gp_reduce_state *state, const gp_sink *sink) {
     const gp_reduction *reduction = &sink->reduction;
-    for (int64_t output = 0; output < ledger->outputs; output++) {
-        gp_partial partial = ledger->partials[output];
-        if (reduction->accumulator == GP_EXTREME && ledger->accumulator != GP_EXTREME)
+    for (int64_t output = 0; output < state->outputs; output++) {
+        gp_partial partial = state->partials[output];
+        if (reduction->accumulator == GP_EXTREME && state->accumulator != GP_EXTREME)
             partial.extreme.key = reduction->op == GP_MIN ? partial.min_key : partial.max_key;
-        const gp_exact *spill = spill_of(ledger, output);
+        const gp_exact *spill = spill_of(state, output);
         if (reduction->accumulator != GP_FLOAT_SUM || partial.enclosure.special != 0)
             spill = NULL;
         if (!spill && gp_emit(sink, reduction->accumulator, output, &partial))

@@ -47,8 +47,8 @@ static bool read_table(gp_py_call *call, PyObject *fields, bool writes, gp_group
     return true;
 }
 
-/* tally_groups(placement, keys, values, where, table) */
-static PyObject *tally_groups(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+/* group_sum_update(placement, keys, values, where, table) */
+static PyObject *group_sum_update(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     gp_py_call call;
     gp_view keys;
@@ -59,25 +59,25 @@ static PyObject *tally_groups(PyObject *module, PyObject *const *args, Py_ssize_
         !gp_py_call_selection(&call, args[2], args[3], &values) ||
         !read_table(&call, args[4], true, &table) ||
         !gp_py_call_begin(&call, "pygpuprim.group_sum") ||
-        !gp_py_call_end(&call, gp_tally_groups(&call.call, &keys, &values.selection, &table)))
+        !gp_py_call_end(&call, gp_group_sum_update(&call.call, &keys, &values.selection, &table)))
         return NULL;
     Py_RETURN_NONE;
 }
 
-/* merge_groups(table, other), both on the host: changes `table`. */
-static PyObject *merge_groups(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+/* group_sum_merge(table, other), both on the host: changes `table`. */
+static PyObject *group_sum_merge(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     gp_py_call on_host = {0};
     gp_group_table table, other;
     if (!gp_py_has_arguments(count, 2) || !read_table(&on_host, args[0], true, &table) ||
         !read_table(&on_host, args[1], false, &other))
         return NULL;
-    GP_WITHOUT_GIL(gp_merge_groups(&table, &other));
+    GP_WITHOUT_GIL(gp_group_sum_merge(&table, &other));
     Py_RETURN_NONE;
 }
 
-/* finish_groups(placement, table, sums), where `sums` is new. */
-static PyObject *finish_groups(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+/* group_sum_finish(placement, table, sums), where `sums` is new. */
+static PyObject *group_sum_finish(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     gp_py_call call;
     gp_group_table table;
@@ -86,12 +86,12 @@ static PyObject *finish_groups(PyObject *module, PyObject *const *args, Py_ssize
         !read_table(&call, args[1], false, &table) ||
         !gp_py_call_operand(&call, args[2], true, &sums) ||
         !gp_py_call_begin(&call, "pygpuprim.group_sum") ||
-        !gp_py_call_end(&call, gp_finish_groups(&call.call, &table, &sums)))
+        !gp_py_call_end(&call, gp_group_sum_finish(&call.call, &table, &sums)))
         return NULL;
     Py_RETURN_NONE;
 }
 
-PyMethodDef gp_py_tallies[] = {
-    GP_FAST_CALL(histogram),     GP_FAST_CALL(tally_groups), GP_FAST_CALL(merge_groups),
-    GP_FAST_CALL(finish_groups), {NULL, NULL, 0, NULL},
+PyMethodDef gp_py_aggregates[] = {
+    GP_FAST_CALL(histogram),        GP_FAST_CALL(group_sum_update), GP_FAST_CALL(group_sum_merge),
+    GP_FAST_CALL(group_sum_finish), {NULL, NULL, 0, NULL},
 };

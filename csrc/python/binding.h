@@ -26,16 +26,16 @@ PyObject *gp_py_raise(gp_status status);
 /* None, or the exception. */
 PyObject *gp_py_none_or_raise(gp_status status);
 
-/* Sets `status` to the value of `expression`, evaluated with the card entered. */
-#define GP_ON_CARD(status, card, expression)                                                       \
+/* Sets `status` to the value of `expression`, evaluated with the GPU entered. */
+#define GP_ON_GPU(status, gpu, expression)                                                         \
     do {                                                                                           \
         void *previous_ = NULL;                                                                    \
-        const gp_card *card_ = (card);                                                             \
-        (status) = gp_card_enter(card_, &previous_);                                               \
+        const gp_gpu *gpu_ = (gpu);                                                                \
+        (status) = gp_gpu_enter(gpu_, &previous_);                                                 \
         if ((status) == GP_OK) {                                                                   \
-            (status) = gp_card_check(card_);                                                       \
+            (status) = gp_gpu_check(gpu_);                                                         \
             (status) = (status) == GP_OK ? (expression) : (status);                                \
-            gp_card_leave(card_, previous_);                                                       \
+            gp_gpu_leave(gpu_, previous_);                                                         \
         }                                                                                          \
     } while (0)
 
@@ -53,13 +53,13 @@ PyObject *gp_py_wrap_stream(gp_stream *stream);
 PyObject *gp_py_wrap_buffer(gp_buffer *buffer);
 
 /* Converters for PyArg_ParseTuple's "O&". */
-int gp_py_as_card(PyObject *index, gp_card **card);
+int gp_py_as_gpu(PyObject *index, gp_gpu **gpu);
 int gp_py_as_stream(PyObject *capsule, gp_stream **stream);
 int gp_py_as_buffer(PyObject *capsule, gp_buffer **buffer);
 int gp_py_as_address(PyObject *integer, void **address);
 
 /* The functions of the module, by file. */
-extern PyMethodDef gp_py_primitives[], gp_py_reductions[], gp_py_tallies[], gp_py_call_functions[],
-    gp_py_devices[], gp_py_memory[], gp_py_streams[], gp_py_dlpack[];
+extern PyMethodDef gp_py_primitives[], gp_py_reductions[], gp_py_aggregates[],
+    gp_py_call_functions[], gp_py_devices[], gp_py_memory[], gp_py_streams[], gp_py_dlpack[];
 
 #endif

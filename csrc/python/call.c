@@ -15,7 +15,7 @@ static gp_call defaults = {.cpu_quota = GP_MAX_THREADS};
 
 static _Thread_local struct {
     bool exists;
-    int card;
+    int gpu;
     long long bytes_in, bytes_out, chunks;
     double seconds;
     char reason[256];
@@ -95,8 +95,8 @@ bool gp_py_call_operand(gp_py_call *call, PyObject *operand, bool writes, gp_vie
         gp_buffer *buffer;
         if (!view_device_array(operand, view, &buffer))
             return false;
-        if (!call->call.stream || buffer->card != call->call.card) {
-            PyErr_SetString(PyExc_ValueError, "a device array needs a stream on its own card");
+        if (!call->call.stream || buffer->gpu != call->call.gpu) {
+            PyErr_SetString(PyExc_ValueError, "a device array needs a stream on its own GPU");
             return false;
         }
         call->buffers[call->buffer_count].buffer = buffer;
@@ -178,8 +178,9 @@ static gp_status poll_python(void *context, double fraction_done) {
     pthread_cleanup_push(stay_for_ever, NULL);
     go_on = run_python(call, fraction_done);
     pthread_cleanup_pop(0);
-    if (call->call.card)
-        gp_gpu.swap_context(call->call.card->context); /* Python code may have chosen another */
+    if (call->call.gpu)
+        gp_driver.swap_context(
+            call->call.gpu->cuda_context); /* Python code may have chosen another */
     return go_on ? GP_OK : gp_fail(GP_INTERRUPTED, "interrupted");
 }
 
@@ -191,11 +192,11 @@ bool gp_py_call_prepare(gp_py_call *call, PyObject *placement, PyObject *fresh_o
     PyObject *reason = PyTuple_GetItem(placement, 3);
     if (!reason)
         return false;
-    PyObject *card = PyTuple_GetItem(placement, 0), *stream = PyTuple_GetItem(placement, 1);
+    PyObject *gpu = PyTuple_GetItem(placement, 0), *stream = PyTuple_GetItem(placement, 1);
     PyObject *progress = PyTuple_GetItem(placement, 2);
     call->progress = progress == Py_None ? NULL : progress;
     call->reason = reason == Py_None ? NULL : reason;
-    if (PyLong_AsLong(card) >= 0 && !gp_py_as_card(card, &call->call.card))
+    if (PyLong_AsLong(gpu) >= 0 && !gp_py_as_gpu(gpu, &call->call.gpu))
         return false;
     return !PyErr_Occurred() && (stream == Py_None || gp_py_as_stream(stream, &call->call.stream));
 }
@@ -216,14 +217,14 @@ static gp_status record_uses(gp_py_call *call) {
 bool gp_py_call_begin(gp_py_call *call, const char *name) {
     if (!report_progress(call, 0))
         return false;
-    gp_card *card = call->call.card;
-    if (card) {
+    gp_gpu *gpu = call->call.gpu;
+    if (gpu) {
         gp_buffers_reap();
-        gp_status status = gp_card_enter(card, &call->previous_context);
+        gp_status status = gp_gpu_enter(gpu, &call->previous_context);
         if (status == GP_OK) {
             status = order_after_other_uses(call);
             if (status != GP_OK)
-                gp_card_leave(card, call->previous_context);
+                gp_gpu_leave(gpu, call->previous_context);
         }
         if (status != GP_OK) {
             gp_py_raise(status);
@@ -244,7 +245,7 @@ static void remember(const gp_py_call *call) {
     memcpy(last_run.reason, reason, (size_t)length);
     last_run.reason[length] = '\0';
     last_run.exists = true;
-    last_run.card = call->call.card ? call->call.card->index : -1;
+    last_run.gpu = call->call.gpu ? call->call.gpu->index : -1;
     last_run.bytes_in = call->call.bytes_in;
     last_run.bytes_out = call->call.bytes_out;
     last_run.chunks = call->call.chunks;
@@ -256,16 +257,16 @@ bool gp_py_call_end(gp_py_call *call, gp_status status) {
     PyEval_RestoreThread(call->thread);
     if (status != GP_OK)
         gp_py_raise(status);
-    if (call->call.card) {
+    if (call->call.gpu) {
         /* After an error too, since some of the work may be queued. */
         gp_status recorded = call->call.left_queued ? record_uses(call) : GP_OK;
         if (recorded != GP_OK) {
             gp_py_raise(recorded);
-            gp_gpu.stream_synchronize(call->call.stream->launch.stream);
+            gp_driver.stream_synchronize(call->call.stream->context.stream);
         }
-        gp_card_leave(call->call.card, call->previous_context);
+        gp_gpu_leave(call->call.gpu, call->previous_context);
     }
-    if (call->call.card && status == GP_OK)
+    if (call->call.gpu && status == GP_OK)
         gp_buffers_reap();
     if (PyErr_Occurred() || !report_progress(call, call->total_bytes))
         return false;
@@ -277,7 +278,7 @@ static PyObject *get_last_run(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     if (!last_run.exists)
         Py_RETURN_NONE;
-    return Py_BuildValue("isLLLd", last_run.card, last_run.reason, last_run.bytes_in,
+    return Py_BuildValue("isLLLd", last_run.gpu, last_run.reason, last_run.bytes_in,
                          last_run.bytes_out, last_run.chunks, last_run.seconds);
 }
 

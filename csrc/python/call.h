@@ -28,7 +28,7 @@ bool gp_py_has_arguments(Py_ssize_t given, Py_ssize_t expected);
 /* `ranges` is bytes: a low and a span, as uint64, for each range. */
 bool gp_py_read_predicate(PyObject *ranges, gp_predicate *predicate);
 
-/* `placement` is (card, stream, progress, reason); card -1 is the CPU. */
+/* `placement` is (GPU, stream, progress, reason); GPU -1 is the CPU. */
 bool gp_py_call_prepare(gp_py_call *call, PyObject *placement, PyObject *fresh_output);
 
 /* `operand` is a NumPy array or a DeviceArray. */

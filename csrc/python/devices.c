@@ -1,28 +1,28 @@
 /* Which GPUs there are. */
 #include "python/binding.h"
 
-static PyObject *card_count(PyObject *module, PyObject *unused) {
+static PyObject *gpu_count(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     int count = 0;
     gp_status status;
-    GP_WITHOUT_GIL(status = gp_card_count(&count));
+    GP_WITHOUT_GIL(status = gp_gpu_count(&count));
     return status == GP_OK ? PyLong_FromLong(count) : gp_py_raise(status);
 }
 
-static PyObject *open_card(PyObject *module, PyObject *index) {
+static PyObject *open_gpu(PyObject *module, PyObject *index) {
     (void)module;
-    gp_card *card;
-    return gp_py_as_card(index, &card) ? Py_NewRef(Py_None) : NULL;
+    gp_gpu *gpu;
+    return gp_py_as_gpu(index, &gpu) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *describe_card(PyObject *module, PyObject *args) {
+static PyObject *describe_gpu(PyObject *module, PyObject *args) {
     (void)module;
     int index;
     if (!PyArg_ParseTuple(args, "i", &index))
         return NULL;
-    gp_card_facts f;
+    gp_gpu_facts f;
     gp_status status;
-    GP_WITHOUT_GIL(status = gp_card_describe(index, &f));
+    GP_WITHOUT_GIL(status = gp_gpu_describe(index, &f));
     if (status != GP_OK)
         return gp_py_raise(status);
     return Py_BuildValue("s(ii)Liiiiii(iii)", f.name, f.major, f.minor, (long long)f.memory_bytes,
@@ -31,25 +31,25 @@ static PyObject *describe_card(PyObject *module, PyObject *args) {
                          f.max_grid[1], f.max_grid[2]);
 }
 
-/* card_of(address): the card whose memory it is, or None for host memory. */
-static PyObject *card_of(PyObject *module, PyObject *integer) {
+/* gpu_of(address): the GPU whose memory it is, or None for host memory. */
+static PyObject *gpu_of(PyObject *module, PyObject *integer) {
     (void)module;
     void *address;
     int count, index = 0;
     if (!gp_py_as_address(integer, &address))
         return NULL;
-    gp_status status = gp_card_count(&count);
+    gp_status status = gp_gpu_count(&count);
     if (status != GP_OK)
         return gp_py_raise(status);
     gp_space space;
-    gp_gpu.locate(address, &space, &index);
+    gp_driver.locate(address, &space, &index);
     return space == GP_DEVICE ? PyLong_FromLong(index) : Py_NewRef(Py_None);
 }
 
 PyMethodDef gp_py_devices[] = {
-    {"card_count", card_count, METH_NOARGS, NULL},
-    {"open_card", open_card, METH_O, NULL},
-    {"describe_card", describe_card, METH_VARARGS, NULL},
-    {"card_of", card_of, METH_O, NULL},
+    {"gpu_count", gpu_count, METH_NOARGS, NULL},
+    {"open_gpu", open_gpu, METH_O, NULL},
+    {"describe_gpu", describe_gpu, METH_VARARGS, NULL},
+    {"gpu_of", gpu_of, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -1,4 +1,4 @@
-/* In a forked child, where no card can be entered, the destructors leave everything as it is. */
+/* In a forked child, where no GPU can be entered, the destructors leave everything as it is. */
 #include "python/binding.h"
 
 static const char STREAM[] = "pygpuprim.stream", BUFFER[] = "pygpuprim.buffer";
@@ -12,23 +12,23 @@ gp_owner gp_py_owner(PyObject *object) {
 }
 
 static void release_stream(gp_stream *stream) {
-    gp_card *card = stream->card;
+    gp_gpu *gpu = stream->gpu;
     void *previous;
-    if (gp_card_enter(card, &previous) != GP_OK)
+    if (gp_gpu_enter(gpu, &previous) != GP_OK)
         return;
     gp_stream_release(stream);
-    gp_card_leave(card, previous);
+    gp_gpu_leave(gpu, previous);
 }
 
 static void drop_buffer(gp_buffer *buffer) {
-    gp_card *card = buffer->card;
+    gp_gpu *gpu = buffer->gpu;
     void *previous;
-    if (gp_card_enter(card, &previous) != GP_OK)
+    if (gp_gpu_enter(gpu, &previous) != GP_OK)
         return;
     if (gp_buffer_must_await(buffer))
         GP_WITHOUT_GIL(gp_buffer_await(buffer));
     gp_buffer_drop(buffer);
-    gp_card_leave(card, previous);
+    gp_gpu_leave(gpu, previous);
 }
 
 static void destroy_stream_capsule(PyObject *capsule) {
@@ -53,14 +53,14 @@ PyObject *gp_py_wrap_buffer(gp_buffer *buffer) {
     return capsule;
 }
 
-int gp_py_as_card(PyObject *index, gp_card **card) {
+int gp_py_as_gpu(PyObject *index, gp_gpu **gpu) {
     long number = PyLong_AsLong(index);
     if (number == -1 && PyErr_Occurred())
         return 0;
-    *card = gp_card_if_open((int)number);
-    gp_status status = *card ? gp_card_check(*card) : GP_OK;
-    if (!*card)
-        GP_WITHOUT_GIL(status = gp_card_open((int)number, card));
+    *gpu = gp_gpu_if_open((int)number);
+    gp_status status = *gpu ? gp_gpu_check(*gpu) : GP_OK;
+    if (!*gpu)
+        GP_WITHOUT_GIL(status = gp_gpu_open((int)number, gpu));
     if (status != GP_OK)
         gp_py_raise(status);
     return status == GP_OK;

@@ -18,26 +18,26 @@ static PyObject *allocate(PyObject *module, PyObject *args) {
     gp_buffer *buffer = NULL;
     gp_status status;
     GP_WITHOUT_GIL(
-        GP_ON_CARD(status, stream->card,
-                   gp_buffer_allocate(stream, managed ? GP_MANAGED : GP_POOLED, bytes, &buffer)));
+        GP_ON_GPU(status, stream->gpu,
+                  gp_buffer_allocate(stream, managed ? GP_MANAGED : GP_POOLED, bytes, &buffer)));
     if (status != GP_OK)
         return gp_py_raise(status);
     unsigned long long address = (uintptr_t)buffer->data;
     return Py_BuildValue("NK", gp_py_wrap_buffer(buffer), address);
 }
 
-/* borrow(card, owner, nbytes, partner_stream): a buffer for another library's memory. */
+/* borrow(gpu, owner, nbytes, partner_stream): a buffer for another library's memory. */
 static PyObject *borrow(PyObject *module, PyObject *args) {
     (void)module;
-    gp_card *card;
+    gp_gpu *gpu;
     PyObject *object;
     long long bytes;
     void *partner_stream;
-    if (!PyArg_ParseTuple(args, "O&OLO&", gp_py_as_card, &card, &object, &bytes, gp_py_as_address,
+    if (!PyArg_ParseTuple(args, "O&OLO&", gp_py_as_gpu, &gpu, &object, &bytes, gp_py_as_address,
                           &partner_stream))
         return NULL;
     gp_buffer *buffer;
-    gp_status status = gp_buffer_borrow(card, gp_py_owner(object), bytes, partner_stream, &buffer);
+    gp_status status = gp_buffer_borrow(gpu, gp_py_owner(object), bytes, partner_stream, &buffer);
     if (status == GP_OK)
         return gp_py_wrap_buffer(buffer);
     Py_DECREF(object);
@@ -55,7 +55,7 @@ static PyObject *lend(PyObject *module, PyObject *args) {
         return NULL;
     buffer->used_unseen |= !trusted;
     gp_status status;
-    GP_ON_CARD(status, buffer->card, gp_buffer_lend(buffer, consumer_stream));
+    GP_ON_GPU(status, buffer->gpu, gp_buffer_lend(buffer, consumer_stream));
     return gp_py_none_or_raise(status);
 }
 
@@ -65,7 +65,7 @@ static PyObject *settle(PyObject *module, PyObject *capsule) {
     if (!gp_py_as_buffer(capsule, &buffer))
         return NULL;
     gp_status status;
-    GP_ON_CARD(status, buffer->card, gp_buffer_settle(buffer));
+    GP_ON_GPU(status, buffer->gpu, gp_buffer_settle(buffer));
     return gp_py_none_or_raise(status);
 }
 
@@ -81,45 +81,45 @@ static PyObject *follow(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_buffer, &buffer, gp_py_as_stream, &stream))
         return NULL;
     gp_status status;
-    GP_ON_CARD(status, buffer->card, order_after(buffer, stream));
+    GP_ON_GPU(status, buffer->gpu, order_after(buffer, stream));
     return gp_py_none_or_raise(status);
 }
 
 static gp_status migrate(gp_buffer *buffer, gp_stream *stream, void *start, int64_t bytes,
-                         int card) {
+                         int gpu) {
     GP_TRY(order_after(buffer, stream));
-    GP_TRY(gp_gpu.prefetch(stream->launch.stream, start, bytes, card));
+    GP_TRY(gp_driver.prefetch(stream->context.stream, start, bytes, gpu));
     return gp_buffer_end(buffer, stream, true);
 }
 
-/* prefetch(buffer, stream, address, nbytes, card) */
+/* prefetch(buffer, stream, address, nbytes, gpu) */
 static PyObject *prefetch(PyObject *module, PyObject *args) {
     (void)module;
     gp_buffer *buffer;
     gp_stream *stream;
     void *start;
     long long bytes;
-    int card;
+    int gpu;
     if (!PyArg_ParseTuple(args, "O&O&O&Li", gp_py_as_buffer, &buffer, gp_py_as_stream, &stream,
-                          gp_py_as_address, &start, &bytes, &card))
+                          gp_py_as_address, &start, &bytes, &gpu))
         return NULL;
     gp_status status;
-    GP_ON_CARD(status, buffer->card, migrate(buffer, stream, start, bytes, card));
+    GP_ON_GPU(status, buffer->gpu, migrate(buffer, stream, start, bytes, gpu));
     return gp_py_none_or_raise(status);
 }
 
 typedef struct {
-    gp_card *card;
+    gp_gpu *gpu;
     void *data;
     int64_t bytes;
 } pinned_block;
 
 static void release_pinned(pinned_block *block) {
     void *previous;
-    bool entered = gp_card_enter(block->card, &previous) == GP_OK;
+    bool entered = gp_gpu_enter(block->gpu, &previous) == GP_OK;
     GP_WITHOUT_GIL(gp_pinned_release(block->data, block->bytes));
     if (entered)
-        gp_card_leave(block->card, previous);
+        gp_gpu_leave(block->gpu, previous);
     PyMem_Free(block);
 }
 
@@ -127,19 +127,19 @@ static void destroy_pinned_capsule(PyObject *capsule) {
     release_pinned(PyCapsule_GetPointer(capsule, PINNED));
 }
 
-/* pinned_bytes(card, nbytes): a uint8 array. */
+/* pinned_bytes(gpu, nbytes): a uint8 array. */
 static PyObject *pinned_bytes(PyObject *module, PyObject *args) {
     (void)module;
-    gp_card *card;
+    gp_gpu *gpu;
     Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(args, "O&n", gp_py_as_card, &card, &bytes))
+    if (!PyArg_ParseTuple(args, "O&n", gp_py_as_gpu, &gpu, &bytes))
         return NULL;
     pinned_block *block = PyMem_Malloc(sizeof *block);
     if (!block)
         return PyErr_NoMemory();
-    *block = (pinned_block){card, NULL, gp_max(bytes, 1)};
+    *block = (pinned_block){gpu, NULL, gp_max(bytes, 1)};
     gp_status status;
-    GP_WITHOUT_GIL(GP_ON_CARD(status, card, gp_pinned_allocate(block->bytes, &block->data)));
+    GP_WITHOUT_GIL(GP_ON_GPU(status, gpu, gp_pinned_allocate(block->bytes, &block->data)));
     if (status != GP_OK) {
         PyMem_Free(block);
         return gp_py_raise(status);
@@ -158,32 +158,32 @@ static PyObject *pinned_bytes(PyObject *module, PyObject *args) {
     return array;
 }
 
-/* memory_usage(): (pinned, held on the cards, in use on the cards) */
+/* memory_usage(): (pinned, held on the GPUs, in use on the GPUs) */
 static PyObject *memory_usage(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     gp_buffers_reap();
     long long held = 0, in_use = 0;
-    for (int index = 0; index < GP_MAX_CARDS; index++) {
-        gp_card *card = gp_card_if_open(index);
+    for (int index = 0; index < GP_MAX_GPUS; index++) {
+        gp_gpu *gpu = gp_gpu_if_open(index);
         void *previous;
-        if (!card || gp_card_enter(card, &previous) != GP_OK)
+        if (!gpu || gp_gpu_enter(gpu, &previous) != GP_OK)
             continue;
-        held += gp_gpu.pool_bytes(card->pool) + card->managed_bytes;
-        in_use += card->bytes_in_use;
-        gp_card_leave(card, previous);
+        held += gp_driver.pool_bytes(gpu->pool) + gpu->managed_bytes;
+        in_use += gpu->bytes_in_use;
+        gp_gpu_leave(gpu, previous);
     }
     return Py_BuildValue("LLL", (long long)gp_pinned_bytes(), held, in_use);
 }
 
 static PyObject *trim(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
-    for (int index = 0; index < GP_MAX_CARDS; index++) {
-        gp_card *card = gp_card_if_open(index);
+    for (int index = 0; index < GP_MAX_GPUS; index++) {
+        gp_gpu *gpu = gp_gpu_if_open(index);
         void *previous;
-        if (!card || gp_card_enter(card, &previous) != GP_OK)
+        if (!gpu || gp_gpu_enter(gpu, &previous) != GP_OK)
             continue;
-        GP_WITHOUT_GIL(gp_trim(card));
-        gp_card_leave(card, previous);
+        GP_WITHOUT_GIL(gp_trim(gpu));
+        gp_gpu_leave(gpu, previous);
     }
     gp_buffers_reap();
     Py_RETURN_NONE;

@@ -14,7 +14,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (_import_array() < 0 || gp_py_import_errors() < 0)
         return NULL;
     gp_py_calls_init();
-    PyMethodDef *tables[] = {gp_py_primitives,     gp_py_reductions, gp_py_tallies,
+    PyMethodDef *tables[] = {gp_py_primitives,     gp_py_reductions, gp_py_aggregates,
                              gp_py_call_functions, gp_py_devices,    gp_py_memory,
                              gp_py_streams,        gp_py_dlpack};
     PyObject *module = PyModule_Create(&definition);

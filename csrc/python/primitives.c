@@ -1,4 +1,4 @@
-/* The entry points of the primitives that are neither reductions nor tallies. The Python layer has
+/* The entry points of the primitives that are neither reductions nor tables. The Python layer has
  * checked the arguments. */
 #include "python/call.h"
 
@@ -114,14 +114,14 @@ static PyObject *matmul(PyObject *module, PyObject *const *args, Py_ssize_t coun
         return NULL;
     call.call.bytes_in = call.total_bytes;
     call.call.bytes_out = gp_view_bytes(&out);
-    if (!gp_py_call_end(&call, call.call.card ? gp_matmul(&call.call, &a, &b, &out)
-                                              : multiply_in_python(&call, args[5], args + 1)))
+    if (!gp_py_call_end(&call, call.call.gpu ? gp_matmul(&call.call, &a, &b, &out)
+                                             : multiply_in_python(&call, args[5], args + 1)))
         return NULL;
     Py_RETURN_NONE;
 }
 
-/* fill_random(placement, (kind, key, key, low, span, opening, first), out, fresh) */
-static PyObject *fill_random(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+/* random(placement, (kind, key, key, low, span, opening, first), out, fresh) */
+static PyObject *draw(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     gp_py_call call;
     gp_view out;
@@ -142,6 +142,12 @@ static PyObject *fill_random(PyObject *module, PyObject *const *args, Py_ssize_t
 }
 
 PyMethodDef gp_py_primitives[] = {
-    GP_FAST_CALL(saxpy),  GP_FAST_CALL(copy),   GP_FAST_CALL(copy_if),     GP_FAST_CALL(mask),
-    GP_FAST_CALL(cumsum), GP_FAST_CALL(matmul), GP_FAST_CALL(fill_random), {NULL, NULL, 0, NULL},
+    GP_FAST_CALL(saxpy),
+    GP_FAST_CALL(copy),
+    GP_FAST_CALL(copy_if),
+    GP_FAST_CALL(mask),
+    GP_FAST_CALL(cumsum),
+    GP_FAST_CALL(matmul),
+    {"random", (PyCFunction)(void (*)(void))draw, METH_FASTCALL, NULL},
+    {NULL, NULL, 0, NULL},
 };

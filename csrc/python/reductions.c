@@ -14,12 +14,12 @@ static gp_reduction reduction_of(gp_reduce_op op, gp_dtype dtype, gp_dtype resul
         op, gp_accumulator_for(op, dtype, result_dtype), dtype, result_dtype, INT64_MIN, 0, 0};
     if (reduction.accumulator == GP_MOMENTS) {
         reduction.ddof = PyFloat_AsDouble(option);
-        reduction.too_few = (int64_t)fmax(0, fmin(reduction.ddof, 0x1p62));
+        reduction.too_few_count = (int64_t)fmax(0, fmin(reduction.ddof, 0x1p62));
     } else if (option != Py_None) {
         uint64_t bits = 0;
         PyArray_ScalarAsCtype(option, &bits);
         reduction.initial_key = gp_key_of(bits, dtype, gp_reduction_flip(&reduction));
-        reduction.too_few = -1;
+        reduction.too_few_count = -1;
     }
     return reduction;
 }
@@ -69,46 +69,46 @@ static PyObject *reduce_into(PyObject *module, PyObject *const *args, Py_ssize_t
         !read_selection(&call, args + 2, &input) || !gp_py_call_operand(&call, args[6], true, &out))
         return NULL;
     gp_reduction reduction = reduction_of(op_of(args[1]), input.x.dtype, out.dtype, args[5]);
-    bool starved = false;
+    bool too_few = false;
     if (!gp_py_call_begin(&call, "pygpuprim.reduce") ||
         !gp_py_call_end(&call, gp_reduce(&call.call, &reduction, &input.selection, &out,
-                                         args[8] == Py_True ? &starved : NULL)))
+                                         args[8] == Py_True ? &too_few : NULL)))
         return NULL;
-    return PyBool_FromLong(starved);
+    return PyBool_FromLong(too_few);
 }
 
-/* Python holds a ledger of stats as an array of partials, and a dict from output to spill. */
-static gp_ledger ledger_of(PyObject *partials, gp_dtype dtype) {
+/* Python holds a state of stats as an array of partials, and a dict from output to spill. */
+static gp_reduce_state state_of(PyObject *partials, gp_dtype dtype) {
     PyArrayObject *array = (PyArrayObject *)partials;
-    return (gp_ledger){gp_accumulator_for(GP_STATS, dtype, dtype),
-                       PyArray_NBYTES(array) / (int64_t)sizeof(gp_partial), PyArray_DATA(array),
-                       NULL, false};
+    return (gp_reduce_state){gp_accumulator_for(GP_STATS, dtype, dtype),
+                             PyArray_NBYTES(array) / (int64_t)sizeof(gp_partial),
+                             PyArray_DATA(array), NULL, false};
 }
 
-static gp_status add_spills(gp_ledger *ledger, PyObject *spills) {
+static gp_status add_spills(gp_reduce_state *state, PyObject *spills) {
     PyObject *output, *limbs;
     for (Py_ssize_t place = 0; PyDict_Next(spills, &place, &output, &limbs);) {
         gp_exact sum;
         memcpy(&sum, PyBytes_AsString(limbs), sizeof sum);
-        GP_TRY(gp_ledger_spill(ledger, PyLong_AsLongLong(output), &sum));
+        GP_TRY(gp_reduce_state_spill(state, PyLong_AsLongLong(output), &sum));
     }
     return GP_OK;
 }
 
-/* Drops the ledger's own. */
-static PyObject *take_spills(gp_ledger *ledger, gp_status status) {
+/* Drops the state's own. */
+static PyObject *take_spills(gp_reduce_state *state, gp_status status) {
     PyObject *spills = status == GP_OK ? PyDict_New() : gp_py_raise(status);
-    for (int64_t i = 0; spills && ledger->spills && i < ledger->outputs; i++) {
-        if (!ledger->spills[i])
+    for (int64_t i = 0; spills && state->spills && i < state->outputs; i++) {
+        if (!state->spills[i])
             continue;
         PyObject *output = PyLong_FromLongLong(i);
-        PyObject *limbs = PyBytes_FromStringAndSize((char *)ledger->spills[i], sizeof(gp_exact));
+        PyObject *limbs = PyBytes_FromStringAndSize((char *)state->spills[i], sizeof(gp_exact));
         if (!output || !limbs || PyDict_SetItem(spills, output, limbs) < 0)
             Py_CLEAR(spills);
         Py_XDECREF(output);
         Py_XDECREF(limbs);
     }
-    gp_ledger_drop_spills(ledger);
+    gp_reduce_state_drop_spills(state);
     return spills;
 }
 
@@ -121,18 +121,18 @@ static PyObject *stats(PyObject *module, PyObject *const *args, Py_ssize_t count
         !read_selection(&call, args + 1, &input) || !gp_py_call_begin(&call, "pygpuprim.stats"))
         return NULL;
     gp_dtype dtype = input.x.dtype;
-    gp_ledger ledger = ledger_of(args[4], dtype);
-    ledger.ignores_sums = args[5] == Py_False;
-    gp_reduction reduction = {GP_STATS, ledger.accumulator, dtype, dtype, INT64_MIN, 0, 0};
-    call.call.bytes_out = ledger.outputs * (int64_t)sizeof(gp_partial);
-    bool done = gp_py_call_end(
-        &call, gp_reduce_to_ledger(&call.call, &reduction, &input.selection, &ledger));
-    return take_spills(&ledger, done ? GP_OK : GP_INTERRUPTED);
+    gp_reduce_state state = state_of(args[4], dtype);
+    state.ignores_sums = args[5] == Py_False;
+    gp_reduction reduction = {GP_STATS, state.accumulator, dtype, dtype, INT64_MIN, 0, 0};
+    call.call.bytes_out = state.outputs * (int64_t)sizeof(gp_partial);
+    bool done =
+        gp_py_call_end(&call, gp_reduce_to_state(&call.call, &reduction, &input.selection, &state));
+    return take_spills(&state, done ? GP_OK : GP_INTERRUPTED);
 }
 
-static gp_status merge_partials(gp_ledger *ledger, const gp_ledger *other) {
-    for (int64_t i = 0; i < ledger->outputs; i++)
-        GP_TRY(gp_ledger_merge(ledger, i, &other->partials[i]));
+static gp_status merge_partials(gp_reduce_state *state, const gp_reduce_state *other) {
+    for (int64_t i = 0; i < state->outputs; i++)
+        GP_TRY(gp_reduce_state_merge(state, i, &other->partials[i]));
     return GP_OK;
 }
 
@@ -143,13 +143,13 @@ static PyObject *merge_stats(PyObject *module, PyObject *const *args, Py_ssize_t
     if (!gp_py_has_arguments(count, 5))
         return NULL;
     gp_dtype dtype = gp_py_dtype((PyArray_Descr *)args[0]);
-    gp_ledger ledger = ledger_of(args[1], dtype), other = ledger_of(args[3], dtype);
-    gp_status status = add_spills(&ledger, args[2]);
+    gp_reduce_state state = state_of(args[1], dtype), other = state_of(args[3], dtype);
+    gp_status status = add_spills(&state, args[2]);
     if (status == GP_OK)
-        status = add_spills(&ledger, args[4]);
+        status = add_spills(&state, args[4]);
     if (status == GP_OK)
-        GP_WITHOUT_GIL(GP_IN_DEFAULT_FP_ENV(status = merge_partials(&ledger, &other)));
-    return take_spills(&ledger, status);
+        GP_WITHOUT_GIL(GP_IN_DEFAULT_FP_ENV(status = merge_partials(&state, &other)));
+    return take_spills(&state, status);
 }
 
 /* finish_stats(dtype, partials, spills, op, option, out), where `out` is new. */
@@ -159,13 +159,13 @@ static PyObject *finish_stats(PyObject *module, PyObject *const *args, Py_ssize_
         return NULL;
     gp_dtype dtype = gp_py_dtype((PyArray_Descr *)args[0]);
     PyArrayObject *out = (PyArrayObject *)args[5];
-    gp_ledger ledger = ledger_of(args[1], dtype);
+    gp_reduce_state state = state_of(args[1], dtype);
     gp_sink sink = {reduction_of(op_of(args[3]), dtype, gp_py_dtype(PyArray_DESCR(out)), args[4]),
                     NULL, PyArray_DATA(out), NULL, 0};
-    gp_status status = add_spills(&ledger, args[2]);
+    gp_status status = add_spills(&state, args[2]);
     if (status == GP_OK)
-        GP_WITHOUT_GIL(GP_IN_DEFAULT_FP_ENV(gp_ledger_finish(&ledger, &sink)));
-    gp_ledger_drop_spills(&ledger);
+        GP_WITHOUT_GIL(GP_IN_DEFAULT_FP_ENV(gp_reduce_state_finish(&state, &sink)));
+    gp_reduce_state_drop_spills(&state);
     return gp_py_none_or_raise(status);
 }
 

@@ -4,40 +4,40 @@
 static const char EVENT[] = "pygpuprim.event";
 
 typedef struct {
-    gp_card *card;
+    gp_gpu *gpu;
     void *handle;
 } event;
 
-/* stream_open(card, handle, owner): (stream, handle); handle 0 makes a new one. */
+/* stream_open(gpu, handle, owner): (stream, handle); handle 0 makes a new one. */
 static PyObject *stream_open(PyObject *module, PyObject *args) {
     (void)module;
-    gp_card *card;
+    gp_gpu *gpu;
     void *handle;
     PyObject *object;
-    if (!PyArg_ParseTuple(args, "O&O&O", gp_py_as_card, &card, gp_py_as_address, &handle, &object))
+    if (!PyArg_ParseTuple(args, "O&O&O", gp_py_as_gpu, &gpu, gp_py_as_address, &handle, &object))
         return NULL;
     gp_owner owner = gp_py_owner(object);
     gp_stream *stream = NULL;
     gp_status status;
-    GP_WITHOUT_GIL(GP_ON_CARD(status, card, gp_stream_open(card, handle, owner, &stream)));
+    GP_WITHOUT_GIL(GP_ON_GPU(status, gpu, gp_stream_open(gpu, handle, owner, &stream)));
     if (status != GP_OK) {
         Py_DECREF(object);
         return gp_py_raise(status);
     }
-    unsigned long long opened = (uintptr_t)stream->launch.stream;
+    unsigned long long opened = (uintptr_t)stream->context.stream;
     return Py_BuildValue("NK", gp_py_wrap_stream(stream), opened);
 }
 
-/* stream_card(card, handle): the card of another library's stream; `card` if it could be any. */
-static PyObject *stream_card(PyObject *module, PyObject *args) {
+/* stream_gpu(gpu, handle): the GPU of another library's stream; `gpu` if it could be any. */
+static PyObject *stream_gpu(PyObject *module, PyObject *args) {
     (void)module;
-    gp_card *card;
+    gp_gpu *gpu;
     void *handle;
-    if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_card, &card, gp_py_as_address, &handle))
+    if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_gpu, &gpu, gp_py_as_address, &handle))
         return NULL;
-    int index = card->index;
+    int index = gpu->index;
     gp_status status;
-    GP_ON_CARD(status, card, gp_gpu.stream_card(handle, &index));
+    GP_ON_GPU(status, gpu, gp_driver.stream_gpu(handle, &index));
     return status == GP_OK ? PyLong_FromLong(index) : gp_py_raise(status);
 }
 
@@ -48,7 +48,7 @@ static PyObject *stream_synchronize(PyObject *module, PyObject *capsule) {
         return NULL;
     gp_status status;
     GP_WITHOUT_GIL(
-        GP_ON_CARD(status, stream->card, gp_gpu.stream_synchronize(stream->launch.stream)));
+        GP_ON_GPU(status, stream->gpu, gp_driver.stream_synchronize(stream->context.stream)));
     if (status != GP_OK)
         return gp_py_raise(status);
     gp_buffers_reap();
@@ -62,7 +62,7 @@ static PyObject *stream_query(PyObject *module, PyObject *capsule) {
         return NULL;
     bool done = false;
     gp_status status;
-    GP_ON_CARD(status, stream->card, gp_gpu.stream_query(stream->launch.stream, &done));
+    GP_ON_GPU(status, stream->gpu, gp_driver.stream_query(stream->context.stream, &done));
     return status == GP_OK ? PyBool_FromLong(done) : gp_py_raise(status);
 }
 
@@ -73,9 +73,9 @@ static int as_event(PyObject *capsule, event **found) {
 
 static void destroy_event(event *doomed) {
     void *previous;
-    if (doomed->handle && gp_card_enter(doomed->card, &previous) == GP_OK) {
-        gp_gpu.event_destroy(doomed->handle);
-        gp_card_leave(doomed->card, previous);
+    if (doomed->handle && gp_gpu_enter(doomed->gpu, &previous) == GP_OK) {
+        gp_driver.event_destroy(doomed->handle);
+        gp_gpu_leave(doomed->gpu, previous);
     }
     PyMem_Free(doomed);
 }
@@ -85,8 +85,8 @@ static void destroy_event_capsule(PyObject *capsule) {
 }
 
 static gp_status create_and_record(event *made, const gp_stream *stream) {
-    GP_TRY(gp_gpu.event_create(true, &made->handle));
-    return gp_gpu.event_record(made->handle, stream->launch.stream);
+    GP_TRY(gp_driver.event_create(true, &made->handle));
+    return gp_driver.event_record(made->handle, stream->context.stream);
 }
 
 /* record(stream): a new event. */
@@ -98,9 +98,9 @@ static PyObject *record(PyObject *module, PyObject *capsule) {
     event *made = PyMem_Malloc(sizeof *made);
     if (!made)
         return PyErr_NoMemory();
-    *made = (event){stream->card, NULL};
+    *made = (event){stream->gpu, NULL};
     gp_status status;
-    GP_ON_CARD(status, stream->card, create_and_record(made, stream));
+    GP_ON_GPU(status, stream->gpu, create_and_record(made, stream));
     PyObject *wrapped =
         status == GP_OK ? PyCapsule_New(made, EVENT, destroy_event_capsule) : gp_py_raise(status);
     if (!wrapped)
@@ -115,7 +115,7 @@ static PyObject *stream_wait(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_stream, &stream, as_event, &awaited))
         return NULL;
     gp_status status;
-    GP_ON_CARD(status, stream->card, gp_gpu.stream_wait(stream->launch.stream, awaited->handle));
+    GP_ON_GPU(status, stream->gpu, gp_driver.stream_wait(stream->context.stream, awaited->handle));
     return gp_py_none_or_raise(status);
 }
 
@@ -125,7 +125,7 @@ static PyObject *event_synchronize(PyObject *module, PyObject *capsule) {
     if (!as_event(capsule, &awaited))
         return NULL;
     gp_status status;
-    GP_WITHOUT_GIL(GP_ON_CARD(status, awaited->card, gp_gpu.event_synchronize(awaited->handle)));
+    GP_WITHOUT_GIL(GP_ON_GPU(status, awaited->gpu, gp_driver.event_synchronize(awaited->handle)));
     return gp_py_none_or_raise(status);
 }
 
@@ -136,7 +136,7 @@ static PyObject *event_query(PyObject *module, PyObject *capsule) {
         return NULL;
     bool done = false;
     gp_status status;
-    GP_ON_CARD(status, asked->card, gp_gpu.event_query(asked->handle, &done));
+    GP_ON_GPU(status, asked->gpu, gp_driver.event_query(asked->handle, &done));
     return status == GP_OK ? PyBool_FromLong(done) : gp_py_raise(status);
 }
 
@@ -147,8 +147,8 @@ static PyObject *event_elapsed(PyObject *module, PyObject *args) {
         return NULL;
     float milliseconds = 0;
     gp_status status;
-    GP_ON_CARD(status, earlier->card,
-               gp_gpu.event_elapsed(earlier->handle, later->handle, &milliseconds));
+    GP_ON_GPU(status, earlier->gpu,
+              gp_driver.event_elapsed(earlier->handle, later->handle, &milliseconds));
     return status == GP_OK ? PyFloat_FromDouble(milliseconds) : gp_py_raise(status);
 }
 
@@ -164,12 +164,12 @@ static PyObject *transfer(PyObject *module, PyObject *args) {
     gp_transfer whole = {to, from, bytes, 1, bytes, bytes};
     gp_status status;
     GP_WITHOUT_GIL(
-        GP_ON_CARD(status, stream->card, gp_gpu.transfer(stream->launch.stream, &whole)));
+        GP_ON_GPU(status, stream->gpu, gp_driver.transfer(stream->context.stream, &whole)));
     return gp_py_none_or_raise(status);
 }
 
-/* churn(stream, address, count, multiplier, increment, rounds) */
-static PyObject *churn(PyObject *module, PyObject *args) {
+/* busy_loop(stream, address, count, multiplier, increment, rounds) */
+static PyObject *busy_loop(PyObject *module, PyObject *args) {
     (void)module;
     gp_stream *stream;
     void *items;
@@ -178,15 +178,15 @@ static PyObject *churn(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&O&LIII", gp_py_as_stream, &stream, gp_py_as_address, &items,
                           &count, &multiplier, &increment, &rounds))
         return NULL;
-    gp_churn_args load = {items, count, multiplier, increment, rounds};
+    gp_busy_loop_args load = {items, count, multiplier, increment, rounds};
     gp_status status;
-    GP_ON_CARD(status, stream->card, gp_gpu.kernels->churn(&stream->launch, &load));
+    GP_ON_GPU(status, stream->gpu, gp_driver.kernels->busy_loop(&stream->context, &load));
     return gp_py_none_or_raise(status);
 }
 
 PyMethodDef gp_py_streams[] = {
     {"stream_open", stream_open, METH_VARARGS, NULL},
-    {"stream_card", stream_card, METH_VARARGS, NULL},
+    {"stream_gpu", stream_gpu, METH_VARARGS, NULL},
     {"stream_synchronize", stream_synchronize, METH_O, NULL},
     {"stream_query", stream_query, METH_O, NULL},
     {"stream_wait", stream_wait, METH_VARARGS, NULL},
@@ -195,6 +195,6 @@ PyMethodDef gp_py_streams[] = {
     {"event_query", event_query, METH_O, NULL},
     {"event_elapsed", event_elapsed, METH_VARARGS, NULL},
     {"transfer", transfer, METH_VARARGS, NULL},
-    {"churn", churn, METH_VARARGS, NULL},
+    {"busy_loop", busy_loop, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Past this many, or an eighth of a card, dropping one more waits: a loop over another library's
+/* Past this many, or an eighth of a GPU, dropping one more waits: a loop over another library's
    temporaries could otherwise run far enough ahead of the GPU to fill it. */
 enum { MOST_DROPPED = 64 };
 static gp_buffer *dropped;
@@ -16,7 +16,7 @@ static gp_status out_of_host_memory(void) {
 static void forget(gp_use *use) {
     while (use) {
         gp_use *next = use->next;
-        gp_gpu.event_destroy(use->event);
+        gp_driver.event_destroy(use->event);
         gp_stream_release(use->stream);
         free(use);
         use = next;
@@ -29,7 +29,7 @@ static void forget_finished(gp_use **uses) {
     while (*uses) {
         gp_use *use = *uses;
         bool done = false;
-        if (gp_gpu.event_query(use->event, &done) == GP_OK && !done) {
+        if (gp_driver.event_query(use->event, &done) == GP_OK && !done) {
             uses = &use->next;
             continue;
         }
@@ -44,7 +44,7 @@ static void forget_finished(gp_use **uses) {
 static gp_status wait_for(const gp_use *uses, void *waiter, const gp_stream *own) {
     for (const gp_use *use = uses; use; use = use->next)
         if (use->stream != own)
-            GP_TRY(gp_gpu.stream_wait(waiter, use->event));
+            GP_TRY(gp_driver.stream_wait(waiter, use->event));
     return GP_OK;
 }
 
@@ -60,30 +60,30 @@ static gp_status record(gp_use **uses, gp_stream *stream, void *follower) {
     if (!use) {
         forget_finished(uses); /* keeps the list as short as the work in flight */
         void *event;
-        GP_TRY(gp_gpu.event_create(false, &event));
+        GP_TRY(gp_driver.event_create(false, &event));
         use = malloc(sizeof *use);
         if (!use) {
-            gp_gpu.event_destroy(event);
+            gp_driver.event_destroy(event);
             return out_of_host_memory();
         }
         *use = (gp_use){gp_stream_retain(stream), event, *uses};
         *uses = use;
     }
-    GP_TRY(gp_gpu.event_record(use->event, stream->launch.stream));
-    if (follower && follower != stream->launch.stream)
-        GP_TRY(gp_gpu.stream_wait(follower, use->event));
+    GP_TRY(gp_driver.event_record(use->event, stream->context.stream));
+    if (follower && follower != stream->context.stream)
+        GP_TRY(gp_driver.stream_wait(follower, use->event));
     return GP_OK;
 }
 
 static gp_status obtain_memory(gp_buffer *buffer, gp_stream *stream) {
     if (buffer->kind == GP_MANAGED)
-        return gp_card_allocate_managed(buffer->card, buffer->bytes, &buffer->data);
-    void *handle = stream->launch.stream;
-    GP_TRY(gp_allocate_or_trim(buffer->card, handle, buffer->bytes, &buffer->data));
+        return gp_gpu_allocate_managed(buffer->gpu, buffer->bytes, &buffer->data);
+    void *handle = stream->context.stream;
+    GP_TRY(gp_allocate_or_trim(buffer->gpu, handle, buffer->bytes, &buffer->data));
     gp_status status = record(&buffer->write, stream, NULL);
     if (status != GP_OK) {
         forget(buffer->write);
-        gp_card_release(buffer->card, handle, buffer->data, buffer->bytes);
+        gp_gpu_release(buffer->gpu, handle, buffer->data, buffer->bytes);
     }
     return status;
 }
@@ -93,7 +93,7 @@ gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t byt
     gp_buffer *made = malloc(sizeof *made);
     if (!made)
         return out_of_host_memory();
-    *made = (gp_buffer){.card = stream->card, .kind = kind, .bytes = gp_max(bytes, 1)};
+    *made = (gp_buffer){.gpu = stream->gpu, .kind = kind, .bytes = gp_max(bytes, 1)};
     gp_status status = obtain_memory(made, stream);
     if (status == GP_OK)
         *buffer = made;
@@ -102,12 +102,12 @@ gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t byt
     return status;
 }
 
-gp_status gp_buffer_borrow(gp_card *card, gp_owner owner, int64_t bytes, void *partner_stream,
+gp_status gp_buffer_borrow(gp_gpu *gpu, gp_owner owner, int64_t bytes, void *partner_stream,
                            gp_buffer **buffer) {
     *buffer = malloc(sizeof **buffer);
     if (!*buffer)
         return out_of_host_memory();
-    **buffer = (gp_buffer){.card = card,
+    **buffer = (gp_buffer){.gpu = gpu,
                            .kind = GP_BORROWED,
                            .bytes = bytes,
                            .owner = owner,
@@ -116,7 +116,7 @@ gp_status gp_buffer_borrow(gp_card *card, gp_owner owner, int64_t bytes, void *p
 }
 
 gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes) {
-    void *handle = stream->launch.stream;
+    void *handle = stream->context.stream;
     if (buffer->partner_stream)
         GP_TRY(gp_stream_follow(handle, buffer->partner_stream));
     return writes ? wait_for_all(buffer, handle, stream) : wait_for(buffer->write, handle, stream);
@@ -149,20 +149,20 @@ bool gp_buffer_must_await(const gp_buffer *buffer) {
     int64_t count = 0, bytes = 0;
     for (const gp_buffer *held = dropped; held; held = held->next_dropped) {
         count++;
-        bytes += gp_min(held->bytes, held->card->facts.memory_bytes);
+        bytes += gp_min(held->bytes, held->gpu->facts.memory_bytes);
     }
-    return count >= MOST_DROPPED || bytes > buffer->card->facts.memory_bytes / 8;
+    return count >= MOST_DROPPED || bytes > buffer->gpu->facts.memory_bytes / 8;
 }
 
 void gp_buffer_await(const gp_buffer *buffer) {
     if (buffer->kind != GP_BORROWED) {
-        gp_gpu.synchronize();
+        gp_driver.synchronize();
         return;
     }
     for (const gp_use *use = buffer->write; use; use = use->next)
-        gp_gpu.event_synchronize(use->event);
+        gp_driver.event_synchronize(use->event);
     for (const gp_use *use = buffer->reads; use; use = use->next)
-        gp_gpu.event_synchronize(use->event);
+        gp_driver.event_synchronize(use->event);
 }
 
 static void destroy(gp_buffer *buffer) {
@@ -176,13 +176,13 @@ static void destroy(gp_buffer *buffer) {
 /* Freeing on the stream that wrote last lets its next allocation reuse the memory at once. */
 static void return_to_pool(gp_buffer *buffer) {
     gp_stream *stream = buffer->write ? buffer->write->stream : NULL;
-    void *handle = stream ? stream->launch.stream : GP_LEGACY_STREAM;
+    void *handle = stream ? stream->context.stream : GP_LEGACY_STREAM;
     gp_status status = wait_for_all(buffer, handle, stream);
     if (status == GP_OK && buffer->partner_stream)
         status = gp_stream_follow(handle, buffer->partner_stream);
     if (status != GP_OK)
-        gp_gpu.synchronize();
-    gp_card_release(buffer->card, handle, buffer->data, buffer->bytes);
+        gp_driver.synchronize();
+    gp_gpu_release(buffer->gpu, handle, buffer->data, buffer->bytes);
 }
 
 static bool still_in_use(gp_buffer *buffer) {
@@ -195,7 +195,7 @@ void gp_buffer_drop(gp_buffer *buffer) {
     if (buffer->kind == GP_POOLED) {
         return_to_pool(buffer);
     } else if (buffer->kind == GP_MANAGED) {
-        gp_card_release_managed(buffer->card, buffer->data, buffer->bytes);
+        gp_gpu_release_managed(buffer->gpu, buffer->data, buffer->bytes);
     } else if (still_in_use(buffer)) {
         buffer->next_dropped = dropped;
         dropped = buffer;
@@ -211,11 +211,11 @@ void gp_buffers_reap(void) {
     dropped = NULL;
     while (waiting) {
         gp_buffer *next = waiting->next_dropped;
-        gp_card *card = waiting->card;
+        gp_gpu *gpu = waiting->gpu;
         void *previous = NULL;
-        gp_card_enter(card, &previous);
+        gp_gpu_enter(gpu, &previous);
         gp_buffer_drop(waiting);
-        gp_card_leave(card, previous);
+        gp_gpu_leave(gpu, previous);
         waiting = next;
     }
 }

@@ -1,5 +1,5 @@
 /* The memory behind a device array, and the record of who used it last, which orders the work of
-   different streams on it. Callers take turns (the binding holds the GIL) and enter the card. */
+   different streams on it. Callers take turns (the binding holds the GIL) and enter the GPU. */
 #ifndef GP_BUFFER_H
 #define GP_BUFFER_H
 
@@ -14,7 +14,7 @@ typedef struct gp_use {
 } gp_use;
 
 typedef struct gp_buffer {
-    gp_card *card;
+    gp_gpu *gpu;
     gp_buffer_kind kind;
     void *data;
     int64_t bytes;
@@ -32,7 +32,7 @@ gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t byt
                              gp_buffer **buffer);
 
 /* Takes over `owner` on success. */
-gp_status gp_buffer_borrow(gp_card *card, gp_owner owner, int64_t bytes, void *partner_stream,
+gp_status gp_buffer_borrow(gp_gpu *gpu, gp_owner owner, int64_t bytes, void *partner_stream,
                            gp_buffer **buffer);
 
 /* Work that is queued between these two is ordered with every other use. */
@@ -54,7 +54,7 @@ void gp_buffer_await(const gp_buffer *buffer);
 /* Queued work may still use the memory. A borrowed one's owner is kept until that has ended. */
 void gp_buffer_drop(gp_buffer *buffer);
 
-/* Releases the owners whose work has ended. Enters cards itself. */
+/* Releases the owners whose work has ended. Enters GPUs itself. */
 void gp_buffers_reap(void);
 
 #endif

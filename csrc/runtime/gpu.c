@@ -4,15 +4,15 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool driver_started, lost_to_fork;
-static int card_count;
-static gp_error why_no_cards;
-static gp_card cards[GP_MAX_CARDS];
-static atomic_bool opened[GP_MAX_CARDS];
+static int gpu_count;
+static gp_error why_no_gpus;
+static gp_gpu gpus[GP_MAX_GPUS];
+static atomic_bool opened[GP_MAX_GPUS];
 static atomic_llong memory_limit = INT64_MAX;
 
 static void note_fork(void) {
     pthread_mutex_init(&lock, NULL);
-    lost_to_fork = driver_started && why_no_cards.status == GP_OK;
+    lost_to_fork = driver_started && why_no_gpus.status == GP_OK;
 }
 
 __attribute__((constructor)) static void watch_for_forks(void) {
@@ -30,86 +30,86 @@ static gp_status refuse_if_forked(void) {
                                  "it; start workers with the 'spawn' method, or pass device='cpu'");
 }
 
-gp_status gp_card_count(int *count) {
+gp_status gp_gpu_count(int *count) {
     GP_TRY(refuse_if_forked());
     pthread_mutex_lock(&lock);
     if (!driver_started) {
         driver_started = true;
-        if (gp_gpu.count(&card_count) != GP_OK)
-            why_no_cards = *gp_last_error();
+        if (gp_driver.count(&gpu_count) != GP_OK)
+            why_no_gpus = *gp_last_error();
     }
     pthread_mutex_unlock(&lock);
-    if (why_no_cards.status != GP_OK) {
-        *gp_last_error() = why_no_cards;
-        return why_no_cards.status;
+    if (why_no_gpus.status != GP_OK) {
+        *gp_last_error() = why_no_gpus;
+        return why_no_gpus.status;
     }
-    *count = (int)gp_min(card_count, GP_MAX_CARDS);
+    *count = (int)gp_min(gpu_count, GP_MAX_GPUS);
     return GP_OK;
 }
 
-gp_status gp_card_describe(int index, gp_card_facts *facts) {
+gp_status gp_gpu_describe(int index, gp_gpu_facts *facts) {
     int count = 0;
-    GP_TRY(gp_card_count(&count));
+    GP_TRY(gp_gpu_count(&count));
     if (index < 0 || index >= count)
         return gp_fail(GP_NO_DEVICE, "there is no cuda:%d; this process sees %d GPU%s", index,
                        count, count == 1 ? "" : "s");
-    return gp_gpu.describe(index, facts);
+    return gp_driver.describe(index, facts);
 }
 
-gp_card *gp_card_if_open(int index) {
-    bool usable = index >= 0 && index < GP_MAX_CARDS && opened[index] && !lost_to_fork;
-    return usable ? &cards[index] : NULL;
+gp_gpu *gp_gpu_if_open(int index) {
+    bool usable = index >= 0 && index < GP_MAX_GPUS && opened[index] && !lost_to_fork;
+    return usable ? &gpus[index] : NULL;
 }
 
-gp_status gp_card_open(int index, gp_card **card) {
-    *card = gp_card_if_open(index);
-    if (*card)
-        return gp_card_check(*card);
-    gp_card_facts facts;
-    GP_TRY(gp_card_describe(index, &facts));
+gp_status gp_gpu_open(int index, gp_gpu **gpu) {
+    *gpu = gp_gpu_if_open(index);
+    if (*gpu)
+        return gp_gpu_check(*gpu);
+    gp_gpu_facts facts;
+    GP_TRY(gp_gpu_describe(index, &facts));
     gp_status status = GP_OK;
     pthread_mutex_lock(&lock);
     if (!opened[index]) {
-        cards[index].index = index;
-        cards[index].facts = facts;
-        status = gp_gpu.open_card(index, &cards[index].context, &cards[index].pool);
+        gpus[index].index = index;
+        gpus[index].facts = facts;
+        status = gp_driver.open_gpu(index, &gpus[index].cuda_context, &gpus[index].pool);
         opened[index] = status == GP_OK;
     }
     pthread_mutex_unlock(&lock);
-    *card = &cards[index];
+    *gpu = &gpus[index];
     return status;
 }
 
-void gp_card_lose_current(void) {
+void gp_gpu_lose_current(void) {
     static pthread_mutex_t losing = PTHREAD_MUTEX_INITIALIZER; /* `lock` may be this thread's */
-    void *context = gp_gpu.swap_context(NULL);
-    gp_gpu.swap_context(context);
+    void *cuda_context = gp_driver.swap_context(NULL);
+    gp_driver.swap_context(cuda_context);
     pthread_mutex_lock(&losing);
-    for (int index = 0; index < GP_MAX_CARDS; index++)
-        if (opened[index] && cards[index].context == context && !cards[index].lost) {
-            cards[index].why_lost = *gp_last_error();
-            cards[index].lost = true;
+    for (int index = 0; index < GP_MAX_GPUS; index++)
+        if (opened[index] && gpus[index].cuda_context == cuda_context && !gpus[index].lost) {
+            gpus[index].why_lost = *gp_last_error();
+            gpus[index].lost = true;
         }
     pthread_mutex_unlock(&losing);
 }
 
-gp_status gp_card_check(const gp_card *card) {
-    if (!card->lost)
+gp_status gp_gpu_check(const gp_gpu *gpu) {
+    if (!gpu->lost)
         return GP_OK;
-    gp_fail(GP_NO_DEVICE, "cuda:%d was lost earlier, when %s", card->index, card->why_lost.message);
-    gp_last_error()->cuda_code = card->why_lost.cuda_code;
+    gp_fail(GP_NO_DEVICE, "cuda:%d was lost earlier, when %s", gpu->index, gpu->why_lost.message);
+    gp_last_error()->cuda_code = gpu->why_lost.cuda_code;
     return GP_NO_DEVICE;
 }
 
-gp_status gp_card_enter(const gp_card *card, void **previous) {
+gp_status gp_gpu_enter(const gp_gpu *gpu, void **previous) {
     GP_TRY(refuse_if_forked());
-    *previous = gp_gpu.swap_context(card->context);
+    *previous = gp_driver.swap_context(gpu->cuda_context);
     return GP_OK;
 }
 
-void gp_card_leave(const gp_card *card, void *previous) {
-    if (previous != card->context)
-        gp_gpu.swap_context(previous);
+void gp_gpu_leave(const gp_gpu *gpu, void *previous) {
+    if (previous != gpu->cuda_context)
+        gp_driver.swap_context(previous);
 }
 
 void gp_set_device_memory_limit(int64_t bytes) {
@@ -120,64 +120,63 @@ int64_t gp_device_memory_limit(void) {
     return memory_limit;
 }
 
-int64_t gp_card_room(const gp_card *card) {
-    return gp_min(memory_limit, card->facts.memory_bytes) - card->bytes_in_use + card->ring_bytes;
+int64_t gp_gpu_room(const gp_gpu *gpu) {
+    return gp_min(memory_limit, gpu->facts.memory_bytes) - gpu->bytes_in_use + gpu->staging_bytes;
 }
 
-static gp_status out_of_memory(const gp_card *card, int64_t bytes, const char *bound,
-                               int64_t size) {
+static gp_status out_of_memory(const gp_gpu *gpu, int64_t bytes, const char *bound, int64_t size) {
     return gp_fail(GP_NO_MEMORY,
                    "cannot allocate %lld bytes on cuda:%d: %s is %lld bytes, of which pygpuprim "
                    "has %lld in use",
-                   (long long)bytes, card->index, bound, (long long)size,
-                   (long long)card->bytes_in_use);
+                   (long long)bytes, gpu->index, bound, (long long)size,
+                   (long long)gpu->bytes_in_use);
 }
 
-static gp_status card_is_full(const gp_card *card, int64_t bytes) {
-    return out_of_memory(card, bytes, "its memory", card->facts.memory_bytes);
+static gp_status gpu_is_full(const gp_gpu *gpu, int64_t bytes) {
+    return out_of_memory(gpu, bytes, "its memory", gpu->facts.memory_bytes);
 }
 
-static gp_status charge(gp_card *card, int64_t bytes) {
-    if (bytes > card->facts.memory_bytes)
-        return card_is_full(card, bytes);
+static gp_status charge(gp_gpu *gpu, int64_t bytes) {
+    if (bytes > gpu->facts.memory_bytes)
+        return gpu_is_full(gpu, bytes);
     int64_t limit = memory_limit;
-    if (atomic_fetch_add(&card->bytes_in_use, bytes) + bytes <= limit)
+    if (atomic_fetch_add(&gpu->bytes_in_use, bytes) + bytes <= limit)
         return GP_OK;
-    card->bytes_in_use -= bytes;
-    return out_of_memory(card, bytes, "device_memory_limit", limit);
+    gpu->bytes_in_use -= bytes;
+    return out_of_memory(gpu, bytes, "device_memory_limit", limit);
 }
 
-static gp_status refund_on_failure(gp_card *card, int64_t bytes, gp_status status) {
+static gp_status refund_on_failure(gp_gpu *gpu, int64_t bytes, gp_status status) {
     if (status != GP_OK)
-        card->bytes_in_use -= bytes;
-    return status == GP_NO_MEMORY ? card_is_full(card, bytes) : status;
+        gpu->bytes_in_use -= bytes;
+    return status == GP_NO_MEMORY ? gpu_is_full(gpu, bytes) : status;
 }
 
-gp_status gp_card_allocate(gp_card *card, void *stream, int64_t bytes, void **data) {
-    GP_TRY(charge(card, bytes));
+gp_status gp_gpu_allocate(gp_gpu *gpu, void *stream, int64_t bytes, void **data) {
+    GP_TRY(charge(gpu, bytes));
     int64_t limit = memory_limit;
-    if (limit != INT64_MAX && gp_gpu.pool_bytes(card->pool) + bytes > limit)
-        gp_gpu.pool_trim(card->pool, limit); /* so that the cache respects the limit too */
-    return refund_on_failure(card, bytes, gp_gpu.allocate(card->pool, stream, bytes, data));
+    if (limit != INT64_MAX && gp_driver.pool_bytes(gpu->pool) + bytes > limit)
+        gp_driver.pool_trim(gpu->pool, limit); /* so that the cache respects the limit too */
+    return refund_on_failure(gpu, bytes, gp_driver.allocate(gpu->pool, stream, bytes, data));
 }
 
-void gp_card_release(gp_card *card, void *stream, void *data, int64_t bytes) {
-    gp_gpu.release(stream, data);
-    card->bytes_in_use -= bytes;
+void gp_gpu_release(gp_gpu *gpu, void *stream, void *data, int64_t bytes) {
+    gp_driver.release(stream, data);
+    gpu->bytes_in_use -= bytes;
 }
 
-gp_status gp_card_allocate_managed(gp_card *card, int64_t bytes, void **data) {
-    /* Untouched managed memory looks free to the driver, and oversubscribing can hang a card. */
-    if (bytes > card->facts.memory_bytes - card->bytes_in_use)
-        return card_is_full(card, bytes);
-    GP_TRY(charge(card, bytes));
-    GP_TRY(refund_on_failure(card, bytes, gp_gpu.allocate_managed(bytes, data)));
-    card->managed_bytes += bytes;
+gp_status gp_gpu_allocate_managed(gp_gpu *gpu, int64_t bytes, void **data) {
+    /* Untouched managed memory looks free to the driver, and oversubscribing can hang a GPU. */
+    if (bytes > gpu->facts.memory_bytes - gpu->bytes_in_use)
+        return gpu_is_full(gpu, bytes);
+    GP_TRY(charge(gpu, bytes));
+    GP_TRY(refund_on_failure(gpu, bytes, gp_driver.allocate_managed(bytes, data)));
+    gpu->managed_bytes += bytes;
     return GP_OK;
 }
 
-void gp_card_release_managed(gp_card *card, void *data, int64_t bytes) {
-    gp_gpu.release_managed(data);
-    card->managed_bytes -= bytes;
-    card->bytes_in_use -= bytes;
+void gp_gpu_release_managed(gp_gpu *gpu, void *data, int64_t bytes) {
+    gp_driver.release_managed(data);
+    gpu->managed_bytes -= bytes;
+    gpu->bytes_in_use -= bytes;
 }

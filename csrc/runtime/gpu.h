@@ -1,55 +1,55 @@
 /* The GPUs of this process, and the account of the memory held on them. */
-#ifndef GP_CARD_H
-#define GP_CARD_H
+#ifndef GP_GPU_H
+#define GP_GPU_H
 
 #include "backend/driver.h"
 
 #include <stdatomic.h>
 
-enum { GP_MAX_CARDS = 64 };
+enum { GP_MAX_GPUS = 64 };
 
 typedef struct {
     int index;
-    gp_card_facts facts;
-    void *context, *pool;
+    gp_gpu_facts facts;
+    void *cuda_context, *pool;
     atomic_llong bytes_in_use;
-    atomic_llong managed_bytes, ring_bytes; /* parts of that */
+    atomic_llong managed_bytes, staging_bytes; /* parts of that */
     atomic_bool lost;
     gp_error why_lost;
-} gp_card;
+} gp_gpu;
 
 /* GP_NO_DEVICE, with the cause, unless there is at least one. Starts the driver. */
-gp_status gp_card_count(int *count);
-gp_status gp_card_describe(int index, gp_card_facts *facts);
-gp_status gp_card_open(int index, gp_card **card);
-gp_card *gp_card_if_open(int index);
+gp_status gp_gpu_count(int *count);
+gp_status gp_gpu_describe(int index, gp_gpu_facts *facts);
+gp_status gp_gpu_open(int index, gp_gpu **gpu);
+gp_gpu *gp_gpu_if_open(int index);
 
 /* True in a child forked after the driver started. It may make no CUDA call, not even to free. */
 bool gp_driver_lost_to_fork(void);
 
-/* For a back end whose last error has ended the current context. The card is never reset, since
+/* For a back end whose last error has ended the current context. The GPU is never reset, since
    other libraries share it; what is on it can still be released. */
-void gp_card_lose_current(void);
+void gp_gpu_lose_current(void);
 
-/* Refuses new work on a card that is lost. */
-gp_status gp_card_check(const gp_card *card);
+/* Refuses new work on a GPU that is lost. */
+gp_status gp_gpu_check(const gp_gpu *gpu);
 
 /* Driver calls go between these two, which leave the thread's current device as they found it. */
-gp_status gp_card_enter(const gp_card *card, void **previous);
-void gp_card_leave(const gp_card *card, void *previous);
+gp_status gp_gpu_enter(const gp_gpu *gpu, void **previous);
+void gp_gpu_leave(const gp_gpu *gpu, void *previous);
 
-/* The most bytes in use on any one card; INT64_MAX for no limit. */
+/* The most bytes in use on any one GPU; INT64_MAX for no limit. */
 void gp_set_device_memory_limit(int64_t bytes);
 int64_t gp_device_memory_limit(void);
 
-/* What the arrays on the card leave for work memory. */
-int64_t gp_card_room(const gp_card *card);
+/* What the arrays on the GPU leave for work memory. */
+int64_t gp_gpu_room(const gp_gpu *gpu);
 
-/* Memory from the card's pool, usable and released in stream order. */
-gp_status gp_card_allocate(gp_card *card, void *stream, int64_t bytes, void **data);
-void gp_card_release(gp_card *card, void *stream, void *data, int64_t bytes);
+/* Memory from the GPU's pool, usable and released in stream order. */
+gp_status gp_gpu_allocate(gp_gpu *gpu, void *stream, int64_t bytes, void **data);
+void gp_gpu_release(gp_gpu *gpu, void *stream, void *data, int64_t bytes);
 
-gp_status gp_card_allocate_managed(gp_card *card, int64_t bytes, void **data);
-void gp_card_release_managed(gp_card *card, void *data, int64_t bytes);
+gp_status gp_gpu_allocate_managed(gp_gpu *gpu, int64_t bytes, void **data);
+void gp_gpu_release_managed(gp_gpu *gpu, void *data, int64_t bytes);
 
 #endif

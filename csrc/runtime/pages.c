@@ -10,7 +10,7 @@
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, which costs only speed */
 #endif
 
-enum { PREFAULT_LEAD = 16 * GP_HUGE_PAGE, MAILBOXES_PER_BATCH = 64 };
+enum { PREFAULT_LEAD = 16 * GP_HUGE_PAGE, RESULT_BUFFERS_PER_BATCH = 64 };
 
 static atomic_llong pinned_bytes;
 
@@ -45,7 +45,7 @@ gp_status gp_pinned_allocate(int64_t bytes, void **data) {
     bool fits = bytes <= host_bytes - host_bytes / 8 - pinned_bytes;
     int64_t mapped_bytes = fits ? gp_round_up(bytes, page_size()) : 0;
     char *start = fits ? map_huge_pages(mapped_bytes) : NULL;
-    gp_status status = start ? gp_gpu.pin(start, mapped_bytes) : GP_NO_MEMORY;
+    gp_status status = start ? gp_driver.pin(start, mapped_bytes) : GP_NO_MEMORY;
     if (status == GP_OK) {
         pinned_bytes += mapped_bytes;
         *data = start;
@@ -62,7 +62,7 @@ gp_status gp_pinned_allocate(int64_t bytes, void **data) {
 void gp_pinned_release(void *data, int64_t bytes) {
     bytes = gp_round_up(bytes, page_size());
     if (!gp_driver_lost_to_fork())
-        gp_gpu.unpin(data);
+        gp_driver.unpin(data);
     munmap(data, (size_t)bytes);
     pinned_bytes -= bytes;
 }
@@ -75,29 +75,31 @@ void gp_keep_from_children(void *pinned, int64_t bytes) {
     madvise(pinned, (size_t)bytes, MADV_DONTFORK);
 }
 
-static pthread_mutex_t mailbox_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *idle_mailboxes; /* each holds the address of the next */
+static pthread_mutex_t result_buffer_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *idle_result_buffers; /* each holds the address of the next */
 
-gp_status gp_mailbox_take(void **mailbox) {
-    pthread_mutex_lock(&mailbox_lock);
-    *mailbox = idle_mailboxes;
-    if (idle_mailboxes)
-        idle_mailboxes = *(void **)idle_mailboxes;
-    pthread_mutex_unlock(&mailbox_lock);
-    if (*mailbox)
+gp_status gp_result_buffer_take(void **result_buffer) {
+    pthread_mutex_lock(&result_buffer_lock);
+    *result_buffer = idle_result_buffers;
+    if (idle_result_buffers)
+        idle_result_buffers = *(void **)idle_result_buffers;
+    pthread_mutex_unlock(&result_buffer_lock);
+    if (*result_buffer)
         return GP_OK;
-    GP_TRY(gp_pinned_allocate((int64_t)MAILBOXES_PER_BATCH * GP_MAILBOX_BYTES, mailbox));
-    gp_keep_from_children(*mailbox, (int64_t)MAILBOXES_PER_BATCH * GP_MAILBOX_BYTES);
-    for (int64_t i = 1; *mailbox && i < MAILBOXES_PER_BATCH; i++)
-        gp_mailbox_return((char *)*mailbox + i * GP_MAILBOX_BYTES);
+    GP_TRY(gp_pinned_allocate((int64_t)RESULT_BUFFERS_PER_BATCH * GP_RESULT_BUFFER_BYTES,
+                              result_buffer));
+    gp_keep_from_children(*result_buffer,
+                          (int64_t)RESULT_BUFFERS_PER_BATCH * GP_RESULT_BUFFER_BYTES);
+    for (int64_t i = 1; *result_buffer && i < RESULT_BUFFERS_PER_BATCH; i++)
+        gp_result_buffer_return((char *)*result_buffer + i * GP_RESULT_BUFFER_BYTES);
     return GP_OK;
 }
 
-void gp_mailbox_return(void *mailbox) {
-    pthread_mutex_lock(&mailbox_lock);
-    *(void **)mailbox = idle_mailboxes;
-    idle_mailboxes = mailbox;
-    pthread_mutex_unlock(&mailbox_lock);
+void gp_result_buffer_return(void *result_buffer) {
+    pthread_mutex_lock(&result_buffer_lock);
+    *(void **)result_buffer = idle_result_buffers;
+    idle_result_buffers = result_buffer;
+    pthread_mutex_unlock(&result_buffer_lock);
 }
 
 void gp_prefault_past(gp_prefault *prefault, const char *address) {

@@ -7,9 +7,9 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-enum { GP_HUGE_PAGE = 2 << 20, GP_MAILBOX_BYTES = 1024 };
+enum { GP_HUGE_PAGE = 2 << 20, GP_RESULT_BUFFER_BYTES = 1024 };
 
-/* Needs an entered card, but the memory serves them all. */
+/* Needs an entered GPU, but the memory serves them all. */
 gp_status gp_pinned_allocate(int64_t bytes, void **data);
 void gp_pinned_release(void *data, int64_t bytes);
 int64_t gp_pinned_bytes(void);
@@ -19,8 +19,8 @@ int64_t gp_pinned_bytes(void);
 void gp_keep_from_children(void *pinned, int64_t bytes);
 
 /* A little pinned memory in which a kernel leaves its answer for the host. */
-gp_status gp_mailbox_take(void **mailbox);
-void gp_mailbox_return(void *mailbox);
+gp_status gp_result_buffer_take(void **result_buffer);
+void gp_result_buffer_return(void *result_buffer);
 
 /* Threads that write neighbouring chunks of a new array would fault on the same huge page, and each
    clear a copy of it. So they share out the pages ahead of them instead. */

@@ -9,69 +9,70 @@
 enum { WAIT_NANOSECONDS = 20 * 1000 * 1000 };
 
 typedef struct {
-    gp_slot *idle;
+    gp_staging *idle;
     int taken;
     unsigned takes; /* ever */
-} ring;
+} staging_pool;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t slot_returned = PTHREAD_COND_INITIALIZER;
-static ring rings[GP_MAX_CARDS];
+static pthread_cond_t staging_returned = PTHREAD_COND_INITIALIZER;
+static staging_pool pools[GP_MAX_GPUS];
 
-static void drop_pinned(gp_slot *slot) {
-    if (slot->pinned_bytes)
-        gp_pinned_release(slot->pinned, slot->pinned_bytes);
-    slot->pinned_bytes = 0;
+static void drop_pinned(gp_staging *staging) {
+    if (staging->pinned_bytes)
+        gp_pinned_release(staging->pinned, staging->pinned_bytes);
+    staging->pinned_bytes = 0;
 }
 
-static void drop_work(gp_slot *slot) {
-    if (slot->work_bytes)
-        gp_card_release(slot->stream->card, slot->stream->launch.stream, slot->work,
-                        slot->work_bytes);
-    slot->stream->card->ring_bytes -= slot->work_bytes;
-    slot->work_bytes = 0;
+static void drop_work(gp_staging *staging) {
+    if (staging->work_bytes)
+        gp_gpu_release(staging->stream->gpu, staging->stream->context.stream, staging->work,
+                       staging->work_bytes);
+    staging->stream->gpu->staging_bytes -= staging->work_bytes;
+    staging->work_bytes = 0;
 }
 
-static void destroy(gp_slot *slot) {
-    if (slot && slot->stream) {
-        drop_pinned(slot);
-        drop_work(slot);
-        gp_stream_release(slot->stream);
+static void destroy(gp_staging *staging) {
+    if (staging && staging->stream) {
+        drop_pinned(staging);
+        drop_work(staging);
+        gp_stream_release(staging->stream);
     }
-    free(slot);
+    free(staging);
 }
 
-static gp_status equip(gp_card *card, gp_slot *slot, int64_t pinned_bytes, int64_t work_bytes,
-                       gp_slot_need need) {
-    if (!slot->stream) {
-        gp_status status = gp_stream_open(card, NULL, (gp_owner){0}, &slot->stream);
-        if (status == GP_NO_MEMORY && need != GP_SLOT_EXTRA) {
-            gp_trim(card);
-            status = gp_stream_open(card, NULL, (gp_owner){0}, &slot->stream);
+static gp_status equip(gp_gpu *gpu, gp_staging *staging, int64_t pinned_bytes, int64_t work_bytes,
+                       gp_staging_need need) {
+    if (!staging->stream) {
+        gp_status status = gp_stream_open(gpu, NULL, (gp_owner){0}, &staging->stream);
+        if (status == GP_NO_MEMORY && need != GP_STAGING_EXTRA) {
+            gp_trim(gpu);
+            status = gp_stream_open(gpu, NULL, (gp_owner){0}, &staging->stream);
         }
         GP_TRY(status);
     }
-    if (slot->work_bytes < work_bytes) {
-        drop_work(slot);
-        if (need == GP_SLOT_EXTRA && card->ring_bytes + work_bytes > gp_card_room(card) / 2)
+    if (staging->work_bytes < work_bytes) {
+        drop_work(staging);
+        if (need == GP_STAGING_EXTRA && gpu->staging_bytes + work_bytes > gp_gpu_room(gpu) / 2)
             return gp_fail(GP_NO_MEMORY, "the rest is left for other threads' arrays");
-        void *stream = slot->stream->launch.stream;
-        GP_TRY(need == GP_SLOT_EXTRA ? gp_card_allocate(card, stream, work_bytes, &slot->work)
-                                     : gp_allocate_or_trim(card, stream, work_bytes, &slot->work));
-        slot->work_bytes = work_bytes;
-        card->ring_bytes += work_bytes;
+        void *stream = staging->stream->context.stream;
+        GP_TRY(need == GP_STAGING_EXTRA
+                   ? gp_gpu_allocate(gpu, stream, work_bytes, &staging->work)
+                   : gp_allocate_or_trim(gpu, stream, work_bytes, &staging->work));
+        staging->work_bytes = work_bytes;
+        gpu->staging_bytes += work_bytes;
     }
-    if (slot->pinned_bytes < pinned_bytes) {
-        drop_pinned(slot);
+    if (staging->pinned_bytes < pinned_bytes) {
+        drop_pinned(staging);
         int64_t roomy = gp_round_up(pinned_bytes, GP_HUGE_PAGE);
-        gp_status status = gp_pinned_allocate(roomy, &slot->pinned);
-        if (status == GP_NO_MEMORY && need != GP_SLOT_EXTRA && roomy > pinned_bytes)
-            status = gp_pinned_allocate(pinned_bytes, &slot->pinned);
+        gp_status status = gp_pinned_allocate(roomy, &staging->pinned);
+        if (status == GP_NO_MEMORY && need != GP_STAGING_EXTRA && roomy > pinned_bytes)
+            status = gp_pinned_allocate(pinned_bytes, &staging->pinned);
         else
             pinned_bytes = roomy;
         GP_TRY(status);
-        gp_keep_from_children(slot->pinned, pinned_bytes);
-        slot->pinned_bytes = pinned_bytes;
+        gp_keep_from_children(staging->pinned, pinned_bytes);
+        staging->pinned_bytes = pinned_bytes;
     }
     return GP_OK;
 }
@@ -82,76 +83,75 @@ static void wait_briefly(void) {
     until.tv_nsec += WAIT_NANOSECONDS;
     until.tv_sec += until.tv_nsec / 1000000000;
     until.tv_nsec %= 1000000000;
-    pthread_cond_timedwait(&slot_returned, &lock, &until);
+    pthread_cond_timedwait(&staging_returned, &lock, &until);
 }
 
-gp_status gp_ring_take(gp_card *card, int64_t pinned_bytes, int64_t work_bytes, gp_slot_need need,
-                       gp_slot **slot) {
-    ring *own = &rings[card->index];
-    *slot = NULL;
+gp_status gp_staging_take(gp_gpu *gpu, int64_t pinned_bytes, int64_t work_bytes,
+                          gp_staging_need need, gp_staging **staging) {
+    staging_pool *own = &pools[gpu->index];
+    *staging = NULL;
     pthread_mutex_lock(&lock);
-    if (need == GP_SLOT_FIRST && own->taken >= GP_ALL_SLOTS)
+    if (need == GP_STAGING_FIRST && own->taken >= GP_ALL_STAGINGS)
         wait_briefly();
-    int bound = need == GP_SLOT_EXTRA ? GP_SHARED_SLOTS : GP_ALL_SLOTS;
-    if (need != GP_SLOT_NESTED && own->taken >= bound) {
+    int bound = need == GP_STAGING_EXTRA ? GP_SHARED_STAGINGS : GP_ALL_STAGINGS;
+    if (need != GP_STAGING_NESTED && own->taken >= bound) {
         pthread_mutex_unlock(&lock);
         return GP_OK;
     }
-    bool others_hold_slots = own->taken++ > 0;
+    bool others_hold_some = own->taken++ > 0;
     unsigned takes = ++own->takes;
-    gp_slot *taken = own->idle;
+    gp_staging *taken = own->idle;
     if (taken)
         own->idle = taken->next;
     pthread_mutex_unlock(&lock);
 
     taken = taken ? taken : calloc(1, sizeof *taken);
-    gp_status status = taken ? equip(card, taken, pinned_bytes, work_bytes, need)
-                             : gp_fail(GP_NO_MEMORY, "no host memory for a staging slot");
+    gp_status status = taken ? equip(gpu, taken, pinned_bytes, work_bytes, need)
+                             : gp_fail(GP_NO_MEMORY, "no host memory for a staging buffer");
     if (status == GP_OK) {
-        *slot = taken;
+        *staging = taken;
         return GP_OK;
     }
     destroy(taken);
     pthread_mutex_lock(&lock);
     own->taken--;
-    others_hold_slots |= own->takes != takes;
-    bool may_come_free = status == GP_NO_MEMORY && need == GP_SLOT_FIRST && others_hold_slots &&
-                         work_bytes <= gp_card_room(card);
+    others_hold_some |= own->takes != takes;
+    bool may_come_free = status == GP_NO_MEMORY && need == GP_STAGING_FIRST && others_hold_some &&
+                         work_bytes <= gp_gpu_room(gpu);
     if (may_come_free && own->taken > 0)
         wait_briefly();
     pthread_mutex_unlock(&lock);
-    return may_come_free || (status == GP_NO_MEMORY && need == GP_SLOT_EXTRA) ? GP_OK : status;
+    return may_come_free || (status == GP_NO_MEMORY && need == GP_STAGING_EXTRA) ? GP_OK : status;
 }
 
-void gp_ring_return(gp_slot *slot) {
-    ring *own = &rings[slot->stream->card->index];
+void gp_staging_return(gp_staging *staging) {
+    staging_pool *own = &pools[staging->stream->gpu->index];
     pthread_mutex_lock(&lock);
-    slot->next = own->idle;
-    own->idle = slot;
+    staging->next = own->idle;
+    own->idle = staging;
     own->taken--;
     pthread_mutex_unlock(&lock);
-    pthread_cond_broadcast(&slot_returned);
+    pthread_cond_broadcast(&staging_returned);
 }
 
-void gp_trim(gp_card *card) {
+void gp_trim(gp_gpu *gpu) {
     pthread_mutex_lock(&lock);
-    gp_slot *idle = rings[card->index].idle;
-    rings[card->index].idle = NULL;
+    gp_staging *idle = pools[gpu->index].idle;
+    pools[gpu->index].idle = NULL;
     pthread_mutex_unlock(&lock);
     while (idle) {
-        gp_slot *next = idle->next;
+        gp_staging *next = idle->next;
         destroy(idle);
         idle = next;
     }
-    gp_gpu.synchronize();
-    gp_gpu.pool_trim(card->pool, 0);
+    gp_driver.synchronize();
+    gp_driver.pool_trim(gpu->pool, 0);
 }
 
-gp_status gp_allocate_or_trim(gp_card *card, void *stream, int64_t bytes, void **data) {
-    gp_status status = gp_card_allocate(card, stream, bytes, data);
-    if (status != GP_NO_MEMORY ||
-        bytes > gp_min(card->facts.memory_bytes, gp_device_memory_limit()))
+gp_status gp_allocate_or_trim(gp_gpu *gpu, void *stream, int64_t bytes, void **data) {
+    gp_status status = gp_gpu_allocate(gpu, stream, bytes, data);
+    if (status != GP_NO_MEMORY || bytes > gp_min(gpu->facts.memory_bytes, gp_device_memory_limit()))
         return status;
-    gp_trim(card);
-    return gp_card_allocate(card, stream, bytes, data);
+    gp_trim(gpu);
+    return gp_gpu_allocate(gpu, stream, bytes, data);
 }

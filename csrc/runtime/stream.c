@@ -3,27 +3,27 @@
 #include <stdlib.h>
 
 static gp_status prepare(gp_stream *stream) {
-    gp_launch *launch = &stream->launch;
+    gp_context *context = &stream->context;
     if (!stream->borrowed)
-        GP_TRY(gp_gpu.stream_create(&launch->stream));
+        GP_TRY(gp_driver.stream_create(&context->stream));
     /* Outside the account: a stream must be had even when the limit is reached. */
-    gp_status status =
-        gp_gpu.allocate(stream->card->pool, launch->stream, GP_WORKSPACE_BYTES, &launch->workspace);
+    gp_status status = gp_driver.allocate(stream->gpu->pool, context->stream, GP_WORKSPACE_BYTES,
+                                          &context->workspace);
     if (status == GP_NO_MEMORY)
         return gp_fail(status,
                        "cannot allocate %d bytes for a stream: cuda:%d is full; free some of "
                        "its memory, or pass device='cpu'",
-                       GP_WORKSPACE_BYTES, stream->card->index);
+                       GP_WORKSPACE_BYTES, stream->gpu->index);
     GP_TRY(status);
-    return gp_gpu.zero(launch->stream, launch->workspace, GP_WORKSPACE_BYTES);
+    return gp_driver.zero(context->stream, context->workspace, GP_WORKSPACE_BYTES);
 }
 
-gp_status gp_stream_open(gp_card *card, void *handle, gp_owner owner, gp_stream **stream) {
+gp_status gp_stream_open(gp_gpu *gpu, void *handle, gp_owner owner, gp_stream **stream) {
     gp_stream *opened = malloc(sizeof *opened);
     if (!opened)
         return gp_fail(GP_NO_MEMORY, "no host memory for a stream");
-    *opened = (gp_stream){.card = card,
-                          .launch = {handle, NULL, card->facts.multiprocessors},
+    *opened = (gp_stream){.gpu = gpu,
+                          .context = {handle, NULL, gpu->facts.multiprocessors},
                           .borrowed = handle != NULL,
                           .references = 1};
     gp_status status = prepare(opened);
@@ -44,11 +44,11 @@ gp_stream *gp_stream_retain(gp_stream *stream) {
 void gp_stream_release(gp_stream *stream) {
     if (--stream->references > 0)
         return;
-    void *handle = stream->launch.stream;
-    if (stream->launch.workspace)
-        gp_gpu.release(handle, stream->launch.workspace);
+    void *handle = stream->context.stream;
+    if (stream->context.workspace)
+        gp_driver.release(handle, stream->context.workspace);
     if (handle && !stream->borrowed)
-        gp_gpu.stream_destroy(handle);
+        gp_driver.stream_destroy(handle);
     if (stream->owner.release)
         stream->owner.release(stream->owner.object);
     free(stream);
@@ -58,10 +58,10 @@ gp_status gp_stream_follow(void *waiter, void *leader) {
     if (waiter == leader)
         return GP_OK;
     void *event;
-    GP_TRY(gp_gpu.event_create(false, &event));
-    gp_status status = gp_gpu.event_record(event, leader);
+    GP_TRY(gp_driver.event_create(false, &event));
+    gp_status status = gp_driver.event_record(event, leader);
     if (status == GP_OK)
-        status = gp_gpu.stream_wait(waiter, event);
-    gp_gpu.event_destroy(event);
+        status = gp_driver.stream_wait(waiter, event);
+    gp_driver.event_destroy(event);
     return status;
 }

@@ -11,17 +11,17 @@ typedef struct {
 } gp_owner;
 
 typedef struct {
-    gp_card *card;
-    gp_launch launch;
+    gp_gpu *gpu;
+    gp_context context;
     bool borrowed;
     gp_owner owner;
     atomic_int references;
 } gp_stream;
 
-/* All of these need the card entered. */
+/* All of these need the GPU entered. */
 
 /* Borrows `handle`, or makes a new stream if it is NULL. Takes over `owner` on success. */
-gp_status gp_stream_open(gp_card *card, void *handle, gp_owner owner, gp_stream **stream);
+gp_status gp_stream_open(gp_gpu *gpu, void *handle, gp_owner owner, gp_stream **stream);
 gp_stream *gp_stream_retain(gp_stream *stream);
 void gp_stream_release(gp_stream *stream);
 

@@ -83,15 +83,15 @@ struct Block {
 };
 
 template <typename... Parameters, typename... Arguments>
-gp_status start(const gp_launch *launch, const char *name, void (*kernel)(Parameters...),
-                int64_t blocks, Block block, const Arguments &...arguments) {
+gp_status launch_kernel(const gp_context *context, const char *name, void (*kernel)(Parameters...),
+                        int64_t blocks, Block block, const Arguments &...arguments) {
     cudaLaunchConfig_t config = {};
     if (blocks > INT32_MAX)
         return gp_fail(GP_BAD_VALUE, "the array is too large for one %s", name);
     config.gridDim = unsigned(blocks);
     config.blockDim = block.threads;
     config.dynamicSmemBytes = block.shared_bytes;
-    config.stream = static_cast<cudaStream_t>(launch->stream);
+    config.stream = static_cast<cudaStream_t>(context->stream);
     return gp_cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...), name);
 }
 

@@ -7,9 +7,9 @@
 
 #include "common/common.cuh"
 
-constexpr int TALLY_THREADS = 1024; // one block for each SM, with all its shared memory
+constexpr int TABLE_THREADS = 1024; // one block for each SM, with all its shared memory
 
-struct Cache {
+struct PrivateTable {
     static constexpr unsigned FREE = ~0u;
     static constexpr unsigned ZERO = 1u
                                      << 31; // mid-range, so that a change of sign carries nothing
@@ -27,7 +27,7 @@ struct Cache {
     __device__ unsigned *cell(int slot, int word) const { return memory() + word * slots + slot; }
 
     __device__ void clear() const {
-        for (int i = threadIdx.x; i < size(); i += TALLY_THREADS)
+        for (int i = threadIdx.x; i < size(); i += TABLE_THREADS)
             memory()[i] = i < slots * words ? ZERO : FREE;
         __syncthreads();
     }
@@ -46,7 +46,7 @@ struct Cache {
     __device__ void flush(Add add) const {
         __syncthreads();
         int run = max(copies, 1), runs = slots / run;
-        for (int i = threadIdx.x; i < runs * words; i += TALLY_THREADS) {
+        for (int i = threadIdx.x; i < runs * words; i += TABLE_THREADS) {
             int64_t sum = 0;
             for (int copy = 0; copy < run; copy++)
                 sum += int(memory()[i * run + ((copy + threadIdx.x) & (run - 1))] - ZERO);
@@ -56,26 +56,26 @@ struct Cache {
     }
 };
 
-// How a kernel that uses a cache is launched.
-struct Tallying {
+// How a kernel that uses a private table is launched.
+struct TableLaunch {
     int64_t blocks;
     int room; // the words that a block may use, which is less when it has few items
     int most_bytes;
 
-    gp_status plan(const gp_launch *launch, int64_t items) {
+    gp_status plan(const gp_context *context, int64_t items) {
         constexpr int DECLARED_BYTES = 1024, LEAST_ITEMS = 16 << 10, LEAST_WORDS = 12 << 10;
-        int card;
-        GP_TRY(GP_CUDA(cudaGetDevice, &card));
+        int gpu;
+        GP_TRY(GP_CUDA(cudaGetDevice, &gpu));
         GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                       card));
+                       gpu));
         most_bytes -= DECLARED_BYTES;
-        blocks = gp_min(launch->multiprocessors, gp_ceil_div(items, LEAST_ITEMS));
+        blocks = gp_min(context->multiprocessors, gp_ceil_div(items, LEAST_ITEMS));
         blocks = gp_max(blocks, gp_ceil_div(items, 1 << 30)); // so that no count overflows
         room = int(gp_min(most_bytes / 4, gp_max(LEAST_WORDS, items / blocks / 2)));
         return GP_OK;
     }
 
-    Cache cache_for(int64_t outputs, int words) const {
+    PrivateTable private_table_for(int64_t outputs, int words) const {
         constexpr int MOST_CLAIMED = 4096;
         int copies = WARP, slots = MOST_CLAIMED;
         while (outputs * words * copies > room)
@@ -86,11 +86,11 @@ struct Tallying {
     }
 
     template <typename Args>
-    gp_status run(const gp_launch *launch, const char *name, void (*kernel)(Args, Cache),
-                  const Args &args, Cache cache) const {
+    gp_status run(const gp_context *context, const char *name, void (*kernel)(Args, PrivateTable),
+                  const Args &args, PrivateTable private_table) const {
         GP_TRY(GP_CUDA(cudaFuncSetAttribute, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                        most_bytes));
-        return start(launch, name, kernel, blocks, Block(TALLY_THREADS, 4 * cache.size()), args,
-                     cache);
+        return launch_kernel(context, name, kernel, blocks,
+                             Block(TABLE_THREADS, 4 * private_table.size()), args, private_table);
     }
 };

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int MAX_AXES = 40; // each has two items or more, so no card holds an array with more
+constexpr int MAX_AXES = 40; // each has two items or more, so no GPU holds an array with more
 
 // Division by a run-time constant, as a multiplication.
 struct Divisor {
@@ -241,25 +241,25 @@ __global__ void __launch_bounds__(NARROW_THREADS)
 }
 
 template <typename Word, int PACK, int ROWS, int COLUMNS>
-gp_status run_tiles(const gp_launch *launch, const gp_copy_args *args, Plane &plane) {
+gp_status run_tiles(const gp_context *context, const gp_copy_args *args, Plane &plane) {
     plane.cut(ROWS, COLUMNS);
-    return start(launch, "transpose kernel", transpose_tiles<Word, PACK, ROWS, COLUMNS>,
-                 plane.tiles, TILE_THREADS, reinterpret_cast<Word *>(args->to.data),
-                 reinterpret_cast<const Word *>(args->from.data), plane);
+    return launch_kernel(context, "transpose kernel", transpose_tiles<Word, PACK, ROWS, COLUMNS>,
+                         plane.tiles, TILE_THREADS, reinterpret_cast<Word *>(args->to.data),
+                         reinterpret_cast<const Word *>(args->from.data), plane);
 }
 
 template <typename Word, int PACK>
-gp_status run_narrow(const gp_launch *launch, const gp_copy_args *args, Plane &plane,
+gp_status run_narrow(const gp_context *context, const gp_copy_args *args, Plane &plane,
                      bool few_rows) {
     int64_t width = few_rows ? plane.rows : plane.columns;
     int words = few_rows ? NARROW_WORDS<Word, true> : NARROW_WORDS<Word, false>;
     int length_bits = 63 - __builtin_clzll(NARROW_THREADS / width * words);
     plane.cut(few_rows ? width : 1 << length_bits, few_rows ? 1 << length_bits : width);
-    return start(launch, "narrow transpose kernel",
-                 few_rows ? transpose_narrow<Word, PACK, true>
-                          : transpose_narrow<Word, PACK, false>,
-                 plane.tiles, NARROW_THREADS, reinterpret_cast<Word *>(args->to.data),
-                 reinterpret_cast<const Word *>(args->from.data), plane, length_bits);
+    return launch_kernel(context, "narrow transpose kernel",
+                         few_rows ? transpose_narrow<Word, PACK, true>
+                                  : transpose_narrow<Word, PACK, false>,
+                         plane.tiles, NARROW_THREADS, reinterpret_cast<Word *>(args->to.data),
+                         reinterpret_cast<const Word *>(args->from.data), plane, length_bits);
 }
 
 // If `lengths` and everything else allow, restates the batch in words of `pack` items.
@@ -291,8 +291,8 @@ bool pack_cells(Plane &plane, const gp_copy_args *args, int pack) {
 bool pack_narrow(Plane &plane, const gp_copy_args *args, int pack, bool few_rows) {
     int64_t &length = few_rows ? plane.columns : plane.rows;
     int64_t &planar_step = few_rows ? plane.to_row : plane.from_column;
-    bool gapless = few_rows ? plane.from_column == plane.rows : plane.to_row == plane.columns;
-    if (!gapless || !pack_batch(plane, args, pack, length | planar_step))
+    bool contiguous = few_rows ? plane.from_column == plane.rows : plane.to_row == plane.columns;
+    if (!contiguous || !pack_batch(plane, args, pack, length | planar_step))
         return false;
     length /= pack;
     planar_step /= pack;
@@ -300,7 +300,7 @@ bool pack_narrow(Plane &plane, const gp_copy_args *args, int pack, bool few_rows
 }
 
 template <typename Word>
-gp_status run(const gp_launch *launch, const gp_copy_args *args) {
+gp_status run(const gp_context *context, const gp_copy_args *args) {
     constexpr int64_t WORD = sizeof(Word), SMALLEST_PLANE = 512; // smaller ones turn in the cache
     const gp_view &to = args->to, &from = args->from;
     int columns = to.ndim - 1, rows = gp_view_fastest_axis(&from);
@@ -317,38 +317,38 @@ gp_status run(const gp_launch *launch, const gp_copy_args *args) {
         if (!turns || (axis != rows && axis != columns))
             plane.batch.append(to.shape[axis], to.strides[axis] / WORD, from.strides[axis] / WORD);
     if (!turns)
-        return start(launch, "copy kernel", copy_words<Word>,
-                     gp_ceil_div(plane.batch.size, WORD_THREADS * WORDS_PER_THREAD), WORD_THREADS,
-                     reinterpret_cast<Word *>(to.data), reinterpret_cast<const Word *>(from.data),
-                     plane.batch);
+        return launch_kernel(context, "copy kernel", copy_words<Word>,
+                             gp_ceil_div(plane.batch.size, WORD_THREADS * WORDS_PER_THREAD),
+                             WORD_THREADS, reinterpret_cast<Word *>(to.data),
+                             reinterpret_cast<const Word *>(from.data), plane.batch);
 
     bool few_rows = plane.rows <= plane.columns;
     if (gp_min(plane.rows, plane.columns) <= WIDEST_NARROW &&
         (few_rows ? plane.to_column : plane.from_row) == 1) {
         if constexpr (WORD < 4)
             if (pack_narrow(plane, args, 4 / WORD, few_rows))
-                return run_narrow<uint32_t, 4 / WORD>(launch, args, plane, few_rows);
-        return run_narrow<Word, 1>(launch, args, plane, few_rows);
+                return run_narrow<uint32_t, 4 / WORD>(context, args, plane, few_rows);
+        return run_narrow<Word, 1>(context, args, plane, few_rows);
     }
     if constexpr (WORD < 4)
         if (pack_cells(plane, args, 4 / WORD))
             return run_tiles < uint32_t, 4 / WORD, WORD == 1 ? 32 : 64,
-                   WORD == 1 ? 64 : 64 > (launch, args, plane);
+                   WORD == 1 ? 64 : 64 > (context, args, plane);
     // Rows that start mid-sector cost a partial write at each end, so those are written longer.
     if constexpr (WORD <= 4)
         if ((plane.to_row * WORD | uintptr_t(to.data)) % 32 != 0 && plane.columns > 128)
-            return run_tiles<Word, 1, 32, 256>(launch, args, plane);
-    return run_tiles < Word, 1, WORD == 16 ? 32 : 64, WORD == 16 ? 32 : 64 > (launch, args, plane);
+            return run_tiles<Word, 1, 32, 256>(context, args, plane);
+    return run_tiles < Word, 1, WORD == 16 ? 32 : 64, WORD == 16 ? 32 : 64 > (context, args, plane);
 }
 
 } // namespace
 
-gp_status gp_cuda_copy(const gp_launch *launch, const gp_copy_args *args) {
+gp_status gp_cuda_copy(const gp_context *context, const gp_copy_args *args) {
     if (args->to.ndim > MAX_AXES)
         return gp_fail(GP_BAD_VALUE, "a GPU copy takes at most %d axes that cannot be merged",
                        MAX_AXES);
     if (args->to.itemsize == 16)
-        return run<uint4>(launch, args);
+        return run<uint4>(context, args);
     return with_word(args->to.itemsize,
-                     [&](auto word) { return run<decltype(word)>(launch, args); });
+                     [&](auto word) { return run<decltype(word)>(context, args); });
 }

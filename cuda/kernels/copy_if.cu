@@ -45,7 +45,7 @@ __device__ __forceinline__ unsigned passing(const Item (&items)[N], const gp_pre
 
 // Bit i is set if the mask selects the item at first + 32 i, among those in `inside`.
 template <int N>
-__device__ __forceinline__ unsigned selected(const gp_compact_args &args, int64_t first,
+__device__ __forceinline__ unsigned selected(const gp_copy_if_args &args, int64_t first,
                                              unsigned inside) {
     unsigned flags = 0;
     if (args.row_items == 1) {
@@ -108,7 +108,7 @@ __device__ __forceinline__ int64_t await_position(const volatile unsigned long l
 
 // Stores begin at a multiple of the warp's width, so they fill whole sectors, or PCIe packets.
 template <typename Item>
-__device__ __forceinline__ void write_out(const gp_compact_args &args, const Item *packed,
+__device__ __forceinline__ void write_out(const gp_copy_if_args &args, const Item *packed,
                                           int count, int64_t position) {
     count = int(gp_max(0, gp_min(count, args.capacity - position)));
     Item *out = static_cast<Item *>(args.out) + position;
@@ -122,14 +122,14 @@ __device__ __forceinline__ void write_out(const gp_compact_args &args, const Ite
 
 // A thread's share of a tile.
 template <typename Item>
-struct Share {
+struct ThreadItems {
     static constexpr int N = ITEMS<Item>;
     Item items[N];
     unsigned flags; // of those that it keeps
     int in_warp, before_warp, in_block;
 
     template <bool MASKED>
-    __device__ __forceinline__ void load(const gp_compact_args &args, int64_t tile) {
+    __device__ __forceinline__ void load(const gp_copy_if_args &args, int64_t tile) {
         int64_t first = tile * TILE<Item> + threadIdx.x / WARP * (WARP * N) + threadIdx.x % WARP;
         int own_items = int(gp_max(0, gp_min(N, (args.count - first + WARP - 1) / WARP)));
         flags = own_items ? ALL_LANES >> (WARP - own_items) : 0;
@@ -177,29 +177,28 @@ struct Share {
 
 template <typename Item, bool MASKED>
 __global__ void BOUNDS(THREADS, BLOCKS_PER_SM + !MASKED)
-    compact_unordered(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
+    copy_if_unordered(const __grid_constant__ gp_copy_if_args args, int64_t tile_count) {
     __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
     __shared__ int64_t tile_position;
-    Share<Item> share;
-    share.template load<MASKED>(args, blockIdx.x);
-    share.count();
+    ThreadItems<Item> own;
+    own.template load<MASKED>(args, blockIdx.x);
+    own.count();
     uint64_t before = 0, one_tile = uint64_t(1) << TILES_BIT;
     if (threadIdx.x == 0)
-        before =
-            atomicAdd(&static_cast<Scratch *>(args.scratch)->placed, one_tile + share.in_block);
-    share.pack(packed[threadIdx.x / WARP]);
+        before = atomicAdd(&static_cast<Scratch *>(args.scratch)->placed, one_tile + own.in_block);
+    own.pack(packed[threadIdx.x / WARP]);
     if (threadIdx.x == 0) {
         tile_position = before % one_tile;
         if (before - tile_position == (tile_count - 1) * one_tile)
-            *args.kept = tile_position + share.in_block;
+            *args.kept = tile_position + own.in_block;
     }
     __syncthreads();
-    write_out(args, packed[threadIdx.x / WARP], share.in_warp, tile_position + share.before_warp);
+    write_out(args, packed[threadIdx.x / WARP], own.in_warp, tile_position + own.before_warp);
 }
 
 template <typename Item, bool MASKED>
 __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
-    compact_in_order(const __grid_constant__ gp_compact_args args, int64_t tile_count) {
+    copy_if_in_order(const __grid_constant__ gp_copy_if_args args, int64_t tile_count) {
     __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
     __shared__ int64_t claimed_tile, tile_position;
     Scratch *scratch = static_cast<Scratch *>(args.scratch);
@@ -221,16 +220,16 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     int64_t held_tile = -1; // the one in `packed`
     int held_by_warp = 0, held_before_warp = 0;
     for (int64_t tile = claimed_tile;; tile = claimed_tile) {
-        Share<Item> share;
-        share.template load<MASKED>(args, tile);
+        ThreadItems<Item> own;
+        own.template load<MASKED>(args, tile);
         uint64_t held_entry = threadIdx.x == 0 && held_tile >= 0 ? tiles[held_tile] : 0;
-        share.count();
+        own.count();
 
         // Publish before waiting, and claim only afterwards, so that no wait holds up a count.
         int64_t next_tile = 0;
         if (threadIdx.x == 0) {
             if (tile < tile_count)
-                tiles[tile] = COUNTED | uint64_t(share.in_block);
+                tiles[tile] = COUNTED | uint64_t(own.in_block);
             if (held_tile >= 0)
                 tile_position = await_position(&tiles[held_tile], held_entry);
             next_tile = claim();
@@ -243,30 +242,30 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
         __syncwarp();
 
         held_tile = tile;
-        held_before_warp = share.before_warp;
-        held_by_warp = share.in_warp;
-        share.pack(packed[warp]);
+        held_before_warp = own.before_warp;
+        held_by_warp = own.in_warp;
+        own.pack(packed[warp]);
         if (threadIdx.x == 0)
             claimed_tile = next_tile;
         __syncthreads();
     }
 }
 
-constexpr int TEST_ITEMS = 8;
+constexpr int MASK_ITEMS = 8;
 
 template <typename Item>
-__global__ void __launch_bounds__(THREADS) test(const __grid_constant__ gp_test_args args) {
-    for (int64_t first = int64_t(blockIdx.x) * (THREADS * TEST_ITEMS) + threadIdx.x;
-         first < args.count; first += threads_in_grid() * TEST_ITEMS) {
-        Item items[TEST_ITEMS];
+__global__ void __launch_bounds__(THREADS) mask(const __grid_constant__ gp_mask_args args) {
+    for (int64_t first = int64_t(blockIdx.x) * (THREADS * MASK_ITEMS) + threadIdx.x;
+         first < args.count; first += threads_in_grid() * MASK_ITEMS) {
+        Item items[MASK_ITEMS];
 #pragma unroll
-        for (int i = 0; i < TEST_ITEMS; i++)
+        for (int i = 0; i < MASK_ITEMS; i++)
             items[i] = first + i * THREADS < args.count
                            ? static_cast<const Item *>(args.x)[first + i * THREADS]
                            : Item();
         unsigned flags = passing(items, args.predicate);
 #pragma unroll
-        for (int i = 0; i < TEST_ITEMS; i++)
+        for (int i = 0; i < MASK_ITEMS; i++)
             if (first + i * THREADS < args.count)
                 args.mask[first + i * THREADS] = flags >> i & 1;
     }
@@ -274,29 +273,30 @@ __global__ void __launch_bounds__(THREADS) test(const __grid_constant__ gp_test_
 
 } // namespace
 
-gp_status gp_cuda_compact(const gp_launch *launch, const gp_compact_args *args) {
+gp_status gp_cuda_copy_if(const gp_context *context, const gp_copy_if_args *args) {
     return with_word(args->itemsize, [&](auto word) {
         using Item = decltype(word);
-        static_assert(TILE<Item> >= 2048, "gp_compact_scratch_bytes has 8 bytes for 2048 items");
+        static_assert(TILE<Item> >= 2048, "gp_copy_if_scratch_bytes has 8 bytes for 2048 items");
         int64_t tile_count = gp_ceil_div(args->count, TILE<Item>);
         GP_TRY(GP_CUDA(cudaMemsetAsync, args->scratch, 0,
                        sizeof(Scratch) + (args->ordered ? tile_count * 8 : 0),
-                       static_cast<cudaStream_t>(launch->stream)));
+                       static_cast<cudaStream_t>(context->stream)));
         if (!args->ordered)
-            return start(launch, "copy_if kernel",
-                         args->mask ? compact_unordered<Item, true>
-                                    : compact_unordered<Item, false>,
-                         tile_count, THREADS, *args, tile_count);
-        return start(launch, "copy_if kernel",
-                     args->mask ? compact_in_order<Item, true> : compact_in_order<Item, false>,
-                     gp_min(tile_count + 1, launch->multiprocessors * BLOCKS_PER_SM), THREADS,
-                     *args, tile_count);
+            return launch_kernel(context, "copy_if kernel",
+                                 args->mask ? copy_if_unordered<Item, true>
+                                            : copy_if_unordered<Item, false>,
+                                 tile_count, THREADS, *args, tile_count);
+        return launch_kernel(context, "copy_if kernel",
+                             args->mask ? copy_if_in_order<Item, true>
+                                        : copy_if_in_order<Item, false>,
+                             gp_min(tile_count + 1, context->multiprocessors * BLOCKS_PER_SM),
+                             THREADS, *args, tile_count);
     });
 }
 
-gp_status gp_cuda_test(const gp_launch *launch, const gp_test_args *args) {
+gp_status gp_cuda_mask(const gp_context *context, const gp_mask_args *args) {
     return with_word(args->itemsize, [&](auto word) {
-        return start(launch, "predicate kernel", test<decltype(word)>,
-                     gp_ceil_div(args->count, THREADS * TEST_ITEMS), THREADS, *args);
+        return launch_kernel(context, "predicate kernel", mask<decltype(word)>,
+                             gp_ceil_div(args->count, THREADS * MASK_ITEMS), THREADS, *args);
     });
 }

@@ -1,12 +1,12 @@
-// Sums by key. Shared memory has native atomics for 32 bits only, so a block's cache holds a few
-// neighbouring limbs of each sum as 32-bit cells, and a thread passes on the carry that its own add
-// caused. Whatever falls outside those limbs goes to the table.
+// Sums by key. Shared memory has native atomics for 32 bits only, so a block's private table holds
+// a few neighbouring limbs of each sum as 32-bit cells, and a thread passes on the carry that its
+// own add caused. Whatever falls outside those limbs goes to the table.
 #include "common/private_table.cuh"
 
 namespace {
 
 constexpr int BATCH = 4; // items in flight for each thread
-constexpr int MOST_CACHED_LIMBS = 12;
+constexpr int MOST_PRIVATE_LIMBS = 12;
 constexpr int FINISH_THREADS = 128;
 
 // Kernels are made for float32, float64 and 64-bit integers, and one for any dtype.
@@ -16,12 +16,12 @@ template <gp_dtype KIND>
 constexpr int REACH = KIND == GP_F32 || KIND == GP_I64 ? 2 : 3; // the cells that a term covers
 
 template <gp_dtype KIND>
-__device__ __forceinline__ gp_dtype dtype_of(const gp_group_args &args) {
+__device__ __forceinline__ gp_dtype dtype_of(const gp_group_sum_args &args) {
     return KIND == ANY ? args.dtype : KIND;
 }
 
 template <gp_dtype KIND>
-__device__ __forceinline__ uint64_t load_value(const gp_group_args &args, int64_t index) {
+__device__ __forceinline__ uint64_t load_value(const gp_group_sum_args &args, int64_t index) {
     return gp_load_bits(args.values, gp_dtype_size(dtype_of<KIND>(args)), index);
 }
 
@@ -37,7 +37,7 @@ __device__ __forceinline__ void load_keys(uint64_t (&keys)[BATCH], const void *a
 
 // The first of the `limbs` limbs that hold most of a sample, one item from each thread.
 template <gp_dtype KIND>
-__device__ int choose_limbs(const gp_group_args &args, int limbs) {
+__device__ int choose_limbs(const gp_group_sum_args &args, int limbs) {
     __shared__ int seen[GP_LIMBS], best;
     int first = args.table.first_limb, choices = args.table.limbs - limbs;
     if (choices <= 1)
@@ -49,7 +49,7 @@ __device__ int choose_limbs(const gp_group_args &args, int limbs) {
         best = 0;
     __syncthreads();
     int64_t items = args.rows * args.width;
-    int64_t index = (items / TALLY_THREADS | 1) * threadIdx.x % items;
+    int64_t index = (items / TABLE_THREADS | 1) * threadIdx.x % items;
     gp_group_term term = gp_group_term_of(load_value<KIND>(args, index), dtype_of<KIND>(args));
     if (term.low | term.high)
         atomicAdd(&seen[term.limb], 1);
@@ -74,24 +74,25 @@ __device__ __forceinline__ int64_t add_to_cell(unsigned *cell, int64_t value) {
     return (value + atomicAdd(cell, unsigned(value))) >> GP_LIMB_BITS;
 }
 
-// The cache's words are its limbs, and then the count. These functions are for everything but an
-// item that lies within the cache.
+// The private table's words are its limbs, and then the count. These functions are for everything
+// but an item that lies within the private table.
 struct Adder {
-    const gp_group_args &args;
-    Cache cache;
+    const gp_group_sum_args &args;
+    PrivateTable private_table;
     int first_limb;
-    uint64_t notes[GP_GROUP_NOTES];
+    uint64_t status_words[GP_GROUP_STATUS_WORDS];
 
     __device__ __noinline__ void carry(int output, int slot, int limb, int64_t value) const {
-        for (; value && slot >= 0 && unsigned(limb - first_limb) < unsigned(cache.words - 1);
+        for (;
+             value && slot >= 0 && unsigned(limb - first_limb) < unsigned(private_table.words - 1);
              limb++)
-            value = add_to_cell(cache.cell(slot, limb - first_limb), value);
+            value = add_to_cell(private_table.cell(slot, limb - first_limb), value);
         if (value)
             gp_group_add(&args.table, output, limb, value);
     }
 
     __device__ __noinline__ void refuse(uint64_t key) {
-        gp_admits_key(&args.table, key, args.key_dtype, notes);
+        gp_admits_key(&args.table, key, args.key_dtype, status_words);
     }
 
     __device__ __noinline__ void add_unusual(int output, int slot, gp_group_term term) {
@@ -99,7 +100,7 @@ struct Adder {
             atomicAdd(word_of(args.table, GP_COUNTS_ROW, output), 1);
         if (term.special && term.special & ~*word_of(args.table, GP_SPECIALS_ROW, output))
             atomicOr(word_of(args.table, GP_SPECIALS_ROW, output), term.special);
-        if (!gp_admits_term(&args.table, &term, notes))
+        if (!gp_admits_term(&args.table, &term, status_words))
             return;
         carry(output, slot, term.limb, term.low);
         carry(output, slot, term.limb + 1, term.high);
@@ -107,19 +108,19 @@ struct Adder {
 };
 
 template <gp_dtype KIND>
-__device__ __forceinline__ void add(Adder &adder, Cache cache, int first_limb, int output,
-                                    gp_group_term term) {
-    int slot = cache.slot_of(output);
+__device__ __forceinline__ void add(Adder &adder, PrivateTable private_table, int first_limb,
+                                    int output, gp_group_term term) {
+    int slot = private_table.slot_of(output);
     int word = (term.low | term.high) == 0 ? 0 : term.limb - first_limb;
     if (slot >= 0)
-        atomicAdd(cache.cell(slot, cache.words - 1), 1);
-    if (slot < 0 || term.special || word < 0 || word + REACH<KIND> >= cache.words)
+        atomicAdd(private_table.cell(slot, private_table.words - 1), 1);
+    if (slot < 0 || term.special || word < 0 || word + REACH<KIND> >= private_table.words)
         return adder.add_unusual(output, slot, term);
-    unsigned *cell = cache.cell(slot, word);
+    unsigned *cell = private_table.cell(slot, word);
     int64_t rest = add_to_cell(cell, term.low) + term.high;
 #pragma unroll
     for (int i = 1; i < REACH<KIND>; i++)
-        rest = add_to_cell(cell + i * cache.slots, rest);
+        rest = add_to_cell(cell + i * private_table.slots, rest);
     if (rest)
         adder.carry(output, slot, first_limb + word + REACH<KIND>, rest);
 }
@@ -144,12 +145,12 @@ struct Position {
 
 // PLAIN is one column, with a key for each row and no selection.
 template <gp_dtype KIND, bool PLAIN>
-__global__ void __launch_bounds__(TALLY_THREADS, 1)
-    group(const __grid_constant__ gp_group_args args, Cache cache) {
-    int first_limb = choose_limbs<KIND>(args, cache.words - 1);
+__global__ void __launch_bounds__(TABLE_THREADS, 1)
+    group_sum(const __grid_constant__ gp_group_sum_args args, PrivateTable private_table) {
+    int first_limb = choose_limbs<KIND>(args, private_table.words - 1);
     gp_dtype dtype = dtype_of<KIND>(args);
-    Adder adder = {args, cache, first_limb, {}};
-    cache.clear();
+    Adder adder = {args, private_table, first_limb, {}};
+    private_table.clear();
     int width = PLAIN ? 1 : int(args.width), columns = PLAIN ? 1 : int(args.table.columns);
     Position at(thread_in_grid(), width), step(threads_in_grid(), width);
     while (__any_sync(ALL_LANES, at.row < args.rows)) {
@@ -176,7 +177,7 @@ __global__ void __launch_bounds__(TALLY_THREADS, 1)
             if (selected[i] && (PLAIN || !args.has_predicate ||
                                 gp_passes(&args.predicate, values[i], gp_dtype_size(dtype)))) {
                 if (key < uint64_t(args.table.groups))
-                    add<KIND>(adder, cache, first_limb, int(key) * columns + own_columns[i],
+                    add<KIND>(adder, private_table, first_limb, int(key) * columns + own_columns[i],
                               gp_group_term_of(values[i], dtype));
                 else
                     adder.refuse(key);
@@ -185,52 +186,58 @@ __global__ void __launch_bounds__(TALLY_THREADS, 1)
         }
     }
 
-    cache.flush([&](int output, int word, int64_t sum) {
-        if (word == cache.words - 1)
+    private_table.flush([&](int output, int word, int64_t sum) {
+        if (word == private_table.words - 1)
             atomicAdd(word_of(args.table, GP_COUNTS_ROW, output), sum);
         else
             gp_group_add(&args.table, output, first_limb + word, sum);
     });
-    for (int note = 0; note < GP_GROUP_NOTES; note++)
-        if (adder.notes[note] && adder.notes[note] > uint64_t(args.table.words[note]))
-            atomicMax(reinterpret_cast<unsigned long long *>(args.table.words) + note,
-                      adder.notes[note]);
+    for (int which = 0; which < GP_GROUP_STATUS_WORDS; which++)
+        if (adder.status_words[which] &&
+            adder.status_words[which] > uint64_t(args.table.words[which]))
+            atomicMax(reinterpret_cast<unsigned long long *>(args.table.words) + which,
+                      adder.status_words[which]);
 }
 
 template <gp_dtype KIND>
-gp_status run(const gp_launch *launch, const gp_group_args *args) {
-    Tallying tallying;
-    GP_TRY(tallying.plan(launch, args->rows * args->width));
-    // The cache's last limb must have another above it, and it takes more where room is left.
-    int most = int(gp_max(0, gp_min(MOST_CACHED_LIMBS, args->table.limbs - 1)));
-    Cache cache = tallying.cache_for(gp_max(1, args->table.groups * args->table.columns),
-                                     1 + int(gp_min(most, REACH<KIND> + 2)));
-    cache.words = int(gp_min(1 + most, tallying.room / cache.slots - !cache.copies));
+gp_status run(const gp_context *context, const gp_group_sum_args *args) {
+    TableLaunch table_launch;
+    GP_TRY(table_launch.plan(context, args->rows * args->width));
+    // The private table's last limb must have another above it, and it takes more where room is
+    // left.
+    int most = int(gp_max(0, gp_min(MOST_PRIVATE_LIMBS, args->table.limbs - 1)));
+    PrivateTable private_table =
+        table_launch.private_table_for(gp_max(1, args->table.groups * args->table.columns),
+                                       1 + int(gp_min(most, REACH<KIND> + 2)));
+    private_table.words =
+        int(gp_min(1 + most, table_launch.room / private_table.slots - !private_table.copies));
     bool plain = args->table.columns == 1 && args->key_step && !args->mask && !args->has_predicate;
-    return tallying.run(launch, "group_sum kernel", plain ? group<KIND, true> : group<KIND, false>,
-                        *args, cache);
+    return table_launch.run(context, "group_sum kernel",
+                            plain ? group_sum<KIND, true> : group_sum<KIND, false>, *args,
+                            private_table);
 }
 
 __global__ void __launch_bounds__(FINISH_THREADS)
-    finish(const __grid_constant__ gp_finish_groups_args args) {
+    finish(const __grid_constant__ gp_group_sum_finish_args args) {
     int64_t i = thread_in_grid();
     if (i < args.count)
         gp_store_bits(static_cast<char *>(args.out) + i * gp_dtype_size(args.result_dtype),
                       args.result_dtype,
-                      gp_group_sum(&args.table, args.first + i, args.result_dtype));
+                      gp_group_sum_result(&args.table, args.first + i, args.result_dtype));
 }
 
 } // namespace
 
-gp_status gp_cuda_group(const gp_launch *launch, const gp_group_args *args) {
+gp_status gp_cuda_group_sum(const gp_context *context, const gp_group_sum_args *args) {
     if (args->dtype == GP_I64 || args->dtype == GP_U64)
-        return run<GP_I64>(launch, args);
+        return run<GP_I64>(context, args);
     if (args->dtype == GP_F64)
-        return run<GP_F64>(launch, args);
-    return args->dtype == GP_F32 ? run<GP_F32>(launch, args) : run<ANY>(launch, args);
+        return run<GP_F64>(context, args);
+    return args->dtype == GP_F32 ? run<GP_F32>(context, args) : run<ANY>(context, args);
 }
 
-gp_status gp_cuda_finish_groups(const gp_launch *launch, const gp_finish_groups_args *args) {
-    return start(launch, "group_sum's rounding kernel", finish,
-                 gp_ceil_div(args->count, FINISH_THREADS), FINISH_THREADS, *args);
+gp_status gp_cuda_group_sum_finish(const gp_context *context,
+                                   const gp_group_sum_finish_args *args) {
+    return launch_kernel(context, "group_sum's rounding kernel", finish,
+                         gp_ceil_div(args->count, FINISH_THREADS), FINISH_THREADS, *args);
 }

@@ -43,14 +43,14 @@ __device__ __forceinline__ void add_to_table(const gp_histogram_args &args, int 
 // The usual case, with nothing in its loop that it does not need. `count` is whole batches.
 template <typename Pack, typename Binner>
 __device__ __forceinline__ void count_packs(const Pack *packs, int64_t count, const Binner &bin_of,
-                                            Cache cache) {
-    unsigned *own = cache.cell(cache.slot_of(0), 0), last = bin_of.bins.last;
-    for (int64_t first = int64_t(blockIdx.x) * (TALLY_THREADS * BATCH) + threadIdx.x; first < count;
+                                            PrivateTable private_table) {
+    unsigned *own = private_table.cell(private_table.slot_of(0), 0), last = bin_of.bins.last;
+    for (int64_t first = int64_t(blockIdx.x) * (TABLE_THREADS * BATCH) + threadIdx.x; first < count;
          first += threads_in_grid() * BATCH) {
         Pack batch[BATCH];
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
-            batch[i] = packs[first + i * TALLY_THREADS];
+            batch[i] = packs[first + i * TABLE_THREADS];
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
             constexpr int SIZE = sizeof batch[i] / sizeof batch[i].items[0];
@@ -67,7 +67,7 @@ __device__ __forceinline__ void count_packs(const Pack *packs, int64_t count, co
             __syncwarp();
 #pragma unroll
             for (int j = 0; j < SIZE; j++) // one outside adds 0, which is cheaper than a branch
-                atomicAdd(own + min(unsigned(bins[j]), last) * cache.copies,
+                atomicAdd(own + min(unsigned(bins[j]), last) * private_table.copies,
                           unsigned(bins[j]) <= last);
         }
     }
@@ -75,14 +75,14 @@ __device__ __forceinline__ void count_packs(const Pack *packs, int64_t count, co
 
 template <typename Item, typename Binner>
 __device__ __forceinline__ void count_items(const gp_histogram_args &args, int64_t from, int64_t to,
-                                            const Binner &bin_of, Cache cache) {
-    for (int64_t first = from + int64_t(blockIdx.x) * (TALLY_THREADS * BATCH) + threadIdx.x;
+                                            const Binner &bin_of, PrivateTable private_table) {
+    for (int64_t first = from + int64_t(blockIdx.x) * (TABLE_THREADS * BATCH) + threadIdx.x;
          first < to; first += threads_in_grid() * BATCH) {
         Item items[BATCH];
         uint8_t selected[BATCH];
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            int64_t index = first + i * TALLY_THREADS;
+            int64_t index = first + i * TABLE_THREADS;
             items[i] = index < to ? static_cast<const Item *>(args.x)[index] : 0;
             selected[i] = index < to && args.mask ? args.mask[index] : index < to;
         }
@@ -92,9 +92,9 @@ __device__ __forceinline__ void count_items(const gp_histogram_args &args, int64
             int bin = selected[i] && passes ? bin_of(items[i]) : -1;
             if (bin < 0)
                 continue;
-            int slot = cache.slot_of(bin);
+            int slot = private_table.slot_of(bin);
             if (slot >= 0)
-                atomicAdd(cache.cell(slot, 0), 1);
+                atomicAdd(private_table.cell(slot, 0), 1);
             else
                 add_to_table(args, bin, 1);
         }
@@ -102,27 +102,28 @@ __device__ __forceinline__ void count_items(const gp_histogram_args &args, int64
 }
 
 template <typename Item, typename Binner>
-__global__ void __launch_bounds__(TALLY_THREADS, 1)
-    histogram(const __grid_constant__ gp_histogram_args args, Cache cache) {
-    constexpr int SIZE = sizeof(Item) == 8 ? 2 : 4, STEP = TALLY_THREADS * BATCH * SIZE;
+__global__ void __launch_bounds__(TABLE_THREADS, 1)
+    histogram(const __grid_constant__ gp_histogram_args args, PrivateTable private_table) {
+    constexpr int SIZE = sizeof(Item) == 8 ? 2 : 4, STEP = TABLE_THREADS * BATCH * SIZE;
     Binner bin_of(args.bins);
-    cache.clear();
+    private_table.clear();
     int64_t head = 0, body = 0;
-    if (cache.copies && !args.mask && !args.has_predicate) {
+    if (private_table.copies && !args.mask && !args.has_predicate) {
         head = gp_min(args.count, int64_t(-uintptr_t(args.x) % 16 / sizeof(Item)));
         body = (args.count - head) / STEP * STEP;
         count_packs(
             reinterpret_cast<const Items<Item, SIZE> *>(static_cast<const Item *>(args.x) + head),
-            body / SIZE, bin_of, cache);
+            body / SIZE, bin_of, private_table);
     }
 #pragma unroll 1
     for (int end = 0; end < 2; end++)
-        count_items<Item>(args, end ? head + body : 0, end ? args.count : head, bin_of, cache);
-    cache.flush([&](int bin, int, int64_t count) { add_to_table(args, bin, count); });
+        count_items<Item>(args, end ? head + body : 0, end ? args.count : head, bin_of,
+                          private_table);
+    private_table.flush([&](int bin, int, int64_t count) { add_to_table(args, bin, count); });
 }
 
 template <gp_dtype DTYPE>
-auto kernel_for(const gp_bins &bins) -> void (*)(gp_histogram_args, Cache) {
+auto kernel_for(const gp_bins &bins) -> void (*)(gp_histogram_args, PrivateTable) {
     if constexpr (sizeof(Word<DTYPE>) < 4 || DTYPE == GP_F32)
         return histogram<Word<DTYPE>, ByFloat32<DTYPE>>;
     else if (bins.dtype == GP_F64)
@@ -134,12 +135,12 @@ auto kernel_for(const gp_bins &bins) -> void (*)(gp_histogram_args, Cache) {
 
 } // namespace
 
-gp_status gp_cuda_histogram(const gp_launch *launch, const gp_histogram_args *args) {
-    Tallying tallying;
-    GP_TRY(tallying.plan(launch, args->count));
+gp_status gp_cuda_histogram(const gp_context *context, const gp_histogram_args *args) {
+    TableLaunch table_launch;
+    GP_TRY(table_launch.plan(context, args->count));
 #define RUN(dtype)                                                                                 \
-    return tallying.run(launch, "histogram kernel", kernel_for<dtype>(args->bins), *args,          \
-                        tallying.cache_for(args->bins.count, 1))
+    return table_launch.run(context, "histogram kernel", kernel_for<dtype>(args->bins), *args,     \
+                            table_launch.private_table_for(args->bins.count, 1))
     GP_DISPATCH_DTYPE(args->dtype, RUN)
 #undef RUN
 }

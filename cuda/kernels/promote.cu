@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(THREADS) promote(gp_promote_args args) {
 
 } // namespace
 
-gp_status gp_cuda_promote(const gp_launch *launch, const gp_promote_args *args) {
-    return start(launch, "promote kernel", promote, gp_ceil_div(args->count, 4 * THREADS), THREADS,
-                 *args);
+gp_status gp_cuda_promote(const gp_context *context, const gp_promote_args *args) {
+    return launch_kernel(context, "promote kernel", promote, gp_ceil_div(args->count, 4 * THREADS),
+                         THREADS, *args);
 }

@@ -63,26 +63,26 @@ __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ gp_rando
 }
 
 template <gp_random_kind KIND, typename Item>
-gp_status run(const gp_launch *launch, const gp_random_args *args) {
+gp_status run(const gp_context *context, const gp_random_args *args) {
     constexpr int N = PER_BLOCK<KIND, Item>;
     int64_t draws = int64_t(args->first % N) + args->count;
-    return start(launch, "random kernel", fill<KIND, Item>,
-                 gp_ceil_div(draws, N * THREADS * BLOCKS_PER_THREAD), THREADS, *args);
+    return launch_kernel(context, "random kernel", fill<KIND, Item>,
+                         gp_ceil_div(draws, N * THREADS * BLOCKS_PER_THREAD), THREADS, *args);
 }
 
 template <gp_random_kind KIND>
-gp_status run_on_floats(const gp_launch *launch, const gp_random_args *args) {
-    return args->distribution.dtype == GP_F32 ? run<KIND, float>(launch, args)
-                                              : run<KIND, double>(launch, args);
+gp_status run_on_floats(const gp_context *context, const gp_random_args *args) {
+    return args->distribution.dtype == GP_F32 ? run<KIND, float>(context, args)
+                                              : run<KIND, double>(context, args);
 }
 
 } // namespace
 
-gp_status gp_cuda_random(const gp_launch *launch, const gp_random_args *args) {
+gp_status gp_cuda_random(const gp_context *context, const gp_random_args *args) {
     if (args->distribution.kind == GP_UNIFORM)
-        return run_on_floats<GP_UNIFORM>(launch, args);
+        return run_on_floats<GP_UNIFORM>(context, args);
     if (args->distribution.kind == GP_NORMAL)
-        return run_on_floats<GP_NORMAL>(launch, args);
+        return run_on_floats<GP_NORMAL>(context, args);
     return with_word(gp_dtype_size(args->distribution.dtype),
-                     [&](auto word) { return run<GP_INTEGERS, decltype(word)>(launch, args); });
+                     [&](auto word) { return run<GP_INTEGERS, decltype(word)>(context, args); });
 }

@@ -28,8 +28,8 @@ cudaError_t free_bytes(cudaStream_t, size_t *bytes) {
     return cudaMemGetInfo(bytes, &total);
 }
 
-cudaError_t clock_khz(cudaStream_t, int card, int *khz) {
-    return cudaDeviceGetAttribute(khz, cudaDevAttrClockRate, card);
+cudaError_t clock_khz(cudaStream_t, int gpu, int *khz) {
+    return cudaDeviceGetAttribute(khz, cudaDevAttrClockRate, gpu);
 }
 
 } // namespace

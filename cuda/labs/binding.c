@@ -1,4 +1,4 @@
-/* The labs' extension: one function, which runs a named step on a card. */
+/* The labs' extension: one function, which runs a named step on a GPU. */
 #include "python/binding.h"
 
 #include "errors.h"
@@ -14,9 +14,9 @@ static const gp_lab_step *const tables[] = {
 static int (*get_context)(void **context);
 static int (*set_context)(void *context);
 
-/* errors.c reports a lost card here. The core, which keeps the cards, finds out at its next call.
+/* errors.c reports a lost GPU here. The core, which keeps the GPUs, finds out at its next call.
  */
-void gp_card_lose_current(void) {}
+void gp_gpu_lose_current(void) {}
 
 static const gp_lab_step *find_step(const char *name) {
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
@@ -26,13 +26,13 @@ static const gp_lab_step *find_step(const char *name) {
     return NULL;
 }
 
-static gp_status run_on_card(const gp_lab_step *step, int card, void *stream,
-                             const int64_t *arguments) {
+static gp_status run_on_gpu(const gp_lab_step *step, int gpu, void *stream,
+                            const int64_t *arguments) {
     if (!get_context || !set_context)
         return gp_cuda_unavailable(cudaErrorStubLibrary);
     void *previous = NULL;
     get_context(&previous);
-    cudaError_t code = cudaSetDevice(card);
+    cudaError_t code = cudaSetDevice(gpu);
     gp_status status = code == cudaSuccess
                            ? gp_cuda_status(step->run(stream, arguments), step->name)
                            : gp_cuda_unavailable(code);
@@ -40,14 +40,14 @@ static gp_status run_on_card(const gp_lab_step *step, int card, void *stream,
     return status;
 }
 
-/* run(name, card, stream, arguments): the arguments are a tuple of sizes and addresses. */
+/* run(name, gpu, stream, arguments): the arguments are a tuple of sizes and addresses. */
 static PyObject *run(PyObject *module, PyObject *args) {
     (void)module;
     const char *name;
-    int card;
+    int gpu;
     unsigned long long stream;
     PyObject *given;
-    if (!PyArg_ParseTuple(args, "siKO!", &name, &card, &stream, &PyTuple_Type, &given))
+    if (!PyArg_ParseTuple(args, "siKO!", &name, &gpu, &stream, &PyTuple_Type, &given))
         return NULL;
     const gp_lab_step *step = find_step(name);
     if (!step)
@@ -62,7 +62,7 @@ static PyObject *run(PyObject *module, PyObject *args) {
             return NULL;
     }
     gp_status status;
-    GP_WITHOUT_GIL(status = run_on_card(step, card, (void *)(uintptr_t)stream, arguments));
+    GP_WITHOUT_GIL(status = run_on_gpu(step, gpu, (void *)(uintptr_t)stream, arguments));
     return gp_py_none_or_raise(status);
 }
 

@@ -17,13 +17,12 @@ inline unsigned blocks_for(int64_t items, int items_per_block) {
     return unsigned((items + items_per_block - 1) / items_per_block);
 }
 
-// The blocks of this kernel that one multiprocessor can hold at once, and that the whole card can.
+// The blocks of this kernel that one multiprocessor can hold at once, and that the whole GPU can.
 template <typename Kernel>
 cudaError_t resident_blocks(Kernel kernel, int threads, int *on_each, int *on_all) {
-    int card, multiprocessors;
-    RETURN_IF_FAILED(cudaGetDevice(&card));
-    RETURN_IF_FAILED(
-        cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, card));
+    int gpu, multiprocessors;
+    RETURN_IF_FAILED(cudaGetDevice(&gpu));
+    RETURN_IF_FAILED(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, gpu));
     RETURN_IF_FAILED(cudaOccupancyMaxActiveBlocksPerMultiprocessor(on_each, kernel, threads, 0));
     *on_all = *on_each * multiprocessors;
     return cudaSuccess;

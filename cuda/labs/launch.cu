@@ -50,10 +50,10 @@ cudaError_t launch_saxpy(cudaStream_t stream, float a, const float *x, const flo
 
 // The share of a multiprocessor's thread slots that blocks of this size can fill.
 template <auto kernel>
-cudaError_t occupancy(cudaStream_t, int card, int threads, double *share) {
+cudaError_t occupancy(cudaStream_t, int gpu, int threads, double *share) {
     int on_each, on_all, slots;
     RETURN_IF_FAILED(resident_blocks(kernel, threads, &on_each, &on_all));
-    RETURN_IF_FAILED(cudaDeviceGetAttribute(&slots, cudaDevAttrMaxThreadsPerMultiProcessor, card));
+    RETURN_IF_FAILED(cudaDeviceGetAttribute(&slots, cudaDevAttrMaxThreadsPerMultiProcessor, gpu));
     *share = double(on_each) * threads / slots;
     return cudaSuccess;
 }

@@ -125,7 +125,7 @@ __device__ int sum_of_many(const int *in, int64_t count) {
     return sum;
 }
 
-// 7. Only as many blocks as the card holds at once, so the tree is a small part of a block's work.
+// 7. Only as many blocks as the GPU holds at once, so the tree is a small part of a block's work.
 __global__ void many_items(const int *in, int64_t count, int *out) {
     __shared__ int sums[THREADS];
     sums[threadIdx.x] = sum_of_many(in, count);
@@ -173,8 +173,8 @@ cudaError_t in_passes(cudaStream_t stream, const int *in, int64_t count, int *pa
     return cudaSuccess;
 }
 
-cudaError_t fill_the_card(cudaStream_t stream, Kernel kernel, const int *in, int64_t count,
-                          int *out, unsigned *blocks) {
+cudaError_t fill_the_gpu(cudaStream_t stream, Kernel kernel, const int *in, int64_t count, int *out,
+                         unsigned *blocks) {
     int on_each, on_all;
     RETURN_IF_FAILED(resident_blocks(kernel, THREADS, &on_each, &on_all));
     *blocks = std::min(blocks_for(count, THREADS), unsigned(on_all));
@@ -185,7 +185,7 @@ cudaError_t fill_the_card(cudaStream_t stream, Kernel kernel, const int *in, int
 cudaError_t in_two_passes(cudaStream_t stream, const int *in, int64_t count, int *partials,
                           int *total) {
     unsigned blocks;
-    RETURN_IF_FAILED(fill_the_card(stream, many_items, in, count, partials, &blocks));
+    RETURN_IF_FAILED(fill_the_gpu(stream, many_items, in, count, partials, &blocks));
     many_items<<<1, THREADS, 0, stream>>>(partials, blocks, total);
     return cudaGetLastError();
 }
@@ -193,7 +193,7 @@ cudaError_t in_two_passes(cudaStream_t stream, const int *in, int64_t count, int
 cudaError_t in_one_pass(cudaStream_t stream, const int *in, int64_t count, int *, int *total) {
     unsigned blocks;
     RETURN_IF_FAILED(cudaMemsetAsync(total, 0, sizeof *total, stream));
-    return fill_the_card(stream, shuffles, in, count, total, &blocks);
+    return fill_the_gpu(stream, shuffles, in, count, total, &blocks);
 }
 
 } // namespace

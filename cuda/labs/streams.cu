@@ -1,4 +1,4 @@
-// A long kernel of one block. It leaves nearly all of the card free, so kernels like it run side
+// A long kernel of one block. It leaves nearly all of the GPU free, so kernels like it run side
 // by side unless their streams forbid it.
 #include "labs/lab.cuh"
 

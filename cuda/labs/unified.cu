@@ -1,4 +1,4 @@
-// Kernels that cannot tell managed memory from device memory. Where a page is not on the card, the
+// Kernels that cannot tell managed memory from device memory. Where a page is not on the GPU, the
 // thread that touches it stalls until the driver has brought it there.
 #include "labs/lab.cuh"
 

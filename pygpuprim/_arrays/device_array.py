@@ -18,25 +18,25 @@ from .._runtime.streams import LEGACY_STREAM, Stream, choose_stream, current_str
 from . import dlpack, foreign
 from .host_inputs import as_host_array
 
-ON_THE_CARD = "an operand is on the GPU"
+ON_THE_GPU = "an operand is on the GPU"
 _OVERLAP_SEARCH_STEPS = 10_000
 
 
 class DeviceArray:
     """An array in a GPU's memory, made by `to_device`, `empty` or a primitive.
 
-    >>> on_card = gp.to_device(np.arange(6).reshape(2, 3))  # doctest: +SKIP
-    >>> on_card.T[1:].to_numpy()  # doctest: +SKIP
+    >>> on_gpu = gp.to_device(np.arange(6).reshape(2, 3))  # doctest: +SKIP
+    >>> on_gpu.T[1:].to_numpy()  # doctest: +SKIP
     array([[1, 4],
            [2, 5]])
     """
 
-    __slots__ = ("__weakref__", "_card", "_memory", "_operand", "_readonly")
+    __slots__ = ("__weakref__", "_gpu", "_memory", "_operand", "_readonly")
     __array_ufunc__ = None  # so that NumPy's operators refuse too
 
     # The buffer, address, shape, strides and dtype, as the core takes them.
     _operand: tuple[object, int, Shape, Shape, DType]
-    _card: int
+    _gpu: int
     _memory: str  # "device" or "managed" if it is ours, else "foreign"
     _readonly: bool
 
@@ -74,7 +74,7 @@ class DeviceArray:
 
     @property
     def device(self) -> str:
-        return device_name(self._card)
+        return device_name(self._gpu)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -105,7 +105,7 @@ class DeviceArray:
     def _view(self, offset: int, shape: Shape, strides: Shape) -> DeviceArray:
         buffer, address, _, _, dtype = self._operand
         operand = buffer, address + offset, shape, strides, dtype
-        return _wrap(operand, self._card, self._memory, self._readonly)
+        return _wrap(operand, self._gpu, self._memory, self._readonly)
 
     def __getitem__(self, key: Any) -> DeviceArray:
         """A view, by basic indexing; of a single item too."""
@@ -137,14 +137,14 @@ class DeviceArray:
 
     def copy(self, *, stream: Any = None) -> DeviceArray:
         """A C-contiguous copy on the same GPU, queued."""
-        chosen = choose_stream(stream, self._card)
+        chosen = choose_stream(stream, self._gpu)
         duplicate = allocate(self.shape, self.dtype, chosen)
         transfer(self, duplicate, chosen)
         return duplicate
 
     def to_numpy(self, out: Any = None, *, stream: Any = None) -> NDArray[Any]:
         """The data as a new NumPy array, or in `out`. Waits for it."""
-        chosen = choose_stream(stream, self._card)
+        chosen = choose_stream(stream, self._gpu)
         if out is None:
             result = np.empty(self.shape, self.dtype)
             transfer(self, result, chosen, fresh=True)
@@ -162,8 +162,8 @@ class DeviceArray:
         if canonical(source.dtype) != self.dtype:
             raise TypeError(f"x has dtype {source.dtype}, but must have {self.dtype}")
         as_output(self, None, self.dtype, "the array")
-        common_card(self, source)
-        transfer(source, self, choose_stream(stream, self._card))
+        common_gpu(self, source)
+        transfer(source, self, choose_stream(stream, self._gpu))
         return self
 
     def item(self) -> Any:
@@ -185,13 +185,13 @@ class DeviceArray:
         """Queue moving managed memory to "cpu" or a GPU, by default its own. Returns itself."""
         if self._memory != "managed":
             raise TypeError("only an array made with memory='managed' can be prefetched")
-        card = self._card if device is None else parse_device(device)
-        if card != CPU:
-            _core.open_card(card)
-        chosen = choose_stream(stream, self._card)
+        gpu = self._gpu if device is None else parse_device(device)
+        if gpu != CPU:
+            _core.open_gpu(gpu)
+        chosen = choose_stream(stream, self._gpu)
         start, end = _bounds(self)
         if end > start:
-            _core.prefetch(self._operand[0], chosen._capsule, start, end - start, card)
+            _core.prefetch(self._operand[0], chosen._capsule, start, end - start, gpu)
         return self
 
     def _interface(self) -> dict[str, Any]:
@@ -209,7 +209,7 @@ class DeviceArray:
         """Managed memory as a NumPy view, once queued work on it has ended."""
         if self._memory != "managed":
             raise TypeError("a DeviceArray is not converted implicitly; call its to_numpy()")
-        stream = current_stream(self._card)
+        stream = current_stream(self._gpu)
         _core.follow(self._operand[0], stream._capsule)
         stream.synchronize()
         view = np.asarray(_HostView(self)).view(self.dtype)
@@ -224,7 +224,7 @@ class DeviceArray:
         return interface if self.size else interface | {"data": (0, self._readonly)}
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return dlpack.CUDA, self._card
+        return dlpack.CUDA, self._gpu
 
     def __dlpack__(
         self,
@@ -279,9 +279,9 @@ class _HostView:
 Array: TypeAlias = "NDArray[Any] | DeviceArray"
 
 
-def _wrap(operand: Any, card: int, memory: str, readonly: bool) -> DeviceArray:
+def _wrap(operand: Any, gpu: int, memory: str, readonly: bool) -> DeviceArray:
     array = DeviceArray.__new__(DeviceArray)
-    array._operand, array._card, array._memory, array._readonly = operand, card, memory, readonly
+    array._operand, array._gpu, array._memory, array._readonly = operand, gpu, memory, readonly
     return array
 
 
@@ -292,7 +292,7 @@ def allocate(shape: Shape, dtype: DType, stream: Stream, managed: bool = False) 
         layout.checked_nbytes(shape, dtype.itemsize)
     buffer, address = _core.allocate(stream._capsule, nbytes, managed)
     operand = buffer, address, shape, layout.c_strides(shape, dtype.itemsize), dtype
-    return _wrap(operand, stream._card, "managed" if managed else "device", False)
+    return _wrap(operand, stream._gpu, "managed" if managed else "device", False)
 
 
 def as_array(data: Any, name: str) -> Array:
@@ -302,7 +302,7 @@ def as_array(data: Any, name: str) -> Array:
     borrowed = None if isinstance(data, np.ndarray) else foreign.borrow(data, name)
     if borrowed is None:
         return as_host_array(data, name)
-    return _wrap(borrowed[:5], borrowed.card, "foreign", borrowed.readonly)
+    return _wrap(borrowed[:5], borrowed.gpu, "foreign", borrowed.readonly)
 
 
 def as_output(out: Any, shape: Shape | None, dtype: DType, name: str = "out") -> Array:
@@ -323,15 +323,15 @@ def as_output(out: Any, shape: Shape | None, dtype: DType, name: str = "out") ->
     return array
 
 
-def common_card(*arrays: object) -> int:
-    """The card that the device arrays among these, of which there must be one, are on."""
-    cards = {array._card for array in arrays if type(array) is DeviceArray}
-    if len(cards) > 1:
+def common_gpu(*arrays: object) -> int:
+    """The GPU that the device arrays among these, of which there must be one, are on."""
+    gpus = {array._gpu for array in arrays if type(array) is DeviceArray}
+    if len(gpus) > 1:
         raise ValueError(
-            f"the operands are on different GPUs, {' and '.join(map(device_name, sorted(cards)))}; "
+            f"the operands are on different GPUs, {' and '.join(map(device_name, sorted(gpus)))}; "
             "move one with pygpuprim.to_device"
         )
-    return cards.pop()
+    return gpus.pop()
 
 
 def _address(array: Array) -> int:
@@ -369,8 +369,8 @@ def same_items(a: Array, b: Array) -> bool:
 
 
 def transfer(source: Array, target: Array, stream: Stream, fresh: bool = False) -> None:
-    """Copy to, from or on the stream's card."""
-    placement = stream._card, stream._capsule, None, ON_THE_CARD
+    """Copy to, from or on the stream's GPU."""
+    placement = stream._gpu, stream._capsule, None, ON_THE_GPU
     if not fresh and overlaps(source, target):
         staged = allocate(source.shape, source.dtype, stream)
         _core.copy(placement, source, staged, False)

@@ -21,7 +21,7 @@ class Borrowed(NamedTuple):
     shape: Shape
     strides: Shape
     dtype: DType
-    card: int
+    gpu: int
     readonly: bool
 
 
@@ -51,7 +51,7 @@ def _by_dlpack(array: Any) -> Borrowed:
     except Exception:
         interface = {}
     stream = _working_stream(array, interface)
-    owner, address, (_, card), kind, shape, steps, flags = _core.dlpack_import(
+    owner, address, (_, gpu), kind, shape, steps, flags = _core.dlpack_import(
         dlpack.request_capsule(array, stream)
     )
     dtype = dlpack.decode_dtype(*kind)
@@ -62,7 +62,7 @@ def _by_dlpack(array: Any) -> Borrowed:
         strides = tuple(step * dtype.itemsize for step in steps)
     readonly = bool(flags & dlpack.READ_ONLY or interface.get("data", (0, False))[1])
     return Borrowed(
-        _core.borrow(card, owner, nbytes, stream), address, shape, strides, dtype, card, readonly
+        _core.borrow(gpu, owner, nbytes, stream), address, shape, strides, dtype, gpu, readonly
     )
 
 
@@ -78,11 +78,11 @@ def _by_interface(array: Any, interface: dict[str, Any], name: str) -> Borrowed:
     nbytes = checked_nbytes(shape, dtype.itemsize)
     strides = as_shape(interface.get("strides") or c_strides(shape, dtype.itemsize))
     address, readonly = interface["data"]
-    card = config.default_card() if 0 in shape else _core.card_of(address)
-    if card is None:
+    gpu = config.default_gpu() if 0 in shape else _core.gpu_of(address)
+    if gpu is None:
         raise ValueError(f"{name}'s __cuda_array_interface__ does not point to memory on a GPU")
-    buffer = _core.borrow(card, array, nbytes, _working_stream(array, interface))
-    return Borrowed(buffer, address or 0, shape, strides, dtype, card, bool(readonly))
+    buffer = _core.borrow(gpu, array, nbytes, _working_stream(array, interface))
+    return Borrowed(buffer, address or 0, shape, strides, dtype, gpu, bool(readonly))
 
 
 def borrow(array: Any, name: str) -> Borrowed | None:

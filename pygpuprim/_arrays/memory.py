@@ -12,36 +12,36 @@ from .._base.layout import Shape, as_shape, checked_nbytes
 from .._base.pickling import record
 from .._runtime import config
 from .._runtime.devices import CPU, parse_device, why_unusable
-from .._runtime.streams import choose_stream, parse_card
+from .._runtime.streams import choose_stream, parse_gpu
 from .device_array import DeviceArray, allocate, as_array, transfer
 
 
 def to_device(x: Any, device: str | None = None, *, stream: Any = None) -> DeviceArray:
     """`x` on a GPU. An array that is already there, another library's too, is not copied.
 
-    >>> on_card = gp.to_device(np.ones(1000))  # doctest: +SKIP
-    >>> print(gp.sum(on_card))  # doctest: +SKIP
+    >>> on_gpu = gp.to_device(np.ones(1000))  # doctest: +SKIP
+    >>> print(gp.sum(on_gpu))  # doctest: +SKIP
     1000.0
     """
-    card = None if device in (None, "cuda") else parse_card(device)
+    gpu = None if device in (None, "cuda") else parse_gpu(device)
     array = as_array(x, "x")
     check_movable(array.dtype, "to_device")
     if isinstance(array, DeviceArray):
-        if card is None or card == array._card:
+        if gpu is None or gpu == array._gpu:
             _core.settle(array._operand[0])
             return array
         array = array.to_numpy()
-    chosen = choose_stream(stream, card)
+    chosen = choose_stream(stream, gpu)
     result = allocate(array.shape, array.dtype, chosen)
     transfer(array, result, chosen, fresh=True)
     return result
 
 
 def _pinned(shape: Shape, dtype: DType, nbytes: int, device: str | None) -> Any:
-    card = config.default_card() if device in (None, "cuda") else parse_device(device)
-    if card == CPU or (device is None and why_unusable(card)):
+    gpu = config.default_gpu() if device in (None, "cuda") else parse_device(device)
+    if gpu == CPU or (device is None and why_unusable(gpu)):
         return np.empty(shape, dtype)
-    return np.ndarray(shape, dtype, _core.pinned_bytes(card, nbytes))
+    return np.ndarray(shape, dtype, _core.pinned_bytes(gpu, nbytes))
 
 
 def empty(
@@ -64,7 +64,7 @@ def empty(
     nbytes = checked_nbytes(shape, dtype.itemsize)
     if memory == "pinned":
         return _pinned(shape, dtype, nbytes, device)
-    stream = choose_stream(None, None if device in (None, "cuda") else parse_card(device))
+    stream = choose_stream(None, None if device in (None, "cuda") else parse_gpu(device))
     return allocate(shape, dtype, stream, memory == "managed")
 
 

@@ -18,6 +18,6 @@ class NoDeviceError(CudaError):
     >>> try:
     ...     gp.to_device([1, 2], "cuda:63")
     ... except gp.NoDeviceError:
-    ...     print("no such card")
-    no such card
+    ...     print("no such GPU")
+    no such GPU
     """

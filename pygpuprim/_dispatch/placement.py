@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._arrays.device_array import ON_THE_CARD, Array, DeviceArray, common_card
+from .._arrays.device_array import ON_THE_GPU, Array, DeviceArray, common_gpu
 from .._base.pickling import record
 from .._runtime import config
 from .._runtime.devices import CPU, device_name, parse_device, why_unusable
-from .._runtime.streams import Stream, choose_stream, current_stream, parse_card
+from .._runtime.streams import Stream, choose_stream, current_stream, parse_gpu
 from .progress import Progress, as_callback
 
 # Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
@@ -26,12 +26,12 @@ _LIGHT |= {"saxpy", "transpose", "copy_if"}
 class Placement(NamedTuple):
     """The first four members are what the core reads."""
 
-    card: int
+    gpu: int
     stream_capsule: object
     progress: Callable[[int, int], object] | None
     reason: str | None  # None keeps a step out of last_run()
     stream: Stream | None = None
-    on_card: bool = False  # whether new results are device arrays
+    on_gpu: bool = False  # whether new results are device arrays
 
 
 ON_CPU = Placement(CPU, None, None, None)
@@ -40,32 +40,32 @@ _TOO_LIGHT = Placement(CPU, None, None, "there is too little work to repay cross
 _CPU_NAMED = Placement(CPU, None, None, "device='cpu' was asked for")
 
 
-def _for_device_arrays(card: int, device: str | None, stream: Any) -> Placement:
-    if device is not None and device != "cuda" and parse_device(device) != card:
+def _for_device_arrays(gpu: int, device: str | None, stream: Any) -> Placement:
+    if device is not None and device != "cuda" and parse_device(device) != gpu:
         raise ValueError(
-            f"device={device!r} was asked for, but an operand is on {device_name(card)}; "
+            f"device={device!r} was asked for, but an operand is on {device_name(gpu)}; "
             "move it with to_numpy() or pygpuprim.to_device"
         )
-    chosen = choose_stream(stream, card)
-    return Placement(card, chosen._capsule, None, ON_THE_CARD, chosen, True)
+    chosen = choose_stream(stream, gpu)
+    return Placement(gpu, chosen._capsule, None, ON_THE_GPU, chosen, True)
 
 
 def _for_host_arrays(device: str | None, stream: Any) -> Placement:
-    card = None if device is None else parse_device(device)
+    gpu = None if device is None else parse_device(device)
     if stream is not None:
-        if card == CPU:
+        if gpu == CPU:
             raise ValueError("a stream belongs to a GPU, but device is 'cpu'")
-        chosen = choose_stream(stream, None if device == "cuda" else card)
-        return Placement(chosen._card, chosen._capsule, None, "a stream was given", chosen)
-    if card == CPU:
+        chosen = choose_stream(stream, None if device == "cuda" else gpu)
+        return Placement(chosen._gpu, chosen._capsule, None, "a stream was given", chosen)
+    if gpu == CPU:
         return _CPU_NAMED
-    if card is not None:
-        card = parse_card(device)
-        _core.open_card(card)
-        return Placement(card, None, None, f"device={device!r} was asked for")
-    card = config.default_device
-    if card is not None:
-        return Placement(card, None, None, f"{device_name(card)} is the configured device")
+    if gpu is not None:
+        gpu = parse_gpu(device)
+        _core.open_gpu(gpu)
+        return Placement(gpu, None, None, f"device={device!r} was asked for")
+    gpu = config.default_device
+    if gpu is not None:
+        return Placement(gpu, None, None, f"{device_name(gpu)} is the configured device")
     obstacle = why_unusable()
     if obstacle is not None:
         return Placement(CPU, None, None, obstacle)
@@ -87,7 +87,7 @@ def place(
     `gpu_pays` is for one whose cost on host arrays does not follow the size of `x`.
     """
     if type(x) is DeviceArray or type(y) is DeviceArray or type(out) is DeviceArray:
-        placement = _for_device_arrays(common_card(x, y, out), device, stream)
+        placement = _for_device_arrays(common_gpu(x, y, out), device, stream)
     elif not (device is stream is config.default_device is None):
         placement = _for_host_arrays(device, stream)
     elif gpu_pays is None and x.nbytes < GPU_THRESHOLD_BYTES:
@@ -102,16 +102,16 @@ def place(
 
 
 def with_stream(placement: Placement) -> Placement:
-    """For a primitive that keeps memory of its own on the card, even for host arrays."""
-    if placement.card == CPU or placement.stream is not None:
+    """For a primitive that keeps memory of its own on the GPU, even for host arrays."""
+    if placement.gpu == CPU or placement.stream is not None:
         return placement
-    stream = current_stream(placement.card)
+    stream = current_stream(placement.gpu)
     return placement._replace(stream_capsule=stream._capsule, stream=stream)
 
 
 def quietly(placement: Placement) -> Placement:
     """For a step that the user did not ask about."""
-    return Placement(placement.card, placement.stream_capsule, None, None, *placement[4:])
+    return Placement(placement.gpu, placement.stream_capsule, None, None, *placement[4:])
 
 
 @record

@@ -17,7 +17,7 @@ from .placement import ON_CPU, Placement, quietly
 
 
 def new_result(placement: Placement, shape: Shape, dtype: DType) -> Array:
-    if placement.on_card and placement.stream is not None:
+    if placement.on_gpu and placement.stream is not None:
         return allocate(shape, dtype, placement.stream)
     return np.empty(shape, dtype)
 
@@ -33,12 +33,12 @@ def new_result_like(placement: Placement, shape: Shape, dtype: DType, *inputs: A
 
 def deliver(placement: Placement, result: Array, out: Array) -> None:
     """Copy a temporary result into `out`."""
-    on_card = isinstance(result, DeviceArray) or isinstance(out, DeviceArray)
-    _core.copy(quietly(placement) if on_card else ON_CPU, result, out, False)
+    on_gpu = isinstance(result, DeviceArray) or isinstance(out, DeviceArray)
+    _core.copy(quietly(placement) if on_gpu else ON_CPU, result, out, False)
 
 
 def new_table(placement: Placement, length: int, dtype: DType) -> Array:
-    """For a placement that came from `with_stream`. On a card, the core clears it."""
+    """For a placement that came from `with_stream`. On a GPU, the core clears it."""
     if placement.stream is None:
         return np.zeros(length, dtype)
     return allocate((length,), dtype, placement.stream)
@@ -46,12 +46,12 @@ def new_table(placement: Placement, length: int, dtype: DType) -> Array:
 
 def uploaded(placement: Placement, table: NDArray[Any]) -> Array:
     """A host table where the kernels reach it, with no wait for what is queued on the stream."""
-    if placement.card == CPU:
+    if placement.gpu == CPU:
         return table
-    stream = side_stream(placement.card)
-    on_card = allocate(table.shape, table.dtype, stream)
-    _core.copy((placement.card, stream._capsule, None, None), table, on_card, True)
-    return on_card
+    stream = side_stream(placement.gpu)
+    on_gpu = allocate(table.shape, table.dtype, stream)
+    _core.copy((placement.gpu, stream._capsule, None, None), table, on_gpu, True)
+    return on_gpu
 
 
 def on_host(placement: Placement, table: Array) -> NDArray[Any]:

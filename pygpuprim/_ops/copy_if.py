@@ -55,7 +55,7 @@ def _into_mapping(fill: _Fill, room: Shape, dtype: DType) -> Array:
 
 def _into_new(placement: Placement, fill: _Fill, room: Shape, dtype: DType) -> Array:
     """The number kept is unknown until the end, so there is first room for everything."""
-    if not placement.on_card and math.prod(room) * dtype.itemsize > _LARGEST_HEAP_BYTES:
+    if not placement.on_gpu and math.prod(room) * dtype.itemsize > _LARGEST_HEAP_BYTES:
         return _into_mapping(fill, room, dtype)
     try:
         result = new_result(placement, room, dtype)

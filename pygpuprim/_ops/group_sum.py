@@ -66,7 +66,7 @@ def checked_groups(num_groups: Any, row_shape: Shape) -> int:
     return groups
 
 
-def tally(
+def accumulate(
     keys: Array,
     values: Array,
     num_groups: Any,
@@ -86,7 +86,7 @@ def tally(
         if len(keys):
             greatest = _core.reduce(quietly(placement), CODES["max"], keys, canonical(keys.dtype))
         groups = checked_groups(groups_up_to(greatest), values.shape[1:])
-    return placement, group_table.tally(placement, keys, rows, selection, groups)
+    return placement, group_table.accumulate(placement, keys, rows, selection, groups)
 
 
 def group_sum(
@@ -109,5 +109,5 @@ def group_sum(
     """
     keys, values = as_array(keys, "keys"), as_array(values, "values")
     dtype = checked_operands(keys, values)
-    placement, table = tally(keys, values, num_groups, where, device, stream, progress)
+    placement, table = accumulate(keys, values, num_groups, where, device, stream, progress)
     return group_table.finished(placement, table, (table.groups, *values.shape[1:]), dtype)

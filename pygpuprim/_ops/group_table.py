@@ -11,7 +11,7 @@ from .._base.layout import Shape
 from .._dispatch.placement import ON_CPU, Placement, quietly
 from .._dispatch.results import deliver, new_result, new_table, on_host
 
-_NOTES, _OTHER_ROWS, _SPARE_LIMBS, _ALL_LIMBS = 4, 2, 3, 68
+_STATUS_WORDS, _OTHER_ROWS, _SPARE_LIMBS, _ALL_LIMBS = 4, 2, 3, 68
 _FLOAT_LIMBS = {2: range(32, 34), 4: range(28, 37), 8: range(64)}  # where a term can begin
 # A table has every limb if it is no larger than the data, held to these bounds. Otherwise a sample
 # tells which limbs it needs.
@@ -39,7 +39,7 @@ def _unpickled(version: int, *fields: Any) -> GroupTable:
 
 def _new(placement: Placement, groups: int, columns: int, terms: range) -> GroupTable:
     limbs = len(terms) + _SPARE_LIMBS if terms else 0
-    words = new_table(placement, _NOTES + (_OTHER_ROWS + limbs) * groups * columns, INT64)
+    words = new_table(placement, _STATUS_WORDS + (_OTHER_ROWS + limbs) * groups * columns, INT64)
     return GroupTable(words, groups, columns, terms.start, limbs)
 
 
@@ -53,8 +53,8 @@ def _spanning(*ranges: range) -> range:
 
 def _fill(placement: Placement, keys: Array, values: Array, where: Any, table: GroupTable) -> range:
     """Returns the limbs of the terms that the table had no room for."""
-    _core.tally_groups(placement, keys, values, where, table)
-    bad_keys, bad_key, depth, height = on_host(placement, table.words[:_NOTES]).tolist()
+    _core.group_sum_update(placement, keys, values, where, table)
+    bad_keys, bad_key, depth, height = on_host(placement, table.words[:_STATUS_WORDS]).tolist()
     if bad_keys:
         key = bad_key % 2**64 if keys.dtype.kind == "u" else bad_key
         raise ValueError(
@@ -78,7 +78,9 @@ def _likely_terms(
     return range(max(seen.start - 1, every.start), min(seen.stop + 1, every.stop))
 
 
-def tally(placement: Placement, keys: Array, values: Array, where: Any, groups: int) -> GroupTable:
+def accumulate(
+    placement: Placement, keys: Array, values: Array, where: Any, groups: int
+) -> GroupTable:
     """`values` has two axes, and `where` is as the core takes it."""
     terms = range(1)
     if values.dtype.kind == "f":
@@ -96,7 +98,7 @@ def merged(tables: list[GroupTable]) -> GroupTable:
     """Of host tables with the same groups and columns."""
     total = _new(ON_CPU, tables[0].groups, tables[0].columns, _spanning(*map(_terms, tables)))
     for table in tables:
-        _core.merge_groups(total, table)
+        _core.group_sum_merge(total, table)
     return total
 
 
@@ -105,6 +107,8 @@ def finished(
 ) -> tuple[Array, Array]:
     """The sums and the counts."""
     sums, counts = new_result(placement, shape, dtype), new_result(placement, shape, INT64)
-    _core.finish_groups(quietly(placement), table, sums)
-    deliver(placement, table.words[_NOTES : _NOTES + counts.size].reshape(shape), counts)
+    _core.group_sum_finish(quietly(placement), table, sums)
+    deliver(
+        placement, table.words[_STATUS_WORDS : _STATUS_WORDS + counts.size].reshape(shape), counts
+    )
     return sums, counts

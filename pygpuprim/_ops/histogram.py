@@ -76,6 +76,6 @@ def histogram(
         placement, array, selection, ranges, on_device, bin_edges.guess(compared), counts
     )
     counts = counts if len(edges) > 1 else counts[:0]
-    if not placement.on_card:
+    if not placement.on_gpu:
         return on_host(placement, counts), edges
     return counts, on_device if compared is edges else uploaded(placement, edges)

@@ -102,7 +102,7 @@ def reduce(
     too_few = axes.items <= (max(option, 0) if op in ("var", "std") else 0)
     if too_few and (must_have_items or op in _WARNINGS):
         _report_too_few(op, False)
-    is_scalar = target is None and not shape and not (keepdims and placement.on_card)
+    is_scalar = target is None and not shape and not (keepdims and placement.on_gpu)
     written: Array
     if is_scalar:
         written = np.empty((), result)
@@ -110,7 +110,7 @@ def reduce(
         written = new_result(placement, shape, result)
     else:
         written = target
-    # A warning is not worth a wait, so a result that stays on the card gives none.
+    # A warning is not worth a wait, so a result that stays on the GPU gives none.
     watch = selection is not None and (
         must_have_items
         or (op in _WARNINGS and not too_few and not isinstance(written, DeviceArray))

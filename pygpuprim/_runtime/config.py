@@ -19,7 +19,7 @@ _settings: dict[str, Any] = dict.fromkeys(
     ["device", "threads", "chunk_bytes", "device_memory_limit"]
 )
 
-# The configured device as a card's index or CPU; None lets each call choose.
+# The configured device as a GPU's index or CPU; None lets each call choose.
 default_device: int | None = None
 
 
@@ -35,7 +35,7 @@ def _apply(changes: dict[str, Any]) -> None:
     )
 
 
-def default_card() -> int:
+def default_gpu() -> int:
     """The GPU meant by a request for one that does not say which."""
     return 0 if default_device is None or default_device == CPU else default_device
 

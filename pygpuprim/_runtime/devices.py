@@ -13,7 +13,7 @@ _COMMON_NAMES = {"cpu": CPU, "cuda": 0, "cuda:0": 0}
 
 
 def parse_device(name: object) -> int:
-    """A card's index, or CPU."""
+    """A GPU's index, or CPU."""
     if not isinstance(name, str):
         raise TypeError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
     if name in _COMMON_NAMES:
@@ -24,13 +24,13 @@ def parse_device(name: object) -> int:
     return int(index)
 
 
-def device_name(card: int) -> str:
-    return "cpu" if card == CPU else f"cuda:{card}"
+def device_name(gpu: int) -> str:
+    return "cpu" if gpu == CPU else f"cuda:{gpu}"
 
 
-def why_unusable(card: int = 0) -> str | None:
+def why_unusable(gpu: int = 0) -> str | None:
     try:
-        _core.open_card(card)
+        _core.open_gpu(gpu)
     except (CudaError, MemoryError) as error:
         return str(error)
     return None
@@ -62,13 +62,13 @@ class DeviceInfo(NamedTuple):
     max_grid: tuple[int, int, int]
 
 
-def describe(card: int) -> DeviceInfo:
-    name, capability, memory, sms, engines, khz, bits, threads, shared, grid = _core.describe_card(
-        card
+def describe(gpu: int) -> DeviceInfo:
+    name, capability, memory, sms, engines, khz, bits, threads, shared, grid = _core.describe_gpu(
+        gpu
     )
     peak = 2 * khz * 1e3 * bits / 8 / 1e9  # two transfers a clock
     return DeviceInfo(
-        device_name(card),
+        device_name(gpu),
         name,
         capability,
         memory,
@@ -88,7 +88,7 @@ def devices() -> list[DeviceInfo]:
     >>> names = [gpu.name for gpu in gp.devices()]
     """
     try:
-        count = _core.card_count()
+        count = _core.gpu_count()
     except CudaError:
         return []
-    return [describe(card) for card in range(count)]
+    return [describe(gpu) for gpu in range(count)]

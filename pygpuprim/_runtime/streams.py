@@ -26,35 +26,35 @@ class _ThreadStreams(threading.local):
 _thread = _ThreadStreams()
 
 
-def parse_card(device: str | None) -> int:
+def parse_gpu(device: str | None) -> int:
     """The index of the GPU that `device` names."""
-    card = config.default_card() if device in (None, "cuda") else parse_device(device)
-    if card == CPU:
+    gpu = config.default_gpu() if device in (None, "cuda") else parse_device(device)
+    if gpu == CPU:
         raise ValueError("this needs a GPU, but device is 'cpu'")
-    return card
+    return gpu
 
 
 class Stream:
     """A queue of work on one GPU. Within `with stream:` it serves this thread's device arrays.
 
-    >>> on_card = gp.to_device(np.ones(1000))  # doctest: +SKIP
+    >>> on_gpu = gp.to_device(np.ones(1000))  # doctest: +SKIP
     >>> with gp.Stream() as stream:  # doctest: +SKIP
-    ...     doubled = gp.saxpy(1, on_card, on_card)
+    ...     doubled = gp.saxpy(1, on_gpu, on_gpu)
     >>> stream.synchronize()  # doctest: +SKIP
     """
 
-    __slots__ = ("__weakref__", "_capsule", "_card", "_handle")
+    __slots__ = ("__weakref__", "_capsule", "_gpu", "_handle")
 
     def __init__(self, device: str | None = None) -> None:
-        self._open(parse_card(device), 0, None)
+        self._open(parse_gpu(device), 0, None)
 
-    def _open(self, card: int, handle: int, owner: object) -> None:
-        self._card = card
-        self._capsule, self._handle = _core.stream_open(card, handle, owner)
+    def _open(self, gpu: int, handle: int, owner: object) -> None:
+        self._gpu = gpu
+        self._capsule, self._handle = _core.stream_open(gpu, handle, owner)
 
     @property
     def device(self) -> str:
-        return device_name(self._card)
+        return device_name(self._gpu)
 
     def synchronize(self) -> None:
         """Wait for everything queued so far."""
@@ -92,23 +92,23 @@ class Stream:
 class Event:
     """A point in a stream, to wait for or to time. One that was never recorded counts as fired.
 
-    >>> on_card = gp.to_device(np.ones((999, 999)))  # doctest: +SKIP
+    >>> on_gpu = gp.to_device(np.ones((999, 999)))  # doctest: +SKIP
     >>> start = gp.Event().record()  # doctest: +SKIP
-    >>> turned = gp.transpose(on_card)  # doctest: +SKIP
+    >>> turned = gp.transpose(on_gpu)  # doctest: +SKIP
     >>> milliseconds = start.elapsed_ms(gp.Event().record())  # doctest: +SKIP
     """
 
-    __slots__ = ("_capsule", "_card")
+    __slots__ = ("_capsule", "_gpu")
 
     def __init__(self) -> None:
-        _core.card_count()  # raises where there is no GPU
+        _core.gpu_count()  # raises where there is no GPU
         self._capsule: object = None
 
     def record(self, stream: Any = None) -> Event:
         """Mark the present end of `stream`, or of this thread's current one. Returns the event."""
         chosen = choose_stream(stream, None)
         self._capsule = _core.record(chosen._capsule)
-        self._card = chosen._card
+        self._gpu = chosen._gpu
         return self
 
     def synchronize(self) -> None:
@@ -126,7 +126,7 @@ class Event:
             raise TypeError(f"later must be a pygpuprim.Event, not {type(later).__name__}")
         if self._capsule is None or later._capsule is None:
             raise ValueError("both events must have been recorded")
-        if self._card != later._card:
+        if self._gpu != later._gpu:
             raise ValueError("the two events were recorded on different GPUs")
         self.synchronize()
         later.synchronize()
@@ -158,48 +158,46 @@ def _handle_of(stream: Any) -> int:
     return usable_handle(handle)
 
 
-def _borrow(foreign: Any, card: int) -> Stream:
+def _borrow(foreign: Any, gpu: int) -> Stream:
     handle = _handle_of(foreign)
     borrowed = _thread.borrowed
-    stream = borrowed.pop((card, handle), None)
+    stream = borrowed.pop((gpu, handle), None)
     if stream is None:
         stream = Stream.__new__(Stream)
-        stream._open(_core.stream_card(card, handle), handle, foreign)
+        stream._open(_core.stream_gpu(gpu, handle), handle, foreign)
         if len(borrowed) >= _BORROWED_STREAMS_KEPT:
             del borrowed[next(iter(borrowed))]
-    borrowed[card, handle] = stream
+    borrowed[gpu, handle] = stream
     return stream
 
 
-def _made_once(streams: dict[int, Stream], card: int) -> Stream:
-    if card not in streams:
-        streams[card] = Stream(device_name(card))
-    return streams[card]
+def _made_once(streams: dict[int, Stream], gpu: int) -> Stream:
+    if gpu not in streams:
+        streams[gpu] = Stream(device_name(gpu))
+    return streams[gpu]
 
 
-def current_stream(card: int) -> Stream:
-    """The innermost entered stream on the card, or else one of this thread's own."""
+def current_stream(gpu: int) -> Stream:
+    """The innermost entered stream on the GPU, or else one of this thread's own."""
     for stream in reversed(_thread.entered):
-        if stream._card == card:
+        if stream._gpu == gpu:
             return stream
-    return _made_once(_thread.own, card)
+    return _made_once(_thread.own, gpu)
 
 
-def side_stream(card: int) -> Stream:
+def side_stream(gpu: int) -> Stream:
     """One of this thread's on which nothing stays queued."""
-    return _made_once(_thread.side, card)
+    return _made_once(_thread.side, gpu)
 
 
-def choose_stream(stream: Any, card: int | None) -> Stream:
-    """The stream for a `stream=` argument, which must be on `card` if that is known."""
+def choose_stream(stream: Any, gpu: int | None) -> Stream:
+    """The stream for a `stream=` argument, which must be on `gpu` if that is known."""
     if stream is None:
-        if card is None and _thread.entered:
+        if gpu is None and _thread.entered:
             return _thread.entered[-1]
-        return current_stream(config.default_card() if card is None else card)
+        return current_stream(config.default_gpu() if gpu is None else gpu)
     if not isinstance(stream, Stream):
-        stream = _borrow(stream, config.default_card() if card is None else card)
-    if card is not None and stream._card != card:
-        raise ValueError(
-            f"the stream is on {stream.device}, but the work is on {device_name(card)}"
-        )
+        stream = _borrow(stream, config.default_gpu() if gpu is None else gpu)
+    if gpu is not None and stream._gpu != gpu:
+        raise ValueError(f"the stream is on {stream.device}, but the work is on {device_name(gpu)}")
     return stream  # type: ignore[no-any-return]

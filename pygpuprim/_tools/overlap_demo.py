@@ -13,7 +13,7 @@ from .._arrays.memory import empty
 from .._base.errors import CudaError
 from .._base.pickling import record
 from .._runtime.devices import describe
-from .._runtime.streams import Event, Stream, parse_card
+from .._runtime.streams import Event, Stream, parse_gpu
 from .plotting import BLUE, GREEN, ORANGE, load_pyplot, saved
 
 STEPS = ("upload", "kernel", "download")
@@ -97,7 +97,7 @@ class OverlapResult:
         return saved(figure, path)
 
 
-def churned(source: NDArray[np.uint32], rounds: int) -> NDArray[np.uint32]:
+def after_busy_loop(source: NDArray[np.uint32], rounds: int) -> NDArray[np.uint32]:
     """What the kernel must give."""
     multiplier, increment = 1, 0
     for _ in range(rounds):
@@ -111,19 +111,19 @@ class _Job:
         self.count = count
         self.streams = [Stream(device) for _ in range(streams)]
         with self.streams[0]:
-            self.on_card = empty(count, np.uint32, device=device)
+            self.on_gpu = empty(count, np.uint32, device=device)
         self.streams[0].synchronize()
         self.rounds = _TRIAL_ROUNDS
 
     def _queue(self, part: int, parts: int, step: str, source: Any, result: Any) -> None:
         first, end = self.count * part // parts, self.count * (part + 1) // parts
-        stream, on_card = self.streams[part]._capsule, self.on_card._operand[1] + 4 * first
+        stream, on_gpu = self.streams[part]._capsule, self.on_gpu._operand[1] + 4 * first
         if step == "upload":
-            _core.transfer(stream, on_card, source[first:].ctypes.data, 4 * (end - first))
+            _core.transfer(stream, on_gpu, source[first:].ctypes.data, 4 * (end - first))
         elif step == "kernel":
-            _core.churn(stream, on_card, end - first, MULTIPLIER, INCREMENT, self.rounds)
+            _core.busy_loop(stream, on_gpu, end - first, MULTIPLIER, INCREMENT, self.rounds)
         else:
-            _core.transfer(stream, result[first:].ctypes.data, on_card, 4 * (end - first))
+            _core.transfer(stream, result[first:].ctypes.data, on_gpu, 4 * (end - first))
 
     def run(self, order: list[tuple[int, str]], source: Any, result: Any) -> list[Span]:
         parts = len(order) // len(STEPS)
@@ -169,7 +169,7 @@ def overlap_demo(
         raise ValueError(f"streams must be from 1 to {_MAX_STREAMS}, not {streams}")
     if count < streams:
         raise ValueError(f"nbytes must be at least 4 for each stream, not {nbytes}")
-    gpu = describe(parse_card(device))
+    gpu = describe(parse_gpu(device))
     if not gpu.can_overlap:
         raise CudaError(f"{gpu.name} has no copy engine, so it cannot overlap copies with kernels")
 
@@ -181,7 +181,7 @@ def overlap_demo(
     depth_first = [(part, step) for part in range(streams) for step in STEPS]
     breadth_first = [(part, step) for step in STEPS for part in range(streams)]
     job.balance(sequential, *pinned)
-    expected = churned(pageable[0], job.rounds)
+    expected = after_busy_loop(pageable[0], job.rounds)
 
     timeline = {}
     for name, order, (source, result) in [

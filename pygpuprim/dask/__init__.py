@@ -247,14 +247,16 @@ def _count_groups(keys: _stats.Stats) -> int:
     return _group_sum.groups_up_to(keys.max if keys.count else -1)
 
 
-def _tally_block(keys: Any, values: Any, groups: int, where: Any, device: str | None) -> Any:
+def _group_sum_block(keys: Any, values: Any, groups: int, where: Any, device: str | None) -> Any:
     keys, values = as_array(keys, "keys"), as_array(values, "values")
     _group_sum.checked_operands(keys, values)  # their lengths may have been unknown
-    placement, table = _group_sum.tally(keys, values, groups, where, device)
+    placement, table = _group_sum.accumulate(keys, values, groups, where, device)
     return table._replace(words=on_host(placement, table.words))
 
 
-def _finish_groups(table: group_table.GroupTable, row_shape: tuple[int, ...], dtype: DType) -> Any:
+def _group_sum_finish(
+    table: group_table.GroupTable, row_shape: tuple[int, ...], dtype: DType
+) -> Any:
     return group_table.finished(ON_CPU, table, (table.groups, *row_shape), dtype)
 
 
@@ -287,12 +289,12 @@ def group_sum(
     graph = Graph("group_sum", keys, rows, row_shape, groups, where, device)
     groups, (blocks, wheres) = graph.value(groups), _blocks(graph, rows, where)
     tables = [
-        graph.task(_tally_block, own_keys, block, groups, own_where, device)
+        graph.task(_group_sum_block, own_keys, block, groups, own_where, device)
         for own_keys, block, own_where in zip(
             graph.blocks(keys), blocks.flat, wheres.flat, strict=True
         )
     ]
     merged = graph.tree(group_table.merged, tables)
-    both = graph.as_delayed(graph.task(_finish_groups, merged, row_shape, dtype))
+    both = graph.as_delayed(graph.task(_group_sum_finish, merged, row_shape, dtype))
     shape = length, *row_shape
     return da.from_delayed(both[0], shape, dtype), da.from_delayed(both[1], shape, INT64)

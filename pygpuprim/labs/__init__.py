@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .._base.errors import NoDeviceError
 from .._base.pickling import publish
 from .._runtime.devices import why_unusable
-from .._runtime.streams import parse_card
+from .._runtime.streams import parse_gpu
 from . import (
     _coalescing,
     _copy_if,
@@ -103,13 +103,13 @@ def run(
         raise ValueError(f"there is no lab named {name!r}; the labs are {', '.join(_LABS)}")
     lengths, repeats = _checked_size(name, size), _positive(repeats, "repeats")
     try:
-        card = parse_card(device)
-        obstacle = why_unusable(card)
+        gpu = parse_gpu(device)
+        obstacle = why_unusable(gpu)
     except NoDeviceError as error:
         obstacle = str(error)
     if obstacle:
         raise NoDeviceError(f"the {name} lab needs a GPU: {obstacle}")
-    bench = Bench(card, repeats)
+    bench = Bench(gpu, repeats)
     with bench.stream:
         try:
             found = list(_LABS[name].run(bench, *lengths))

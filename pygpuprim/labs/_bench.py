@@ -21,9 +21,9 @@ from ._experiment import EVENTS, Experiment, Row
 
 Call: TypeAlias = Callable[[], object]
 
-_WARM_UP_MS = 30  # an idle card takes a while to raise its clock
+_WARM_UP_MS = 30  # an idle GPU takes a while to raise its clock
 _BATCH_MS, _LONGEST_BATCH = 1, 20
-_HOST_COPIES = 3  # of the card's arrays: the inputs, the right answers and the downloads
+_HOST_COPIES = 3  # of the GPU's arrays: the inputs, the right answers and the downloads
 
 
 class Check(NamedTuple):
@@ -40,14 +40,14 @@ def equal(out: Array, expected: Any) -> Check:
 
 
 class Bench:
-    """One card, and the stream on which a lab works."""
+    """One GPU, and the stream on which a lab works."""
 
-    def __init__(self, card: int, repeats: int) -> None:
+    def __init__(self, gpu: int, repeats: int) -> None:
         self._kernels = importlib.import_module("._kernels", __package__)
-        self.card, self.repeats = card, repeats
-        self.gpu = describe(card)
+        self.index, self.repeats = gpu, repeats
+        self.gpu = describe(gpu)
         self.stream = Stream(self.gpu.device)
-        self.clock_khz = int(self.ask("clock_khz", np.int32, card))
+        self.clock_khz = int(self.ask("clock_khz", np.int32, gpu))
         self._random = np.random.default_rng(0)
         self._hold(_WARM_UP_MS)
 
@@ -55,7 +55,7 @@ class Bench:
         """A call that queues one of the steps in cuda/labs. Arrays go by their address."""
         integers = tuple(each if isinstance(each, int) else _address(each) for each in arguments)
         handle = self.stream._handle if stream is None else stream
-        return functools.partial(self._kernels.run, name, self.card, handle, integers)
+        return functools.partial(self._kernels.run, name, self.index, handle, integers)
 
     def ask(self, name: str, dtype: Any, *arguments: int) -> Any:
         """The number that a step writes to its last argument."""
@@ -79,7 +79,7 @@ class Bench:
                 )
 
     def operand(self, shape: Any, dtype: Any, low: int, high: int) -> tuple[Any, DeviceArray]:
-        """Random whole numbers in [low, high), on the host and on the card."""
+        """Random whole numbers in [low, high), on the host and on the GPU."""
         on_host = self._random.integers(low, high, shape, np.int32).astype(dtype, copy=False)
         return on_host, empty(shape, dtype).copy_from(on_host)
 

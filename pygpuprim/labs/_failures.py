@@ -20,8 +20,8 @@ def _outcome(*calls: Call) -> str:
     return "succeeds"
 
 
-def main(card: int) -> None:
-    bench = Bench(card, repeats=1)
+def main(gpu: int) -> None:
+    bench = Bench(gpu, repeats=1)
     cell = gp.empty(1, np.int32, device=bench.gpu.device)
     cell.to_numpy()  # the allocation was queued on another stream
     good, wait = bench.step("launch.store", cell, 1), bench.step("wait")

@@ -27,7 +27,7 @@ def _shapes(bench: Bench, count: int, kernel: str, dtype: Any, *factor: int) -> 
     title = f"{'saxpy' if factor else 'Vector add'} of {count:,} {out.dtype} values, one a thread"
     shapes = Experiment(title, peak=bench.gpu.peak_gb_per_s, swept="threads a block")
     for threads in _BLOCK_SIZES:
-        occupancy = bench.ask(f"{kernel}_occupancy", np.float64, bench.card, threads)
+        occupancy = bench.ask(f"{kernel}_occupancy", np.float64, bench.index, threads)
         for dimensions in 1, 2:
             call = bench.step(kernel, *factor, x, y, count, out, threads, dimensions)
             bench.measure(shapes, f"{dimensions}-D grid", call, check, traffic, threads, occupancy)
@@ -50,9 +50,9 @@ def _timers(bench: Bench, count: int) -> Experiment:
     return timers
 
 
-def _failures(card: int) -> list[str]:
+def _failures(gpu: int) -> list[str]:
     """From a child process, because the second failure ends the context that it happens in."""
-    command = [sys.executable, "-m", f"{__package__}._failures", str(card)]
+    command = [sys.executable, "-m", f"{__package__}._failures", str(gpu)]
     same_imports = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     try:
         child = subprocess.run(
@@ -60,7 +60,7 @@ def _failures(card: int) -> list[str]:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return [f"The failing launches could not be shown: {error}"]
-    if child.returncode != 0:  # a card in exclusive mode has no room for a second process
+    if child.returncode != 0:  # a GPU in exclusive mode has no room for a second process
         cause = child.stderr.strip().rpartition("\n")[2] or f"status {child.returncode}"
         return [f"The failing launches could not be shown: {cause}"]
     return child.stdout.splitlines()
@@ -71,4 +71,4 @@ def experiments(bench: Bench, count: int) -> Iterator[Experiment | str]:
     yield _shapes(bench, count, "launch.add", np.float64)
     yield _shapes(bench, count, "launch.saxpy", np.float32, 3)
     yield _timers(bench, count)
-    yield from _failures(bench.card)
+    yield from _failures(bench.index)

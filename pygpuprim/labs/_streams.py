@@ -11,7 +11,7 @@ import numpy as np
 import pygpuprim as gp
 
 from .._runtime.streams import _PER_THREAD_STREAM, LEGACY_STREAM
-from .._tools.overlap_demo import INCREMENT, MULTIPLIER, churned
+from .._tools.overlap_demo import INCREMENT, MULTIPLIER, after_busy_loop
 from ._bench import Bench, equal
 from ._experiment import CPU_CLOCK, Experiment, Row, in_bytes
 
@@ -50,7 +50,7 @@ def _from_threads(bench: Bench, kernels: Experiment, rung: str, handles: list[in
                 kernels,
                 rung,
                 lambda: list(pool.map(work, range(len(handles)), handles)),
-                equal(out, churned(on_host, _ROUNDS)),
+                equal(out, after_busy_loop(on_host, _ROUNDS)),
                 at=len(handles),
             )
         finally:  # after Ctrl-C, some threads may be waiting for others that never start

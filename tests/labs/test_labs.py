@@ -28,7 +28,7 @@ def made_up():
     ]
     times = Experiment("one line", None, swept="threads")
     times.rows = [Row("only", 1, 3.0), Row("only", 2, 6.0)]
-    return LabResult("made-up", "no card", [ladder, sweep, times], ["A note & more."])
+    return LabResult("made-up", "no GPU", [ladder, sweep, times], ["A note & more."])
 
 
 def test_rates_shares_and_gains(made_up):

@@ -29,7 +29,7 @@ LABS = {
 )
 def test_every_rung_is_right(name, size, monkeypatch):
     """A lab raises if a rung's result differs from NumPy's."""
-    monkeypatch.setattr(_launch, "_failures", lambda card: [])  # a sanitizer would report them
+    monkeypatch.setattr(_launch, "_failures", lambda gpu: [])  # a sanitizer would report them
     monkeypatch.setattr(_coalescing, "_READS", 19)
     monkeypatch.setattr(_streams, "_ROUNDS", 1001)
     monkeypatch.setattr(_streams, "_THREADS", [1])  # racecheck loses track of concurrent launches

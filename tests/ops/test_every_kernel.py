@@ -14,34 +14,34 @@ WORDS = ["u1", "u2", "u4", "u8"]
 @pytest.mark.parametrize("dtype", NUMERIC)
 def test_reductions_and_saxpy(dtype):
     x = values(140_000 // np.dtype(dtype).itemsize + 3, dtype)
-    on_card = gp.to_device(x)
+    on_gpu = gp.to_device(x)
     for op in "sum", "prod", "argmin", "count_nonzero":
-        assert gp.reduce(on_card[1:], op) == gp.reduce(x[1:], op, device="cpu")
+        assert gp.reduce(on_gpu[1:], op) == gp.reduce(x[1:], op, device="cpu")
     for key in np.s_[:9001], np.s_[-9001:]:
         for a in True, 0.5:
             expected = gp.saxpy(a, x[key], x[key], device="cpu")
-            assert_same(gp.saxpy(a, on_card[key], on_card[key]).to_numpy(), expected)
+            assert_same(gp.saxpy(a, on_gpu[key], on_gpu[key]).to_numpy(), expected)
 
 
 @pytest.mark.parametrize("dtype", NUMERIC)
 def test_tiled_reductions(dtype):
     for shape in (1, 14_000, 3), (130, 64, 1), (1, 3, 3001), (1, 70, 300):
         x = values(shape, dtype)
-        on_card, mask = gp.to_device(x), values(shape, "?", 1)
+        on_gpu, mask = gp.to_device(x), values(shape, "?", 1)
         mask[:, 0] = True
         ops = ["sum", "prod", "argmin", "count_nonzero", "var"]
         for op, where in zip(ops, [None, gp.ne(0), mask, None, mask], strict=True):
             result = getattr(gp, op)(
-                on_card, 1, where=gp.to_device(mask) if where is mask else where
+                on_gpu, 1, where=gp.to_device(mask) if where is mask else where
             )
             assert_as_promised(
                 op, result.to_numpy(), getattr(gp, op)(x, 1, where=where, device="cpu")
             )
         several = gp.eq(1) | gp.between(3, 9) | gp.gt(11)
         assert_same(
-            gp.stats(on_card, 1, where=several).sum, gp.sum(x, 1, where=several, device="cpu")
+            gp.stats(on_gpu, 1, where=several).sum, gp.sum(x, 1, where=several, device="cpu")
         )
-        wide = gp.prod(on_card, 1, dtype="f8").to_numpy()
+        wide = gp.prod(on_gpu, 1, dtype="f8").to_numpy()
         assert_as_promised("prod", wide, gp.prod(x, 1, dtype="f8", device="cpu"))
 
 
@@ -65,10 +65,10 @@ def test_copies(dtype):
 def test_selection(dtype):
     x = values((9001, 3), dtype)
     cut = int(np.iinfo(dtype).max) // 2
-    on_card, low = gp.to_device(x), gp.lt(cut)
-    for cond in low, low(on_card):
-        assert_same(gp.copy_if(on_card, cond).to_numpy(), x[x < cut])
-        assert gp.sum(gp.copy_if(on_card, cond, ordered=False)) == x[x < cut].sum()
+    on_gpu, low = gp.to_device(x), gp.lt(cut)
+    for cond in low, low(on_gpu):
+        assert_same(gp.copy_if(on_gpu, cond).to_numpy(), x[x < cut])
+        assert gp.sum(gp.copy_if(on_gpu, cond, ordered=False)) == x[x < cut].sum()
     assert_same(gp.copy_if(x, x[:, 0] < cut, device="cuda"), x[x[:, 0] < cut])
 
 
@@ -88,40 +88,40 @@ def test_matmul(dtype):
 
 
 def test_random():
-    on_card, on_cpu = gp.random.Generator(3), gp.random.Generator(3)
+    on_gpu, on_cpu = gp.random.Generator(3), gp.random.Generator(3)
     draws = [(name, (), dtype) for name in ("random", "standard_normal") for dtype in FLOATS[1:]]
     for name, bounds, dtype in [*draws, *(("integers", (3, 200), word) for word in WORDS)]:
         for size in 20_001, 3:
             expected = getattr(on_cpu, name)(*bounds, size, dtype)
             assert_same(
-                getattr(on_card, name)(*bounds, size, dtype, device="cuda").to_numpy(), expected
+                getattr(on_gpu, name)(*bounds, size, dtype, device="cuda").to_numpy(), expected
             )
 
 
 @pytest.mark.parametrize("dtype", NUMERIC)
 def test_cumsum(dtype):
     x = values(40_003, dtype) if dtype not in FLOATS else np.round(values(40_003, dtype))
-    on_card = gp.to_device(x)
+    on_gpu = gp.to_device(x)
     for key in np.s_[:], np.s_[1:]:
-        assert_same(gp.cumsum(on_card[key]).to_numpy(), gp.cumsum(x[key], device="cpu"))
+        assert_same(gp.cumsum(on_gpu[key]).to_numpy(), gp.cumsum(x[key], device="cpu"))
     for shape in (1, 13_001, 3), (130, 67, 1), (2, 70, 259), (3, 9000, 1):
         size = np.prod(shape)
         expected = gp.cumsum(x[:size].reshape(shape), 1, device="cpu")
-        assert_same(gp.cumsum(on_card[:size].reshape(shape), 1).to_numpy(), expected)
+        assert_same(gp.cumsum(on_gpu[:size].reshape(shape), 1).to_numpy(), expected)
 
 
 @pytest.mark.parametrize("dtype", NUMERIC)
 def test_histogram_and_group_sum(dtype):
     x = values(40_002, dtype)
-    on_card = gp.to_device(x)
+    on_gpu = gp.to_device(x)
     for bins, where in (7, None), (np.arange(-3, 9, dtype=dtype) if dtype == "i8" else 9, gp.ne(1)):
         expected = gp.histogram(x[1:], bins, where=where, device="cpu")[0]
-        assert_same(gp.histogram(on_card[1:], bins, where=where)[0].to_numpy(), expected)
+        assert_same(gp.histogram(on_gpu[1:], bins, where=where)[0].to_numpy(), expected)
     edges = np.arange(70_000, dtype="u4") * 3
-    assert_same(gp.histogram(on_card, edges)[0].to_numpy(), gp.histogram(x, edges, device="cpu")[0])
+    assert_same(gp.histogram(on_gpu, edges)[0].to_numpy(), gp.histogram(x, edges, device="cpu")[0])
     for groups, shape in (5, (-1,)), (30_000, (-1,)), (40, (-1, 3)):
         keys = np.random.default_rng(0).integers(-1, groups, len(x.reshape(shape)))
         expected = gp.group_sum(keys, x.reshape(shape), device="cpu")
-        actual = gp.group_sum(gp.to_device(keys), on_card.reshape(shape))
+        actual = gp.group_sum(gp.to_device(keys), on_gpu.reshape(shape))
         for own, wanted in zip(actual, expected, strict=True):
             assert_same(own.to_numpy(), wanted)

@@ -97,7 +97,7 @@ def test_out_may_be_an_input(backend):
 
 
 @pytest.mark.gpu
-def test_operands_larger_than_the_card_may_hold():
+def test_operands_larger_than_the_gpu_may_hold():
     x, w = whole_numbers((60_000, 16), "f8"), whole_numbers((16, 5), "f8")
     gp.trim()
     with gp.config(device_memory_limit=gp.memory_usage().device_in_use + (4 << 20)):

@@ -21,11 +21,11 @@ pytestmark = pytest.mark.gpu
 def test_round_trip(x, layout, chunk):
     out = LAYOUTS[layout](np.zeros(x.shape, x.dtype))
     with gp.config(chunk_bytes=chunk):
-        on_card = gp.to_device(x)
-        assert_same(on_card.to_numpy(), x)
-        assert on_card.to_numpy(out) is out
+        on_gpu = gp.to_device(x)
+        assert_same(on_gpu.to_numpy(), x)
+        assert on_gpu.to_numpy(out) is out
     assert_same(out, x)
-    assert (on_card.shape, on_card.ndim, on_card.size, on_card.nbytes) == (
+    assert (on_gpu.shape, on_gpu.ndim, on_gpu.size, on_gpu.nbytes) == (
         x.shape,
         x.ndim,
         x.size,
@@ -56,13 +56,13 @@ def test_views_match_numpys(data):
 
 def test_copy_from_writes_through_views():
     x = values((50, 60), "f4")
-    on_card = gp.to_device(x)
-    on_card[::2, 1].copy_from(np.ones(25, "f4"))
-    on_card[1:].copy_from(on_card[:-1])
+    on_gpu = gp.to_device(x)
+    on_gpu[::2, 1].copy_from(np.ones(25, "f4"))
+    on_gpu[1:].copy_from(on_gpu[:-1])
     x[::2, 1] = 1
     x[1:] = x[:-1].copy()
-    assert_same(on_card.to_numpy(), x)
-    assert on_card[3, 4].item() == float(on_card[3, 4]) == x[3, 4]
+    assert_same(on_gpu.to_numpy(), x)
+    assert on_gpu[3, 4].item() == float(on_gpu[3, 4]) == x[3, 4]
 
 
 def test_host_and_device_operands_mix():
@@ -109,7 +109,7 @@ def test_misuse():
             call()
 
 
-def test_two_cards():
+def test_two_gpus():
     if len(gp.devices()) < 2:
         pytest.skip("one GPU")
     first, second = gp.to_device([1.0, 2]), gp.to_device([3.0, 4], "cuda:1")

@@ -79,7 +79,7 @@ def test_a_failure_frees_nothing_that_another_stream_still_reads():
 
 
 @pytest.mark.fake_gpu
-@pytest.mark.parametrize("room", [{"on_card": 330_000}, {"pinned": 20_000}])
+@pytest.mark.parametrize("room", [{"on_gpu": 330_000}, {"pinned": 20_000}])
 def test_a_streamed_call_makes_do_with_less(room):
     x = table(3000)
     gp.sum(x, device="cuda")
@@ -90,7 +90,7 @@ def test_a_streamed_call_makes_do_with_less(room):
 
 
 @pytest.mark.fake_gpu
-@pytest.mark.parametrize("room", [{"on_card": 0}, {"pinned": 0}])
+@pytest.mark.parametrize("room", [{"on_gpu": 0}, {"pinned": 0}])
 def test_no_memory_at_all(room):
     gp.trim()
     out = np.zeros_like(X)
@@ -103,26 +103,26 @@ def test_no_memory_at_all(room):
 @pytest.mark.fake_gpu
 def test_the_cache_is_trimmed_to_make_room():
     gp.trim()
-    with fake_device.room_for_only(on_card=4 << 20):
+    with fake_device.room_for_only(on_gpu=4 << 20):
         gp.sum(table(5000), device="cuda")
         assert gp.empty(4 << 20, "u1").size == 4 << 20
 
 
 @pytest.mark.gpu
-def test_after_a_sticky_error_the_card_is_dead_and_the_cpu_lives():
+def test_after_a_sticky_error_the_gpu_is_dead_and_the_cpu_lives():
     script = """
         import pytest
         x = np.ones(2**23)
-        on_card, pinned = gp.to_device(x), gp.empty(3, memory="pinned")
+        on_gpu, pinned = gp.to_device(x), gp.empty(3, memory="pinned")
         pinned[:] = 2
         if gp.devices()[0].name == "fake device":
             fake_device.fail_call(1, "for good")
         else:  # a kernel that writes to address 8
-            gp._core.churn(gp._runtime.streams.current_stream(0)._capsule, 8, 1, 3, 1, 1)
+            gp._core.busy_loop(gp._runtime.streams.current_stream(0)._capsule, 8, 1, 3, 1, 1)
         with pytest.raises(gp.CudaError) as first:
-            gp.sum(on_card)
+            gp.sum(on_gpu)
         assert not isinstance(first.value, gp.NoDeviceError)
-        for call in on_card.to_numpy, gp.Stream, lambda: gp.sum(x, device="cuda"):
+        for call in on_gpu.to_numpy, gp.Stream, lambda: gp.sum(x, device="cuda"):
             with pytest.raises(gp.NoDeviceError, match="lost earlier") as later:
                 call()
             assert str(first.value)[:100] in str(later.value)
@@ -130,7 +130,7 @@ def test_after_a_sticky_error_the_card_is_dead_and_the_cpu_lives():
         large = np.broadcast_to(1.0, 2**26)
         assert gp.sum(large) == large.size and "lost earlier" in gp.last_run().reason
         assert gp.sum(pinned) == 6
-        del on_card, pinned
+        del on_gpu, pinned
         gp.trim()
     """
     assert run_script(script).stderr == ""

@@ -91,7 +91,7 @@ def test_an_array_that_nearly_fills_the_limit_is_usable(before):
     x = np.zeros(63 * MIB, "u1")
     x[::MIB] = 1
     with gp.config(device_memory_limit=before.device_in_use + 64 * MIB):
-        on_card = gp.to_device(x)
-        assert gp.sum(on_card[::2]) == gp.sum(x, device="cuda") == 63
-        assert gp.copy_if(on_card, gp.gt(0)).to_numpy().tolist() == [1] * 63
-        assert np.array_equal(on_card.to_numpy(), x)
+        on_gpu = gp.to_device(x)
+        assert gp.sum(on_gpu[::2]) == gp.sum(x, device="cuda") == 63
+        assert gp.copy_if(on_gpu, gp.gt(0)).to_numpy().tolist() == [1] * 63
+        assert np.array_equal(on_gpu.to_numpy(), x)

@@ -7,7 +7,7 @@ from pygpuprim._arrays.device_array import _wrap
 from pygpuprim._base import layout
 
 
-def to_device_as_it_lies(array):
+def to_device_with_strides(array):
     """A device array with the same strides and misalignment, which to_device would tidy away."""
     if not array.dtype.isnative or array.size == 0:
         return gp.to_device(array)
@@ -33,7 +33,7 @@ class Backend:
     def put(self, value):
         if self.name == "resident" and isinstance(value, np.ndarray):
             with gp.config(chunk_bytes=None):
-                return to_device_as_it_lies(value)
+                return to_device_with_strides(value)
         return value
 
     def get(self, value):

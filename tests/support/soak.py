@@ -22,7 +22,7 @@ def work(seed, tables, deadline):
     choose, calls = random.Random(seed).choice, 0
     while time.monotonic() < deadline:
         (x, answers), name = choose(tables), choose(list(JOBS))
-        way = choose(["host", "host", "card", "new stream", "pinned"])
+        way = choose(["host", "host", "GPU", "new stream", "pinned"])
         if way == "pinned":
             x, source = gp.empty(x.shape, memory="pinned"), x
             x[...] = source

@@ -10,18 +10,18 @@ enum {
     CONFLICTING_STRIDE = 1024, /* rows at a multiple of this share a few cache sets */
 };
 
-/* Two axes of a copy. Columns are the axis along which `to` is nearest to gapless. */
+/* Two axes of a copy. Columns are the axis along which `to` is nearest to contiguous. */
 typedef struct {
     char *to;
     const char *from;
     int64_t rows, columns;
     int64_t to_row, to_column, from_row, from_column;
-    bool bypass_cache;
+    bool non_temporal;
 } plane;
 
-static void copy_run(char *to, const char *from, int64_t bytes, bool bypass_cache) {
+static void copy_run(char *to, const char *from, int64_t bytes, bool non_temporal) {
 #ifdef __x86_64__
-    if (bypass_cache && bytes >= STREAMED_RUN_BYTES) {
+    if (non_temporal && bytes >= STREAMED_RUN_BYTES) {
         int64_t done = (int64_t)(-(uintptr_t)to % GP_CACHE_LINE);
         memcpy(to, from, (size_t)done);
         for (; done + GP_CACHE_LINE <= bytes; done += GP_CACHE_LINE) {
@@ -40,7 +40,7 @@ static void copy_run(char *to, const char *from, int64_t bytes, bool bypass_cach
         bytes -= done;
     }
 #else
-    (void)bypass_cache;
+    (void)non_temporal;
 #endif
     memcpy(to, from, (size_t)bytes);
 }
@@ -55,7 +55,7 @@ static void copy_runs(const plane *p, int64_t run_bytes) {
     for (int64_t row = 0; row < p->rows; row++) {
         if (row + 2 < p->rows)
             prefetch_run(p->from + (row + 2) * p->from_row, gp_min(run_bytes, 2048));
-        copy_run(p->to + row * p->to_row, p->from + row * p->from_row, run_bytes, p->bypass_cache);
+        copy_run(p->to + row * p->to_row, p->from + row * p->from_row, run_bytes, p->non_temporal);
     }
 }
 
@@ -172,8 +172,8 @@ GP_INLINE void transpose(const plane *p, int64_t word) {
                   columns = TILE_BYTES / word / most_rows;
     const int64_t pitch = columns * word + GP_CACHE_LINE;
     bool buffered = p->columns * word >= STREAMED_RUN_BYTES &&
-                    (p->bypass_cache || p->to_row % CONFLICTING_STRIDE == 0);
-    bool prefetches = p->from_column >= CONFLICTING_STRIDE && (buffered || p->bypass_cache);
+                    (p->non_temporal || p->to_row % CONFLICTING_STRIDE == 0);
+    bool prefetches = p->from_column >= CONFLICTING_STRIDE && (buffered || p->non_temporal);
     if (word == 8 && !buffered && p->from_column % CONFLICTING_STRIDE != 0 &&
         p->columns * word >= STREAMED_RUN_BYTES && p->columns <= SMALL_TILE_ITEMS) {
         for (int64_t row = 0; row < p->rows; row++) /* in cache, squares of two do not pay */
@@ -182,13 +182,13 @@ GP_INLINE void transpose(const plane *p, int64_t word) {
         return;
     }
     /* Streaming stores want whole cache lines, so the first tile ends where one does. */
-    int64_t skew = p->bypass_cache ? (int64_t)((uintptr_t)p->to % GP_CACHE_LINE) / word : 0;
+    int64_t skew = p->non_temporal ? (int64_t)((uintptr_t)p->to % GP_CACHE_LINE) / word : 0;
     for (int64_t row = 0; row < p->rows; row += most_rows)
         for (int64_t start = -skew; start < p->columns; start += columns) {
             int64_t column = gp_max(start, 0);
             plane tile = part_of(p, row, most_rows, column, start + columns - column);
             plane drain = {tile.to, buffer, tile.rows, tile.columns,   tile.to_row,
-                           word,    pitch,  word,      p->bypass_cache};
+                           word,    pitch,  word,      p->non_temporal};
             if (buffered) {
                 tile.to = buffer;
                 tile.to_row = pitch;
@@ -196,7 +196,7 @@ GP_INLINE void transpose(const plane *p, int64_t word) {
             transpose_tile(tile, word, prefetches ? p->columns - column : 0);
             for (int64_t i = 0; buffered && i < drain.rows; i++)
                 copy_run(drain.to + i * drain.to_row, buffer + i * pitch, drain.columns * word,
-                         drain.bypass_cache);
+                         drain.non_temporal);
         }
 }
 
@@ -220,8 +220,8 @@ static void copy_plane(const plane *p, int64_t word, bool crosswise) {
 #undef COPY
 }
 
-gp_status GP_CPU(copy)(const gp_launch *launch, const gp_copy_args *args) {
-    (void)launch;
+gp_status GP_CPU(copy)(const gp_context *context, const gp_copy_args *args) {
+    (void)context;
     const gp_view *to = &args->to, *from = &args->from;
     int last = to->ndim - 1, fastest = gp_view_fastest_axis(from);
     bool crosswise = fastest != last && from->strides[last] != 0;
@@ -234,7 +234,7 @@ gp_status GP_CPU(copy)(const gp_launch *launch, const gp_copy_args *args) {
                to->strides[last],
                0,
                from->strides[last],
-               args->bypass_cache};
+               args->non_temporal};
     if (row_axis >= 0) {
         p.rows = to->shape[row_axis];
         p.to_row = to->strides[row_axis];
@@ -257,7 +257,7 @@ gp_status GP_CPU(copy)(const gp_launch *launch, const gp_copy_args *args) {
         }
     }
 #ifdef __x86_64__
-    if (args->bypass_cache)
+    if (args->non_temporal)
         _mm_sfence();
 #endif
     return GP_OK;

@@ -3,7 +3,7 @@
 
 enum { FLAG_BLOCK = 1024 };
 
-void GP_CPU(test_items)(const void *x, int64_t itemsize, int64_t count,
+void GP_CPU(mask_items)(const void *x, int64_t itemsize, int64_t count,
                         const gp_predicate *predicate, uint8_t *restrict flags) {
     memset(flags, 0, (size_t)count);
 #define TEST(bits)                                                                                 \
@@ -17,10 +17,10 @@ void GP_CPU(test_items)(const void *x, int64_t itemsize, int64_t count,
 #undef TEST
 }
 
-gp_status GP_CPU(test)(const gp_launch *launch, const gp_test_args *args) {
-    (void)launch;
+gp_status GP_CPU(mask)(const gp_context *context, const gp_mask_args *args) {
+    (void)context;
     for (int64_t from = 0; from < args->count; from += FLAG_BLOCK)
-        GP_CPU(test_items)((const char *)args->x + from * args->itemsize, args->itemsize,
+        GP_CPU(mask_items)((const char *)args->x + from * args->itemsize, args->itemsize,
                            gp_min(FLAG_BLOCK, args->count - from), &args->predicate,
                            args->mask + from);
     return GP_OK;
@@ -88,9 +88,9 @@ GP_INLINE char *keep_items(char *out, const char *x, int64_t itemsize, const uin
 static char *keep_rows(char *out, const char *x, int64_t row_bytes, const uint8_t *mask,
                        int64_t rows) {
     int64_t row = 0;
-    if (row_bytes <= GP_COMPACT_SLACK)
-        for (; (rows - row) * row_bytes >= GP_COMPACT_SLACK; row++) {
-            memcpy(out, x + row * row_bytes, GP_COMPACT_SLACK);
+    if (row_bytes <= GP_COPY_IF_SLACK)
+        for (; (rows - row) * row_bytes >= GP_COPY_IF_SLACK; row++) {
+            memcpy(out, x + row * row_bytes, GP_COPY_IF_SLACK);
             out += mask[row] ? row_bytes : 0;
         }
     for (; row < rows; row++)
@@ -99,13 +99,13 @@ static char *keep_rows(char *out, const char *x, int64_t row_bytes, const uint8_
     return out;
 }
 
-static char *keep_flagged(char *out, const gp_compact_args *args) {
+static char *keep_flagged(char *out, const gp_copy_if_args *args) {
     uint8_t tested[FLAG_BLOCK];
     for (int64_t from = 0; from < args->count; from += FLAG_BLOCK) {
         const char *x = (const char *)args->x + from * args->itemsize;
         int64_t count = gp_min(FLAG_BLOCK, args->count - from);
         if (!args->mask)
-            GP_CPU(test_items)(x, args->itemsize, count, &args->predicate, tested);
+            GP_CPU(mask_items)(x, args->itemsize, count, &args->predicate, tested);
 #define KEEP(bits)                                                                                 \
     out = keep_items(out, x, (bits) / 8, args->mask ? args->mask + from : tested, count)
         GP_DISPATCH_BITS(args->itemsize, KEEP)
@@ -114,8 +114,8 @@ static char *keep_flagged(char *out, const gp_compact_args *args) {
     return out;
 }
 
-gp_status GP_CPU(compact)(const gp_launch *launch, const gp_compact_args *args) {
-    (void)launch;
+gp_status GP_CPU(copy_if)(const gp_context *context, const gp_copy_if_args *args) {
+    (void)context;
     char *end = args->row_items == 1
                     ? keep_flagged(args->out, args)
                     : keep_rows(args->out, args->x, args->row_items * args->itemsize, args->mask,

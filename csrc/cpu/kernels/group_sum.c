@@ -2,7 +2,7 @@
 
 enum { BLOCK = 512 }; /* rows whose keys are widened together */
 
-GP_INLINE void widen_keys(uint64_t *restrict keys, const gp_group_args *args, gp_dtype dtype,
+GP_INLINE void widen_keys(uint64_t *restrict keys, const gp_group_sum_args *args, gp_dtype dtype,
                           int64_t first, int64_t count) {
     int size = gp_dtype_size(dtype);
     if (gp_is_float(dtype))
@@ -29,7 +29,7 @@ GP_INLINE void add_item(const gp_group_table *table, int64_t output, uint64_t bi
 }
 
 /* `plain` is one whole column with no selection. */
-GP_INLINE void add_rows(const gp_group_args *args, const uint64_t *keys, int64_t first,
+GP_INLINE void add_rows(const gp_group_sum_args *args, const uint64_t *keys, int64_t first,
                         int64_t count, gp_dtype dtype, bool plain) {
     gp_group_table table = args->table;
     const void *values = args->values;
@@ -51,8 +51,8 @@ GP_INLINE void add_rows(const gp_group_args *args, const uint64_t *keys, int64_t
         }
 }
 
-gp_status GP_CPU(group)(const gp_launch *launch, const gp_group_args *args) {
-    (void)launch;
+gp_status GP_CPU(group_sum)(const gp_context *context, const gp_group_sum_args *args) {
+    (void)context;
     bool plain = args->table.columns == 1 && !args->mask && !args->has_predicate;
     for (int64_t first = 0; first < args->rows; first += BLOCK) {
         uint64_t keys[BLOCK] = {0};
@@ -69,11 +69,12 @@ gp_status GP_CPU(group)(const gp_launch *launch, const gp_group_args *args) {
     return GP_OK;
 }
 
-gp_status GP_CPU(finish_groups)(const gp_launch *launch, const gp_finish_groups_args *args) {
-    (void)launch;
+gp_status GP_CPU(group_sum_finish)(const gp_context *context,
+                                   const gp_group_sum_finish_args *args) {
+    (void)context;
     gp_dtype dtype = args->result_dtype;
     for (int64_t i = 0; i < args->count; i++)
         gp_store_bits((char *)args->out + i * gp_dtype_size(dtype), dtype,
-                      gp_group_sum(&args->table, args->first + i, dtype));
+                      gp_group_sum_result(&args->table, args->first + i, dtype));
     return GP_OK;
 }

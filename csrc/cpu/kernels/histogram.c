@@ -30,8 +30,8 @@ GP_INLINE void count_items(const gp_histogram_args *args, gp_dtype dtype) {
 #undef COUNT
 }
 
-gp_status GP_CPU(histogram)(const gp_launch *launch, const gp_histogram_args *args) {
-    (void)launch;
+gp_status GP_CPU(histogram)(const gp_context *context, const gp_histogram_args *args) {
+    (void)context;
 #define COUNT_ITEMS(dtype) count_items(args, dtype)
     GP_DISPATCH_DTYPE(args->dtype, COUNT_ITEMS)
 #undef COUNT_ITEMS

@@ -16,8 +16,8 @@ GP_INLINE void promote_to(const gp_promote_args *args, gp_dtype to_dtype){
 #undef FROM
 }
 
-gp_status GP_CPU(promote)(const gp_launch *launch, const gp_promote_args *args) {
-    (void)launch;
+gp_status GP_CPU(promote)(const gp_context *context, const gp_promote_args *args) {
+    (void)context;
     if (args->to_dtype == GP_F64) {
         promote_to(args, GP_F64);
     } else if (args->to_dtype == GP_F32) {

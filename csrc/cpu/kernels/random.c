@@ -32,8 +32,8 @@ static void make_items(const gp_distribution *distribution, const uint64_t *rest
     }
 }
 
-gp_status GP_CPU(random)(const gp_launch *launch, const gp_random_args *args) {
-    (void)launch;
+gp_status GP_CPU(random)(const gp_context *context, const gp_random_args *args) {
+    (void)context;
     gp_distribution distribution = args->distribution;
     int64_t itemsize = gp_dtype_size(distribution.dtype);
     int64_t per_block = distribution.kind == GP_UNIFORM && distribution.dtype == GP_F32 ? 8 : 4;

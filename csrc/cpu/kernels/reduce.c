@@ -1,13 +1,13 @@
 /* Deals a chunk out to lanes, a panel of outputs at a time. Wide rows fill the lanes as they lie.
-   Narrow ones are folded, several side by side; or, if each output has few items, many outputs are
-   transposed into place. */
+   Narrow ones are interleaved, several side by side; or, if each output has few items, many outputs
+   are transposed into place. */
 #include "cpu/kernels/reduce_columns.h"
 
 enum {
     SHORTEST_FLAT_ROW = 512, /* a shorter one spends its time merging the lanes of a vector */
     NARROW = 32,             /* fewer lanes than this leave SIMD idle */
-    ROWS_PER_FOLD = 128,     /* enough to repay merging it */
-    ROWS_AHEAD = 4,          /* with not many more, it is the next panel that is prefetched */
+    ROWS_PER_INTERLEAVED_LANE = 128, /* enough to repay merging it */
+    ROWS_AHEAD = 4, /* with not many more, it is the next panel that is prefetched */
     CACHED_ITEMS = 1 << 15,
     STAGED_BYTES = 32 << 10,
 };
@@ -19,17 +19,17 @@ typedef struct {
 } scratch;
 _Static_assert(sizeof(scratch) <= GP_CPU_REDUCE_SCRATCH, "the plan reserves that much");
 
-/* Its lanes are, in C order, (outer, folds, columns). Either `outer` or `folds` is 1. */
+/* Its lanes are, in C order, (outer, interleave, columns). Either `outer` or `interleave` is 1. */
 typedef struct {
     int64_t first_outer, first_column;
-    int64_t outer, folds, columns;
+    int64_t outer, interleave, columns;
 } panel;
 
 /* The box of `rows` lane-rows that starts at the chunk's `row`. */
 static void view_rows(gp_view *view, const gp_strided *operand, int64_t itemsize, const panel *p,
                       int64_t row, int64_t rows) {
-    int64_t shape[] = {rows, p->outer, p->folds, p->columns};
-    int64_t steps[] = {p->folds * operand->row, operand->outer, operand->row, operand->column};
+    int64_t shape[] = {rows, p->outer, p->interleave, p->columns};
+    int64_t steps[] = {p->interleave * operand->row, operand->outer, operand->row, operand->column};
     view->data =
         (char *)operand->data + itemsize * (p->first_outer * operand->outer + row * operand->row +
                                             p->first_column * operand->column);
@@ -47,7 +47,7 @@ static void view_rows(gp_view *view, const gp_strided *operand, int64_t itemsize
 static void gather(void *to, const gp_strided *operand, int64_t itemsize, const panel *p,
                    int64_t row, int64_t rows) {
     gp_copy_args args;
-    args.bypass_cache = false;
+    args.non_temporal = false;
     view_rows(&args.from, operand, itemsize, p, row, rows);
     gp_view_assign(&args.to, &args.from);
     gp_view_pack(&args.to, false);
@@ -56,8 +56,8 @@ static void gather(void *to, const gp_strided *operand, int64_t itemsize, const 
     GP_CPU(copy)(NULL, &args);
 }
 
-static bool has_gapless_lanes(const gp_strided *x, const panel *p) {
-    return (p->columns == 1 || x->column == 1) && (p->folds == 1 || x->row == p->columns) &&
+static bool has_contiguous_lanes(const gp_strided *x, const panel *p) {
+    return (p->columns == 1 || x->column == 1) && (p->interleave == 1 || x->row == p->columns) &&
            (p->outer == 1 || x->outer == p->columns);
 }
 
@@ -66,12 +66,12 @@ static void add_batch(const gp_reduce_args *args, const panel *p, int64_t row, i
     scratch *room = args->scratch;
     const gp_strided *x = &args->x;
     int64_t itemsize = gp_dtype_size(args->sink.reduction.dtype);
-    int64_t width = p->outer * p->folds * p->columns;
+    int64_t width = p->outer * p->interleave * p->columns;
     gp_batch batch = {room->items, width * itemsize, NULL, rows, width, first_lane_row, 0};
-    if (has_gapless_lanes(x, p)) {
+    if (has_contiguous_lanes(x, p)) {
         int64_t first = p->first_outer * x->outer + row * x->row + p->first_column * x->column;
         batch.x = (const char *)x->data + first * itemsize;
-        batch.pitch = p->folds * x->row * itemsize;
+        batch.pitch = p->interleave * x->row * itemsize;
         if (args->outer * args->rows * args->columns > CACHED_ITEMS)
             batch.ahead = args->rows > 4 * ROWS_AHEAD ? ROWS_AHEAD * batch.pitch : width * itemsize;
     } else {
@@ -80,10 +80,10 @@ static void add_batch(const gp_reduce_args *args, const panel *p, int64_t row, i
     if (args->mask.data)
         gather(room->keep, &args->mask, 1, p, row, rows);
     for (int64_t i = 0; args->has_predicate && i < rows; i++)
-        GP_CPU(test_items)(batch.x + i * batch.pitch, itemsize, width, &args->predicate,
+        GP_CPU(mask_items)(batch.x + i * batch.pitch, itemsize, width, &args->predicate,
                            room->keep + i * width);
     batch.keep = args->mask.data || args->has_predicate ? room->keep : NULL;
-    GP_CPU(lanes_add)(&room->lanes, &args->sink.reduction, &batch);
+    GP_CPU(reduce_columns_add)(&room->lanes, &args->sink.reduction, &batch);
 }
 
 /* For so few rows, setting up and finishing the lanes would be most of the work. */
@@ -103,26 +103,26 @@ static void reduce_panel(const gp_reduce_args *args, panel p) {
     if (summed_without_lanes(args, &p, lanes))
         return;
     gp_lane_outputs outputs = {p.first_outer * args->columns + p.first_column, p.outer * p.columns,
-                               p.folds};
-    int64_t width = outputs.columns * p.folds, lane_rows = args->rows / p.folds;
+                               p.interleave};
+    int64_t width = outputs.columns * p.interleave, lane_rows = args->rows / p.interleave;
     int64_t batch_rows = GP_BATCH_ROWS;
-    if (!has_gapless_lanes(&args->x, &p))
+    if (!has_contiguous_lanes(&args->x, &p))
         batch_rows =
             gp_min(batch_rows, STAGED_BYTES / width / gp_dtype_size(args->sink.reduction.dtype));
-    GP_CPU(lanes_clear)(lanes, &args->sink.reduction, width);
+    GP_CPU(reduce_columns_clear)(lanes, &args->sink.reduction, width);
     for (int64_t done = 0; done < lane_rows; done += batch_rows)
-        add_batch(args, &p, done * p.folds, gp_min(batch_rows, lane_rows - done), done);
-    p.folds = args->rows % outputs.folds;
-    if (p.folds)
-        add_batch(args, &p, args->rows - p.folds, 1, lane_rows);
-    GP_CPU(lanes_emit)(lanes, args, &outputs);
+        add_batch(args, &p, done * p.interleave, gp_min(batch_rows, lane_rows - done), done);
+    p.interleave = args->rows % outputs.interleave;
+    if (p.interleave)
+        add_batch(args, &p, args->rows - p.interleave, 1, lane_rows);
+    GP_CPU(reduce_columns_emit)(lanes, args, &outputs);
 }
 
 static panel largest_panel(const gp_reduce_args *args) {
     int64_t columns = gp_min(args->columns, GP_LANES), room = GP_LANES / columns;
-    int64_t folds = gp_max(1, gp_min(room, args->rows / ROWS_PER_FOLD));
-    if (columns * folds >= NARROW)
-        return (panel){0, 0, 1, folds, columns};
+    int64_t interleave = gp_max(1, gp_min(room, args->rows / ROWS_PER_INTERLEAVED_LANE));
+    if (columns * interleave >= NARROW)
+        return (panel){0, 0, 1, interleave, columns};
     if (columns * args->outer >= NARROW) {
         /* Fewer lanes for longer rows, so that a batch reads a few cache lines from each. */
         int64_t lanes = args->rows * columns > GP_BATCH_ROWS ? GP_LANES / 4 : GP_LANES;
@@ -142,8 +142,8 @@ static void reduce_flat_rows(const gp_reduce_args *args) {
     }
 }
 
-gp_status GP_CPU(reduce)(const gp_launch *launch, const gp_reduce_args *args) {
-    (void)launch;
+gp_status GP_CPU(reduce)(const gp_context *context, const gp_reduce_args *args) {
+    (void)context;
     if (gp_reduces_flat_rows(args) && (args->outer == 1 || args->rows >= SHORTEST_FLAT_ROW)) {
         reduce_flat_rows(args);
         return GP_OK;
@@ -151,7 +151,8 @@ gp_status GP_CPU(reduce)(const gp_launch *launch, const gp_reduce_args *args) {
     panel most = largest_panel(args);
     for (int64_t outer = 0; outer < args->outer; outer += most.outer)
         for (int64_t column = 0; column < args->columns; column += most.columns)
-            reduce_panel(args, (panel){outer, column, gp_min(most.outer, args->outer - outer),
-                                       most.folds, gp_min(most.columns, args->columns - column)});
+            reduce_panel(args,
+                         (panel){outer, column, gp_min(most.outer, args->outer - outer),
+                                 most.interleave, gp_min(most.columns, args->columns - column)});
     return GP_OK;
 }

@@ -374,7 +374,7 @@ static void search(gp_lanes *lanes, const gp_batch *batch, const gp_reduction *r
 #undef LOOK
 }
 
-void GP_CPU(lanes_clear)(gp_lanes *lanes, const gp_reduction *reduction, int64_t width) {
+void GP_CPU(reduce_columns_clear)(gp_lanes *lanes, const gp_reduction *reduction, int64_t width) {
     gp_accumulator accumulator = reduction->accumulator;
     EACH_LANE lanes->count[i] = 0;
     if (gp_has_enclosure(accumulator))
@@ -396,7 +396,8 @@ void GP_CPU(lanes_clear)(gp_lanes *lanes, const gp_reduction *reduction, int64_t
 #undef CLEAR
 }
 
-void GP_CPU(lanes_add)(gp_lanes *lanes, const gp_reduction *reduction, const gp_batch *batch) {
+void GP_CPU(reduce_columns_add)(gp_lanes *lanes, const gp_reduction *reduction,
+                                const gp_batch *batch) {
     gp_accumulator accumulator = reduction->accumulator;
     gp_dtype dtype = reduction->dtype;
     if (gp_finds_index(reduction))

@@ -1,6 +1,6 @@
 /* Many reductions side by side, one in each lane, so that SIMD needs no sums across a vector. */
-#ifndef GP_LANES_H
-#define GP_LANES_H
+#ifndef GP_REDUCE_COLUMNS_H
+#define GP_REDUCE_COLUMNS_H
 
 #include "cpu/kernels/isa.h"
 
@@ -36,18 +36,19 @@ GP_INLINE gp_product gp_lane_product(const gp_lanes *lanes, int64_t i) {
     return (gp_product){lanes->hi[i], lanes->lo[i], lanes->exponent[i], lanes->saw[i]};
 }
 
-void GP_CPU(lanes_clear)(gp_lanes *lanes, const gp_reduction *reduction, int64_t width);
-void GP_CPU(lanes_add)(gp_lanes *lanes, const gp_reduction *reduction, const gp_batch *batch);
+void GP_CPU(reduce_columns_clear)(gp_lanes *lanes, const gp_reduction *reduction, int64_t width);
+void GP_CPU(reduce_columns_add)(gp_lanes *lanes, const gp_reduction *reduction,
+                                const gp_batch *batch);
 
 /* The lanes of `columns` outputs, from `first` on. Row r of column c went to the lane at
-   r % folds * columns + c, as its row r / folds. */
+   r % interleave * columns + c, as its row r / interleave. */
 typedef struct {
-    int64_t first, columns, folds;
+    int64_t first, columns, interleave;
 } gp_lane_outputs;
 
 /* Hands the outputs to the sink. */
-void GP_CPU(lanes_emit)(gp_lanes *lanes, const gp_reduce_args *args,
-                        const gp_lane_outputs *outputs);
+void GP_CPU(reduce_columns_emit)(gp_lanes *lanes, const gp_reduce_args *args,
+                                 const gp_lane_outputs *outputs);
 
 /* Stores the result of one output, from the exact pass. */
 void GP_CPU(finish_exactly)(const gp_reduce_args *args, int64_t output);

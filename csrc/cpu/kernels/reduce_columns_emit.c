@@ -45,8 +45,8 @@ GP_INLINE gp_partial partial_at(const gp_lanes *lanes, const gp_reduce_args *arg
     else if (accumulator == GP_INTEGER_PRODUCT)
         partial.wrapped_product = (uint64_t)lanes->wrapped[i];
     else if (accumulator == GP_EXTREME && gp_finds_index(reduction))
-        partial.extreme = (gp_extreme){lanes->best[i], args->first_row + fold +
-                                                           lanes->best_row[i] * outputs->folds};
+        partial.extreme = (gp_extreme){
+            lanes->best[i], args->first_row + fold + lanes->best_row[i] * outputs->interleave};
     else if (accumulator == GP_EXTREME)
         partial.extreme.key = key_at(lanes, dtype, gp_reduction_flip(reduction), i);
     else if (accumulator != GP_MOMENTS)
@@ -65,7 +65,7 @@ GP_INLINE void emit_one(const gp_lanes *lanes, const gp_reduce_args *args,
                         gp_accumulator accumulator, const gp_lane_outputs *outputs,
                         int64_t column) {
     gp_partial partial = partial_at(lanes, args, accumulator, outputs, 0, column);
-    for (int64_t fold = 1; fold < outputs->folds; fold++) {
+    for (int64_t fold = 1; fold < outputs->interleave; fold++) {
         gp_partial other = partial_at(lanes, args, accumulator, outputs, fold, column);
         gp_partial_merge(accumulator, &partial, &other);
     }
@@ -141,7 +141,7 @@ static const int32_t *finish_quickly(gp_lanes *lanes, const gp_reduce_args *args
                                      const gp_lane_outputs *outputs) {
     const gp_reduction *reduction = &args->sink.reduction;
     gp_dtype dtype = reduction->result_dtype;
-    if (!args->sink.results || outputs->folds > 1 || args->rows > INT32_MAX)
+    if (!args->sink.results || outputs->interleave > 1 || args->rows > INT32_MAX)
         return NULL;
     void *results = (char *)args->sink.results + outputs->first * gp_dtype_size(dtype);
     int32_t *left = (int32_t *)lanes->batch_sum;
@@ -160,8 +160,8 @@ static const int32_t *finish_quickly(gp_lanes *lanes, const gp_reduce_args *args
     return left;
 }
 
-void GP_CPU(lanes_emit)(gp_lanes *lanes, const gp_reduce_args *args,
-                        const gp_lane_outputs *outputs) {
+void GP_CPU(reduce_columns_emit)(gp_lanes *lanes, const gp_reduce_args *args,
+                                 const gp_lane_outputs *outputs) {
     const int32_t *left = finish_quickly(lanes, args, outputs);
     int32_t any_left = !left;
     for (int64_t column = 0; left && column < outputs->columns; column++)

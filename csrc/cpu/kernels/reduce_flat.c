@@ -1,4 +1,4 @@
-/* Reductions of one gapless run, as loops that the compiler vectorises. */
+/* Reductions of one contiguous run, as loops that the compiler vectorises. */
 #include "cpu/kernels/isa.h"
 
 enum {

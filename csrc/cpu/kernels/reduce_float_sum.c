@@ -1,4 +1,4 @@
-/* The fast pass of a correctly rounded sum, over one gapless run or a few rows. */
+/* The fast pass of a correctly rounded sum, over one contiguous run or a few rows. */
 #include "cpu/kernels/isa.h"
 
 #include "base/fp_env.h"

@@ -9,9 +9,9 @@
 #define ITEMS_ARE_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-gp_status GP_CPU(saxpy)(const gp_launch *launch, const gp_saxpy_args *args) {
-    (void)launch;
-#define LOOP(axpy, Item)                                                                           \
+gp_status GP_CPU(saxpy)(const gp_context *context, const gp_saxpy_args *args) {
+    (void)context;
+#define LOOP(saxpy, Item)                                                                          \
     do {                                                                                           \
         Item a, *out = args->out;                                                                  \
         const Item *x = args->x, *y = args->y;                                                     \
@@ -19,9 +19,9 @@ gp_status GP_CPU(saxpy)(const gp_launch *launch, const gp_saxpy_args *args) {
         memcpy(&a, &args->a, sizeof a);                                                            \
         ITEMS_ARE_INDEPENDENT                                                                      \
         for (int64_t i = 0; i < count; i++)                                                        \
-            out[i] = axpy(a, x[i], y[i]);                                                          \
+            out[i] = saxpy(a, x[i], y[i]);                                                         \
     } while (0)
-    GP_DISPATCH_AXPY(args->dtype, LOOP)
+    GP_DISPATCH_SAXPY(args->dtype, LOOP)
 #undef LOOP
     return GP_OK;
 }

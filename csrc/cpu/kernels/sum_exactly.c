@@ -7,8 +7,8 @@ void GP_CPU(finish_exactly)(const gp_reduce_args *args, int64_t output) {
     gp_store_result(&args->sink, output, gp_finish_exact(&args->sink.reduction, &sum, count));
 }
 
-gp_status GP_CPU(sum_exactly)(const gp_launch *launch, const gp_reduce_args *args) {
-    (void)launch;
+gp_status GP_CPU(sum_exactly)(const gp_context *context, const gp_reduce_args *args) {
+    (void)context;
     for (int64_t output = 0; output < args->outer * args->columns; output++)
         if (args->requests[output].wanted)
             gp_sum_output_exactly(args, output, &args->requests[output].sum);

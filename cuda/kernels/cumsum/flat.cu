@@ -97,11 +97,11 @@ struct Shape {
     static constexpr int SIZE = Vector<Word<RESULT>>::SIZE; // items in a pack
     static constexpr int PACKS = SIZE == 8 ? 4 : 8;         // for each thread
     static constexpr int TILE = THREADS * PACKS * SIZE;
-    static_assert(TILE >= 4096, "gp_scan_scratch_bytes has an entry for 4096 items");
+    static_assert(TILE >= 4096, "gp_cumsum_scratch_bytes has an entry for 4096 items");
 };
 
 template <gp_dtype DTYPE>
-__global__ void BOUNDS(THREADS, BLOCKS_PER_SM) scan(const __grid_constant__ gp_scan_args args) {
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM) cumsum(const __grid_constant__ gp_cumsum_args args) {
     using S = Shape<DTYPE>;
     using Total = Sum<S::REAL>;
     using In = Items<Word<DTYPE>, S::SIZE>;
@@ -162,7 +162,7 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM) scan(const __grid_constant__ gp_s
         for (int j = 0; j < S::SIZE; j++) {
             Word<DTYPE> item = packs[i].items[j] | unknown_zero;
             sum = sum + Total::load(&item, DTYPE, 0);
-            gp_running_store(sums.items, S::RESULT, j, sum.value);
+            gp_cumsum_store(sums.items, S::RESULT, j, sum.value);
         }
         if (by_packs)
             reinterpret_cast<Out *>(out)[i * WARP] = sums;
@@ -174,24 +174,24 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM) scan(const __grid_constant__ gp_s
 }
 
 template <gp_dtype DTYPE>
-gp_status run(const gp_launch *launch, const gp_scan_args *args) {
+gp_status run(const gp_context *context, const gp_cumsum_args *args) {
     int64_t tiles = gp_ceil_div(args->rows, Shape<DTYPE>::TILE);
     GP_TRY(GP_CUDA(cudaMemsetAsync, args->scratch, EMPTY, tiles * sizeof(Entry),
-                   static_cast<cudaStream_t>(launch->stream)));
-    return start(launch, "cumsum kernel", scan<DTYPE>, tiles + 1, THREADS, *args);
+                   static_cast<cudaStream_t>(context->stream)));
+    return launch_kernel(context, "cumsum kernel", cumsum<DTYPE>, tiles + 1, THREADS, *args);
 }
 
 } // namespace
 
-bool has_flat_scan(const gp_scan_args *args) {
+bool has_flat_cumsum(const gp_cumsum_args *args) {
     gp_dtype result = args->result_dtype;
     return args->out && args->outer * args->columns == 1 && args->rows > 4096 &&
            (gp_is_float(args->dtype) ? result == args->dtype
                                      : result == GP_I64 || result == GP_U64);
 }
 
-gp_status scan_flat(const gp_launch *launch, const gp_scan_args *args) {
-#define RUN(dtype) return run<dtype>(launch, args)
+gp_status cumsum_flat(const gp_context *context, const gp_cumsum_args *args) {
+#define RUN(dtype) return run<dtype>(context, args)
     GP_DISPATCH_DTYPE(args->dtype, RUN)
 #undef RUN
 }

@@ -6,7 +6,7 @@
 
 namespace {
 
-constexpr int SLICE_LANES = 16;
+constexpr int SLICE_THREADS = 16;
 
 template <typename Real>
 struct Tiles;
@@ -28,39 +28,40 @@ struct Tiles<double> {
 
 // In a fixed order, so that a result repeats.
 template <typename Real>
-__global__ void __launch_bounds__(WARP *SLICE_LANES)
+__global__ void __launch_bounds__(WARP *SLICE_THREADS)
     add_slices(const __grid_constant__ Product<Real> product, const Real *partials, int slices) {
-    __shared__ double shares[SLICE_LANES][WARP];
-    int lane = threadIdx.x / WARP, outputs = int(product.a.count * product.b.count);
+    __shared__ double partial_sums[SLICE_THREADS][WARP];
+    int part = threadIdx.x / WARP, outputs = int(product.a.count * product.b.count);
     int output = blockIdx.x * WARP + threadIdx.x % WARP;
     double sum = 0;
 #pragma unroll 4
-    for (int slice = lane; slice < slices && output < outputs; slice += SLICE_LANES)
+    for (int slice = part; slice < slices && output < outputs; slice += SLICE_THREADS)
         sum += partials[slice * outputs + output];
-    shares[lane][threadIdx.x % WARP] = sum;
+    partial_sums[part][threadIdx.x % WARP] = sum;
     __syncthreads();
-    if (lane > 0)
+    if (part > 0)
         return;
-    for (int other = 1; other < SLICE_LANES; other++)
-        sum += shares[other][threadIdx.x];
+    for (int other = 1; other < SLICE_THREADS; other++)
+        sum += partial_sums[other][threadIdx.x];
     product.store(0, output / int(product.b.count), output % int(product.b.count), Real(sum));
 }
 
 template <typename Real>
 struct Multiplication {
-    const gp_launch *launch;
+    const gp_context *context;
     const gp_matmul_args *args;
     Product<Real> product;
 
-    // Cuts k so as to fill the card once.
+    // Cuts k so as to fill the GPU once.
     template <typename Kernel, typename... Extra>
     gp_status run(Kernel kernel, int64_t tiles, int threads, int blocks_per_sm, Extra... extra) {
         int64_t outputs = product.a.count * product.b.count;
         int64_t slices = gp_min(
-            gp_min(launch->multiprocessors * blocks_per_sm / tiles, product.k / GP_SHORTEST_SLICE),
+            gp_min(context->multiprocessors * blocks_per_sm / tiles, product.k / GP_SHORTEST_SLICE),
             args->scratch_bytes / int64_t(sizeof(Real)) / outputs);
         if (slices <= 1)
-            return start(launch, "matmul kernel", kernel, tiles, threads, product, extra...);
+            return launch_kernel(context, "matmul kernel", kernel, tiles, threads, product,
+                                 extra...);
         Product<Real> sliced = product;
         sliced.slice_length = gp_round_up(gp_ceil_div(product.k, slices), WARP);
         slices = gp_ceil_div(product.k, sliced.slice_length);
@@ -69,9 +70,11 @@ struct Multiplication {
         sliced.out_column = 1;
         sliced.out_slice = outputs;
         sliced.adds_to_out = false;
-        GP_TRY(start(launch, "matmul kernel", kernel, tiles * slices, threads, sliced, extra...));
-        return start(launch, "matmul's adding kernel", add_slices<Real>, gp_ceil_div(outputs, WARP),
-                     WARP * SLICE_LANES, product, sliced.out, int(slices));
+        GP_TRY(launch_kernel(context, "matmul kernel", kernel, tiles * slices, threads, sliced,
+                             extra...));
+        return launch_kernel(context, "matmul's adding kernel", add_slices<Real>,
+                             gp_ceil_div(outputs, WARP), WARP * SLICE_THREADS, product, sliced.out,
+                             int(slices));
     }
 
     template <typename T>
@@ -89,16 +92,16 @@ struct Multiplication {
     }
 
     template <int ROWS, int COLUMNS>
-    gp_status thinly() {
-        int k_lanes =
-            THIN_THREADS / power_of_two_for(gp_ceil_div(product.a.count, ROWS), THIN_THREADS);
+    gp_status launch_skinny() {
+        int k_threads =
+            SKINNY_THREADS / power_of_two_for(gp_ceil_div(product.a.count, ROWS), SKINNY_THREADS);
         if (product.a.runs_along_k()) // enough to read whole sectors, and each a fair share
-            k_lanes = gp_max(gp_max(k_lanes, power_of_two_for(product.k, 8)),
-                             power_of_two_for(product.k / 64, THIN_THREADS));
-        int64_t tiles = gp_ceil_div(product.a.count, THIN_THREADS / k_lanes * ROWS) *
+            k_threads = gp_max(gp_max(k_threads, power_of_two_for(product.k, 8)),
+                               power_of_two_for(product.k / 64, SKINNY_THREADS));
+        int64_t tiles = gp_ceil_div(product.a.count, SKINNY_THREADS / k_threads * ROWS) *
                         gp_ceil_div(product.b.count, COLUMNS);
-        return run(multiply_thin<Real, ROWS, COLUMNS>, tiles, THIN_THREADS,
-                   THIN_BLOCKS_PER_SM<Real>, k_lanes);
+        return run(multiply_skinny<Real, ROWS, COLUMNS>, tiles, SKINNY_THREADS,
+                   SKINNY_BLOCKS_PER_SM<Real>, k_threads);
     }
 
     gp_status choose() {
@@ -113,14 +116,14 @@ struct Multiplication {
             std::swap(product.out_row, product.out_column);
         }
         if (shorter == 1)
-            return thinly<4, 1>();
+            return launch_skinny<4, 1>();
         if (shorter <= 4 || product.a.count <= 16)
-            return thinly<4, 4>();
+            return launch_skinny<4, 4>();
         if (shorter <= Narrow::COLUMNS ||
             (shorter <= 2 * Narrow::COLUMNS && product.a.count > Small::ROWS))
             return by_tiles<Narrow>();
-        bool fills_card = count_tiles<Large>() >= launch->multiprocessors * 3 / 2;
-        return fills_card && shorter > Small::COLUMNS ? by_tiles<Large>() : by_tiles<Small>();
+        bool fills_gpu = count_tiles<Large>() >= context->multiprocessors * 3 / 2;
+        return fills_gpu && shorter > Small::COLUMNS ? by_tiles<Large>() : by_tiles<Small>();
     }
 };
 
@@ -131,7 +134,7 @@ Lines<Real> lines_of(const void *data, int64_t count, int64_t across, int64_t al
 }
 
 template <typename Real>
-gp_status multiply(const gp_launch *launch, const gp_matmul_args *args) {
+gp_status multiply(const gp_context *context, const gp_matmul_args *args) {
     Product<Real> product = {lines_of<Real>(args->a.data, args->m, args->a.row, args->a.column),
                              lines_of<Real>(args->b.data, args->n, args->b.column, args->b.row),
                              args->k,
@@ -141,11 +144,11 @@ gp_status multiply(const gp_launch *launch, const gp_matmul_args *args) {
                              args->out.column,
                              0,
                              args->adds_to_out};
-    return Multiplication<Real>{launch, args, product}.choose();
+    return Multiplication<Real>{context, args, product}.choose();
 }
 
 } // namespace
 
-gp_status gp_cuda_matmul(const gp_launch *launch, const gp_matmul_args *args) {
-    return args->dtype == GP_F32 ? multiply<float>(launch, args) : multiply<double>(launch, args);
+gp_status gp_cuda_matmul(const gp_context *context, const gp_matmul_args *args) {
+    return args->dtype == GP_F32 ? multiply<float>(context, args) : multiply<double>(context, args);
 }

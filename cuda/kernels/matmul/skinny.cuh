@@ -4,9 +4,9 @@
 
 #include "kernels/matmul/product.cuh"
 
-constexpr int THIN_THREADS = 256;
+constexpr int SKINNY_THREADS = 256;
 template <typename Real>
-constexpr int THIN_BLOCKS_PER_SM = sizeof(Real) == 4 ? 3 : 2;
+constexpr int SKINNY_BLOCKS_PER_SM = sizeof(Real) == 4 ? 3 : 2;
 
 // All the loads come first, so that they are in flight together.
 template <int STEPS, typename Real, int ROWS, int COLUMNS>
@@ -32,27 +32,28 @@ __device__ __forceinline__ void add_steps(Real (&sums)[ROWS][COLUMNS], const Rea
         }
 }
 
-// Each thread makes ROWS by COLUMNS outputs, from every `k_lanes`th step of its slice.
+// Each thread makes ROWS by COLUMNS outputs, from every `k_threads`th step of its slice.
 template <typename Real, int ROWS, int COLUMNS>
-__global__ void BOUNDS(THIN_THREADS, THIN_BLOCKS_PER_SM<Real>)
-    multiply_thin(const __grid_constant__ Product<Real> product, int k_lanes) {
-    __shared__ Real shares[ROWS * COLUMNS][THIN_THREADS + 1];
+__global__ void BOUNDS(SKINNY_THREADS, SKINNY_BLOCKS_PER_SM<Real>)
+    multiply_skinny(const __grid_constant__ Product<Real> product, int k_threads) {
+    __shared__ Real partial_sums[ROWS * COLUMNS][SKINNY_THREADS + 1];
     const Lines<Real> &a = product.a, &b = product.b;
-    int row_lanes = THIN_THREADS / k_lanes;
-    int row_lane = a.runs_along_k() ? threadIdx.x / k_lanes : threadIdx.x % row_lanes;
-    int k_lane = a.runs_along_k() ? threadIdx.x % k_lanes : threadIdx.x / row_lanes;
+    int row_threads = SKINNY_THREADS / k_threads;
+    int row_thread = a.runs_along_k() ? threadIdx.x / k_threads : threadIdx.x % row_threads;
+    int k_thread = a.runs_along_k() ? threadIdx.x % k_threads : threadIdx.x / row_threads;
     unsigned across = (b.count + COLUMNS - 1) / COLUMNS;
-    unsigned down = (a.count + row_lanes * ROWS - 1) >> (__ffs(row_lanes * ROWS) - 1);
+    unsigned down = (a.count + row_threads * ROWS - 1) >> (__ffs(row_threads * ROWS) - 1);
     int64_t first_column = blockIdx.x % across * COLUMNS, slice = blockIdx.x / across / down;
-    int64_t first_row = int64_t(blockIdx.x / across % down) * (row_lanes * ROWS);
+    int64_t first_row = int64_t(blockIdx.x / across % down) * (row_threads * ROWS);
 
     // Past an edge, a thread repeats the last line, and its sums are dropped.
-    int64_t first_k = slice * product.slice_length + k_lane;
+    int64_t first_k = slice * product.slice_length + k_thread;
     int64_t end_k = gp_min(product.k, (slice + 1) * product.slice_length);
     const Real *rows[ROWS], *columns[COLUMNS];
 #pragma unroll
     for (int i = 0; i < ROWS; i++)
-        rows[i] = a.data + gp_min(first_row + i * row_lanes + row_lane, a.count - 1) * a.across +
+        rows[i] = a.data +
+                  gp_min(first_row + i * row_threads + row_thread, a.count - 1) * a.across +
                   first_k * a.along;
 #pragma unroll
     for (int j = 0; j < COLUMNS; j++)
@@ -60,24 +61,26 @@ __global__ void BOUNDS(THIN_THREADS, THIN_BLOCKS_PER_SM<Real>)
 
     constexpr int BATCH = 32 / (ROWS + COLUMNS - 1);
     Real sums[ROWS][COLUMNS] = {};
-    int64_t k = first_k, a_step = k_lanes * a.along, b_step = k_lanes * b.along;
+    int64_t k = first_k, a_step = k_threads * a.along, b_step = k_threads * b.along;
 #pragma unroll 1
-    for (; k + (BATCH - 1) * k_lanes < end_k; k += BATCH * k_lanes)
+    for (; k + (BATCH - 1) * k_threads < end_k; k += BATCH * k_threads)
         add_steps<BATCH>(sums, rows, a_step, columns, b_step);
 #pragma unroll 1
-    for (; k < end_k; k += k_lanes)
+    for (; k < end_k; k += k_threads)
         add_steps<1>(sums, rows, a_step, columns, b_step);
 
 #pragma unroll
     for (int i = 0; i < ROWS * COLUMNS; i++)
-        shares[i][k_lane * row_lanes + row_lane] = sums[i / COLUMNS][i % COLUMNS];
+        partial_sums[i][k_thread * row_threads + row_thread] = sums[i / COLUMNS][i % COLUMNS];
     __syncthreads();
-    for (int output = threadIdx.x; output < row_lanes * ROWS * COLUMNS; output += THIN_THREADS) {
+    for (int output = threadIdx.x; output < row_threads * ROWS * COLUMNS;
+         output += SKINNY_THREADS) {
         int row = output / COLUMNS, column = output % COLUMNS;
-        const Real *share = &shares[row / row_lanes * COLUMNS + column][row % row_lanes];
+        const Real *partial_sum =
+            &partial_sums[row / row_threads * COLUMNS + column][row % row_threads];
         Real sum = 0;
-        for (int lane = 0; lane < k_lanes; lane++)
-            sum += share[lane * row_lanes];
+        for (int part = 0; part < k_threads; part++)
+            sum += partial_sum[part * row_threads];
         product.store(slice, first_row + row, first_column + column, sum);
     }
 }

@@ -40,7 +40,7 @@ struct alignas(16) Stage {
 
 // One step of k at a time, by fused multiply-adds.
 template <typename T, typename Real = typename T::Real>
-struct PlainShare {
+struct PlainThreadTile {
     using Layout = T;
     static constexpr int STEPS = T::DEPTH;
     // A warp is a patch of threads too, so that it reads few distinct items.
@@ -73,7 +73,7 @@ struct PlainShare {
 // operands. A warp makes 32 by 64 outputs, as 16 products of 16 by 4 with 4 by 8. In each, the
 // lanes of a quad give one step of k each, for the quad's two rows and one column.
 template <typename T>
-struct TensorShare {
+struct TensorThreadTile {
     using Layout = Tile<double, T::ROWS, 64, 4, 16, T::DEPTH, T::STAGES, T::BLOCKS_PER_SM>;
     static_assert(Layout::THREADS == T::THREADS);
     static constexpr int STEPS = T::DEPTH / 4;
@@ -104,12 +104,12 @@ struct TensorShare {
 };
 
 template <typename T>
-using Share = std::conditional_t<std::is_same_v<typename T::Real, double> && T::COLUMNS == 64,
-                                 TensorShare<T>, PlainShare<T>>;
+using ThreadTile = std::conditional_t<std::is_same_v<typename T::Real, double> && T::COLUMNS == 64,
+                                      TensorThreadTile<T>, PlainThreadTile<T>>;
 
 #else
 
 template <typename T>
-using Share = PlainShare<T>;
+using ThreadTile = PlainThreadTile<T>;
 
 #endif

@@ -8,7 +8,7 @@
 
 // Stores zero unless `inside`. Before Ampere the copy is an ordinary one.
 template <typename Real>
-__device__ __forceinline__ void copy_later(Real *to, const Real *from, bool inside) {
+__device__ __forceinline__ void copy_async(Real *to, const Real *from, bool inside) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(
                      unsigned(__cvta_generic_to_shared(to))),
@@ -57,7 +57,7 @@ struct Loader {
         for (int i = 0; i < WIDTH * DEPTH / THREADS; i++) {
             int own_line = line + i * LINE_STEP, own_k = k + i * K_STEP;
             bool inside = WHOLE || (own_line < line_count && own_k < k_left);
-            copy_later(&stage.items[own_k * stage.PITCH + own_line], inside ? from : lines.data,
+            copy_async(&stage.items[own_k * stage.PITCH + own_line], inside ? from : lines.data,
                        inside);
             from += LINE_STEP * lines.across + K_STEP * lines.along;
         }
@@ -136,7 +136,7 @@ __global__ void BOUNDS(T::THREADS, T::BLOCKS_PER_SM)
         end_stage();
     };
 
-    Share<T> own;
+    ThreadTile<T> own;
 #pragma unroll 1
     for (int stage = 0; stage < T::STAGES - 1; stage++)
         fill(stage, k_left - stage * T::DEPTH);
@@ -144,7 +144,7 @@ __global__ void BOUNDS(T::THREADS, T::BLOCKS_PER_SM)
     own.read(a_stages[0], b_stages[0], 0);
 
     // Each step reads the next one's items, so no multiply waits for shared memory.
-    constexpr int STEPS = Share<T>::STEPS;
+    constexpr int STEPS = ThreadTile<T>::STEPS;
     static_assert(STEPS % 2 == 0);
     for (int stage = 0, spare = T::STAGES - 1; k_left > 0; k_left -= T::DEPTH) {
         fill(spare, k_left - (T::STAGES - 1) * T::DEPTH);
@@ -160,6 +160,6 @@ __global__ void BOUNDS(T::THREADS, T::BLOCKS_PER_SM)
         }
     }
     constexpr int SIZE = Vector<Real>::SIZE;
-    store_tile<typename Share<T>::Layout>(product, slice, first_row + own.y * SIZE,
-                                          first_column + own.x * SIZE, own.sums);
+    store_tile<typename ThreadTile<T>::Layout>(product, slice, first_row + own.y * SIZE,
+                                               first_column + own.x * SIZE, own.sums);
 }

@@ -1,5 +1,5 @@
-// A gapless array to one output in one launch: threads, then blocks, then the last block to finish.
-// Partial results travel as just the union in gp_partial.
+// A contiguous array to one output in one launch: threads, then blocks, then the last block to
+// finish. Partial results travel as just the union in gp_partial.
 #include "kernels/reduce/flat_accumulators.cuh"
 
 namespace {
@@ -113,50 +113,51 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
 }
 
 template <typename Accumulator>
-gp_status run(const gp_launch *launch, const gp_reduce_args *args) {
+gp_status run(const gp_context *context, const gp_reduce_args *args) {
     int64_t shares = gp_ceil_div(args->rows * sizeof(typename Accumulator::Item), SMALLEST_SHARE);
     int64_t blocks =
-        gp_min(shares, gp_min(launch->multiprocessors * BLOCKS_PER_SM, Workspace::MAX_BLOCKS));
-    return start(launch, "reduce kernel", reduce<Accumulator>, blocks, THREADS,
-                 Run{args->sink, args->x.data, args->rows, args->first_row}, workspace_of(launch));
+        gp_min(shares, gp_min(context->multiprocessors * BLOCKS_PER_SM, Workspace::MAX_BLOCKS));
+    return launch_kernel(context, "reduce kernel", reduce<Accumulator>, blocks, THREADS,
+                         Run{args->sink, args->x.data, args->rows, args->first_row},
+                         workspace_of(context));
 }
 
 template <template <typename> class Accumulator>
-gp_status run_on_floats(const gp_launch *launch, const gp_reduce_args *args) {
+gp_status run_on_floats(const gp_context *context, const gp_reduce_args *args) {
     if (args->sink.reduction.dtype == GP_F16)
-        return run<Accumulator<uint16_t>>(launch, args);
-    return args->sink.reduction.dtype == GP_F32 ? run<Accumulator<float>>(launch, args)
-                                                : run<Accumulator<double>>(launch, args);
+        return run<Accumulator<uint16_t>>(context, args);
+    return args->sink.reduction.dtype == GP_F32 ? run<Accumulator<float>>(context, args)
+                                                : run<Accumulator<double>>(context, args);
 }
 
 template <template <typename> class Accumulator>
-gp_status run_on_integers(const gp_launch *launch, const gp_reduce_args *args) {
+gp_status run_on_integers(const gp_context *context, const gp_reduce_args *args) {
     return with_word(gp_dtype_size(args->sink.reduction.dtype), [&](auto word) {
         using Unsigned = decltype(word);
         return gp_is_signed(args->sink.reduction.dtype)
-                   ? run<Accumulator<std::make_signed_t<Unsigned>>>(launch, args)
-                   : run<Accumulator<Unsigned>>(launch, args);
+                   ? run<Accumulator<std::make_signed_t<Unsigned>>>(context, args)
+                   : run<Accumulator<Unsigned>>(context, args);
     });
 }
 
 } // namespace
 
-gp_status reduce_flat(const gp_launch *launch, const gp_reduce_args *args) {
+gp_status reduce_flat(const gp_context *context, const gp_reduce_args *args) {
     switch (args->sink.reduction.accumulator) {
     case GP_FLOAT_SUM:
-        return run_on_floats<FloatSum>(launch, args);
+        return run_on_floats<FloatSum>(context, args);
     case GP_FLOAT_PRODUCT:
-        return run_on_floats<FloatProduct>(launch, args);
+        return run_on_floats<FloatProduct>(context, args);
     case GP_INTEGER_SUM:
-        return run_on_integers<IntegerSum>(launch, args);
+        return run_on_integers<IntegerSum>(context, args);
     case GP_INTEGER_PRODUCT:
-        return run_on_integers<IntegerProduct>(launch, args);
+        return run_on_integers<IntegerProduct>(context, args);
     case GP_NONZERO_COUNT:
         return with_word(gp_dtype_size(args->sink.reduction.dtype), [&](auto word) {
-            return run<NonzeroCount<decltype(word)>>(launch, args);
+            return run<NonzeroCount<decltype(word)>>(context, args);
         });
     default:
-#define SEARCH(name, Key) return run<Extreme<Key, gp_key_##name>>(launch, args)
+#define SEARCH(name, Key) return run<Extreme<Key, gp_key_##name>>(context, args)
         GP_DISPATCH_KEY(args->sink.reduction.dtype, SEARCH)
 #undef SEARCH
     }

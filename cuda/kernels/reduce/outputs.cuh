@@ -6,24 +6,24 @@
 #include <type_traits>
 
 // An exact sum that several blocks add to.
-struct Tally {
+struct ExactSum {
     unsigned long long words[GP_LIMBS + 1]; // the limbs, then the count
     unsigned arrivals;
 };
 
 struct Workspace {
-    static constexpr int MAX_BLOCKS = 1024, MAX_TALLIES = 128;
+    static constexpr int MAX_BLOCKS = 1024, MAX_EXACT_SUMS = 128;
     unsigned arrivals;
     // The greatest serial among the launches that have marked a result. Clearing a flag instead
     // would lose the mark of another thread whose kernels lie between ours on the stream.
     unsigned long long undecided;
-    Tally tallies[MAX_TALLIES];
+    ExactSum exact_sums[MAX_EXACT_SUMS];
     gp_enclosure partials[MAX_BLOCKS]; // or another member of gp_partial's union
 };
 static_assert(sizeof(Workspace) <= GP_WORKSPACE_BYTES);
 
-inline Workspace *workspace_of(const gp_launch *launch) {
-    return static_cast<Workspace *>(launch->workspace);
+inline Workspace *workspace_of(const gp_context *context) {
+    return static_cast<Workspace *>(context->workspace);
 }
 
 // Marks a result for the exact pass. It is a signalling NaN, which no sum gives.
@@ -40,22 +40,22 @@ __device__ __forceinline__ void emit(const gp_sink &sink, gp_accumulator kind, i
     }
 }
 
-// `partials` is shared memory, of shape (lanes, width). Leaves the merged ones in its first row,
-// each written by the thread of that number.
-__device__ __forceinline__ void merge_lanes(gp_accumulator kind, gp_partial *partials, int lanes,
-                                            int width) {
+// `partials` is shared memory, of shape (row_threads, width). Leaves the merged ones in its first
+// row, each written by the thread of that number.
+__device__ __forceinline__ void merge_row_threads(gp_accumulator kind, gp_partial *partials,
+                                                  int row_threads, int width) {
     do {
         __syncthreads();
-        int kept = (lanes + 3) / 4; // four at a time halves the barriers
+        int kept = (row_threads + 3) / 4; // four at a time halves the barriers
         if (int(threadIdx.x) < kept * width) {
             gp_partial partial = partials[threadIdx.x];
-            for (int other = threadIdx.x + kept * width; other < lanes * width;
+            for (int other = threadIdx.x + kept * width; other < row_threads * width;
                  other += kept * width)
                 gp_partial_merge(kind, &partial, &partials[other]);
             partials[threadIdx.x] = partial;
         }
-        lanes = kept;
-    } while (lanes > 1);
+        row_threads = kept;
+    } while (row_threads > 1);
 }
 
 // A uint16_t holds a float16.
@@ -67,4 +67,4 @@ __device__ __forceinline__ double widen(Item item) {
         return item;
 }
 
-gp_status reduce_flat(const gp_launch *launch, const gp_reduce_args *args);
+gp_status reduce_flat(const gp_context *context, const gp_reduce_args *args);

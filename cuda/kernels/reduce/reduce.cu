@@ -4,45 +4,47 @@
 namespace {
 
 constexpr int THREADS = 256;
-constexpr int SLICES_PER_LANE = 4;
+constexpr int SLICES_PER_THREAD = 4;
 
 __global__ void __launch_bounds__(THREADS)
     merge_slices(const __grid_constant__ gp_sink sink, const gp_partial *partials, int slices,
-                 int outputs, int lanes, Workspace *workspace) {
+                 int outputs, int row_threads, Workspace *workspace) {
     __shared__ gp_partial merged[THREADS];
     gp_accumulator kind = sink.reduction.accumulator;
-    int width = THREADS / lanes, output = blockIdx.x * width + threadIdx.x % width;
+    int width = THREADS / row_threads, output = blockIdx.x * width + threadIdx.x % width;
     gp_partial partial = gp_partial_of_nothing(kind);
-    for (int slice = threadIdx.x / width; slice < slices && output < outputs; slice += lanes) {
+    for (int slice = threadIdx.x / width; slice < slices && output < outputs;
+         slice += row_threads) {
         gp_partial other = partials[slice * outputs + output];
         gp_partial_merge(kind, &partial, &other);
     }
     merged[threadIdx.x] = partial;
-    merge_lanes(kind, merged, lanes, width);
+    merge_row_threads(kind, merged, row_threads, width);
     if (int(threadIdx.x) < width && output < outputs)
         emit(sink, kind, output, merged[threadIdx.x], workspace);
 }
 
-gp_status reduce_by_tiles(const gp_launch *launch, const gp_reduce_args *args) {
-    Tiling tiling = plan_tiles(launch, args);
+gp_status reduce_by_tiles(const gp_context *context, const gp_reduce_args *args) {
+    Tiling tiling = plan_tiles(context, args);
     bool is_float = gp_is_float(args->sink.reduction.dtype);
-    GP_TRY((is_float ? reduce_float_tiles : reduce_integer_tiles)(launch, args, tiling));
+    GP_TRY((is_float ? reduce_float_tiles : reduce_integer_tiles)(context, args, tiling));
     if (tiling.slices == 1)
         return GP_OK;
-    int outputs = int(args->outer * args->columns), lanes = 1;
-    while (lanes < THREADS && lanes * SLICES_PER_LANE < tiling.slices)
-        lanes *= 2;
-    return start(launch, "merging kernel", merge_slices, gp_ceil_div(outputs, THREADS / lanes),
-                 THREADS, args->sink, static_cast<const gp_partial *>(args->scratch),
-                 int(tiling.slices), outputs, lanes, workspace_of(launch));
+    int outputs = int(args->outer * args->columns), row_threads = 1;
+    while (row_threads < THREADS && row_threads * SLICES_PER_THREAD < tiling.slices)
+        row_threads *= 2;
+    return launch_kernel(context, "merging kernel", merge_slices,
+                         gp_ceil_div(outputs, THREADS / row_threads), THREADS, args->sink,
+                         static_cast<const gp_partial *>(args->scratch), int(tiling.slices),
+                         outputs, row_threads, workspace_of(context));
 }
 
 } // namespace
 
-gp_status gp_cuda_reduce(const gp_launch *launch, const gp_reduce_args *args) {
+gp_status gp_cuda_reduce(const gp_context *context, const gp_reduce_args *args) {
     bool flat = args->outer == 1 && gp_reduces_flat_rows(args);
-    GP_TRY((flat ? reduce_flat : reduce_by_tiles)(launch, args));
+    GP_TRY((flat ? reduce_flat : reduce_by_tiles)(context, args));
     // Nobody waits to learn whether the exact pass is needed, so it checks, and mostly returns.
     bool may_be_undecided = args->sink.results && args->sink.reduction.accumulator == GP_FLOAT_SUM;
-    return may_be_undecided ? gp_cuda_sum_exactly(launch, args) : GP_OK;
+    return may_be_undecided ? gp_cuda_sum_exactly(context, args) : GP_OK;
 }

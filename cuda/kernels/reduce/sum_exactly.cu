@@ -94,10 +94,10 @@ __global__ void __launch_bounds__(SHORT_THREADS)
         }
 }
 
-// Adds every `slices`th batch of an output's rows to the tally, which is in shared memory.
+// Adds every `slices`th batch of an output's rows to the block_sum, which is in shared memory.
 template <typename Item>
 __device__ void add_slice(const gp_reduce_args &args, int64_t output, int slice, int slices,
-                          Digits &digits, Tally &tally) {
+                          Digits &digits, ExactSum &block_sum) {
     const Item *x = static_cast<const Item *>(args.x.data) + gp_offset_of(&args, &args.x, output);
     int64_t first_flag = gp_offset_of(&args, &args.mask, output);
     bool selects = args.mask.data || args.has_predicate;
@@ -123,17 +123,17 @@ __device__ void add_slice(const gp_reduce_args &args, int64_t output, int slice,
             }
         }
         if (++batches % BATCHES_PER_FLUSH == 0)
-            flush(digits, tally.words);
+            flush(digits, block_sum.words);
     }
     for (int distance = WARP / 2; distance > 0; distance /= 2)
         count += __shfl_down_sync(ALL_LANES, count, distance);
     if (threadIdx.x % WARP == 0)
-        atomicAdd(&tally.words[GP_LIMBS], count);
-    flush(digits, tally.words);
+        atomicAdd(&block_sum.words[GP_LIMBS], count);
+    flush(digits, block_sum.words);
 }
 
 // True for the last slice to get here, whose `own` is then the total.
-__device__ bool pool(Tally &own, Tally &common, int slices) {
+__device__ bool pool(ExactSum &own, ExactSum &common, int slices) {
     bool has_word = threadIdx.x <= GP_LIMBS;
     if (has_word && own.words[threadIdx.x] != 0)
         atomicAdd(&common.words[threadIdx.x], own.words[threadIdx.x]);
@@ -151,7 +151,7 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     if (!has_work(args, workspace))
         return;
     __shared__ Digits digits;
-    __shared__ Tally tally;
+    __shared__ ExactSum block_sum;
     for (int i = threadIdx.x; i < DIGITS * WARP; i += THREADS)
         digits[i / WARP][i % WARP] = 0;
     int64_t outputs = args.outer * args.columns;
@@ -160,30 +160,31 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
         if (!__syncthreads_or(threadIdx.x == 0 && is_wanted(args, output)))
             continue;
         if (threadIdx.x <= GP_LIMBS)
-            tally.words[threadIdx.x] = 0;
+            block_sum.words[threadIdx.x] = 0;
         __syncthreads();
-        add_slice<Item>(args, output, int(task / outputs), slices, digits, tally);
-        if ((slices == 1 || pool(tally, workspace->tallies[output], slices)) && threadIdx.x == 0)
-            conclude(&args, output, reinterpret_cast<gp_exact *>(tally.words),
-                     int64_t(tally.words[GP_LIMBS]));
+        add_slice<Item>(args, output, int(task / outputs), slices, digits, block_sum);
+        if ((slices == 1 || pool(block_sum, workspace->exact_sums[output], slices)) &&
+            threadIdx.x == 0)
+            conclude(&args, output, reinterpret_cast<gp_exact *>(block_sum.words),
+                     int64_t(block_sum.words[GP_LIMBS]));
     }
 }
 
 } // namespace
 
-gp_status gp_cuda_sum_exactly(const gp_launch *launch, const gp_reduce_args *args) {
+gp_status gp_cuda_sum_exactly(const gp_context *context, const gp_reduce_args *args) {
     int64_t outputs = args->outer * args->columns;
-    int64_t blocks = launch->multiprocessors * BLOCKS_PER_SM;
+    int64_t blocks = context->multiprocessors * BLOCKS_PER_SM;
     if (args->rows <= SHORT_ROWS)
-        return start(launch, "exact sum kernel", sum_by_threads,
-                     gp_min(gp_ceil_div(outputs, SHORT_THREADS), blocks), SHORT_THREADS, *args,
-                     workspace_of(launch));
+        return launch_kernel(context, "exact sum kernel", sum_by_threads,
+                             gp_min(gp_ceil_div(outputs, SHORT_THREADS), blocks), SHORT_THREADS,
+                             *args, workspace_of(context));
     gp_dtype dtype = args->sink.reduction.dtype;
     auto kernel = dtype == GP_F64   ? sum_by_blocks<double>
                   : dtype == GP_F32 ? sum_by_blocks<float>
                                     : sum_by_blocks<uint16_t>;
-    int64_t slices = outputs > Workspace::MAX_TALLIES ? 1 : gp_max(1, blocks / outputs);
+    int64_t slices = outputs > Workspace::MAX_EXACT_SUMS ? 1 : gp_max(1, blocks / outputs);
     slices = gp_min(slices, gp_ceil_div(args->rows, THREADS * BATCH));
-    return start(launch, "exact sum kernel", kernel, gp_min(outputs * slices, blocks), THREADS,
-                 *args, int(slices), workspace_of(launch));
+    return launch_kernel(context, "exact sum kernel", kernel, gp_min(outputs * slices, blocks),
+                         THREADS, *args, int(slices), workspace_of(context));
 }

@@ -62,7 +62,7 @@ struct Integers : Format<Word> {
 
 // A thread's rows of one output, in a tile.
 template <typename Word, Selects SELECTS>
-struct Share {
+struct ThreadRows {
     const Word *tile;
     const uint8_t *mask;
     const gp_predicate &predicate;
@@ -101,7 +101,7 @@ struct Share {
 
 // What a part may look at.
 template <typename Format>
-struct Context {
+struct PartState {
     Format format;
     const gp_reduction &reduction;
     int64_t count; // before the share in `begin`, and with it from `end` on
@@ -115,13 +115,13 @@ struct FloatSumPart {
     double down, up;
     bool is_empty;
 
-    template <typename Share>
-    __device__ void begin(const Context<Format> &at, const Share &) {
+    template <typename ThreadRows>
+    __device__ void begin(const PartState<Format> &at, const ThreadRows &) {
         down = up = 0;
         is_empty = at.count == 0;
     }
 
-    __device__ void take(const Context<Format> &at, Word word, int) {
+    __device__ void take(const PartState<Format> &at, Word word, int) {
         double value = at.format.number(word);
         if constexpr (sizeof(Word) == 8) {
             gp_enclosure_accumulate(&sum, value);
@@ -131,16 +131,16 @@ struct FloatSumPart {
         }
     }
 
-    template <typename Share>
-    __device__ void end(const Context<Format> &at, const Share &share) {
+    template <typename ThreadRows>
+    __device__ void end(const PartState<Format> &at, const ThreadRows &own_rows) {
         if constexpr (sizeof(Word) == 8) {
             if (!gp_is_finite(sum.hi) && sum.special == sum.special)
-                share.template each<1>([&](Word word, int) {
+                own_rows.template each<1>([&](Word word, int) {
                     double value = at.format.number(word);
                     sum.special += gp_is_finite(value) ? 0 : value;
                 });
         } else if (down < up) {
-            share.template each<1>(
+            own_rows.template each<1>(
                 [&](Word word, int) { gp_enclosure_add(&sum, at.format.number(word)); });
         } else if (is_empty) {
             sum = {up, 0, 0, gp_is_finite(up) ? 0 : up};
@@ -149,7 +149,7 @@ struct FloatSumPart {
         }
     }
 
-    __device__ void store(const Context<Format> &, gp_partial &partial) const {
+    __device__ void store(const PartState<Format> &, gp_partial &partial) const {
         partial.enclosure = sum;
     }
 };
@@ -167,11 +167,11 @@ struct IntegerSumPart : Plain {
     using Word = typename Format::Word;
     std::conditional_t<sizeof(Word) == 8, __int128, uint64_t> biased = 0;
 
-    __device__ void take(const Context<Format> &at, Word word, int) {
+    __device__ void take(const PartState<Format> &at, Word word, int) {
         biased += at.format.biased(word);
     }
 
-    __device__ void store(const Context<Format> &at, gp_partial &partial) const {
+    __device__ void store(const PartState<Format> &at, gp_partial &partial) const {
         partial.total = __int128(biased) - __int128(at.format.bias) * at.count;
     }
 };
@@ -181,11 +181,11 @@ struct NonzeroPart : Plain {
     using Word = typename Format::Word;
     int64_t total = 0;
 
-    __device__ void take(const Context<Format> &at, Word word, int) {
+    __device__ void take(const PartState<Format> &at, Word word, int) {
         total += (word & Word(gp_value_bits(at.reduction.dtype))) != 0;
     }
 
-    __device__ void store(const Context<Format> &, gp_partial &partial) const {
+    __device__ void store(const PartState<Format> &, gp_partial &partial) const {
         partial.total = total;
     }
 };
@@ -194,15 +194,15 @@ template <typename Format>
 struct FloatProductPart : Plain {
     gp_product product = gp_product_of_nothing();
 
-    __device__ void take(const Context<Format> &at, typename Format::Word word, int) {
+    __device__ void take(const PartState<Format> &at, typename Format::Word word, int) {
         product = gp_product_times(product, at.format.number(word));
     }
 
-    template <typename Share>
-    __device__ void end(const Context<Format> &, const Share &) {
+    template <typename ThreadRows>
+    __device__ void end(const PartState<Format> &, const ThreadRows &) {
         product = gp_product_rescale(product);
     }
-    __device__ void store(const Context<Format> &, gp_partial &partial) const {
+    __device__ void store(const PartState<Format> &, gp_partial &partial) const {
         partial.product = product;
     }
 };
@@ -211,11 +211,11 @@ template <typename Format>
 struct IntegerProductPart : Plain {
     uint64_t product = 1;
 
-    __device__ void take(const Context<Format> &at, typename Format::Word word, int) {
+    __device__ void take(const PartState<Format> &at, typename Format::Word word, int) {
         product *= at.format.extended(word);
     }
 
-    __device__ void store(const Context<Format> &, gp_partial &partial) const {
+    __device__ void store(const PartState<Format> &, gp_partial &partial) const {
         partial.wrapped_product = product;
     }
 };
@@ -228,30 +228,30 @@ struct ExtremePart {
     int best_row; // in this share, or -1
     int64_t index = 0;
 
-    template <typename Share>
-    __device__ void begin(const Context<Format> &at, const Share &share) {
+    template <typename ThreadRows>
+    __device__ void begin(const PartState<Format> &at, const ThreadRows &own_rows) {
         flip = Word(gp_reduction_flip(&at.reduction));
         best_row = -1;
         if (at.count == 0)
-            share.first([&](Word word, int row) {
+            own_rows.first([&](Word word, int row) {
                 best = at.format.key(word, flip);
                 best_row = row;
             });
     }
 
-    __device__ void take(const Context<Format> &at, Word word, int row) {
+    __device__ void take(const PartState<Format> &at, Word word, int row) {
         typename Format::Register key = at.format.key(word, flip);
         best_row = key > best ? row : best_row;
         best = key > best ? key : best;
     }
 
-    template <typename Share>
-    __device__ void end(const Context<Format> &, const Share &share) {
+    template <typename ThreadRows>
+    __device__ void end(const PartState<Format> &, const ThreadRows &own_rows) {
         if (best_row >= 0)
-            index = share.first_row + best_row * share.row_step;
+            index = own_rows.first_row + best_row * own_rows.row_step;
     }
 
-    __device__ void store(const Context<Format> &at, gp_partial &partial) const {
+    __device__ void store(const PartState<Format> &at, gp_partial &partial) const {
         if (at.count)
             partial.extreme = {best, index};
     }
@@ -263,28 +263,28 @@ struct MomentsPart {
     gp_moments moments = {};
     double sum, squares;
 
-    template <typename Share>
-    __device__ void begin(const Context<Format> &at, const Share &share) {
+    template <typename ThreadRows>
+    __device__ void begin(const PartState<Format> &at, const ThreadRows &own_rows) {
         sum = squares = 0;
         if (at.count == 0)
-            share.first([&](Word word, int) { moments.pivot = at.format.number(word); });
+            own_rows.first([&](Word word, int) { moments.pivot = at.format.number(word); });
         else
             moments = gp_moments_centred(moments, double(at.count));
     }
 
-    __device__ void take(const Context<Format> &at, Word word, int) {
+    __device__ void take(const PartState<Format> &at, Word word, int) {
         double offset = at.format.number(word) - moments.pivot;
         sum += offset;
         squares = fma(offset, offset, squares);
     }
 
-    template <typename Share>
-    __device__ void end(const Context<Format> &, const Share &) {
+    template <typename ThreadRows>
+    __device__ void end(const PartState<Format> &, const ThreadRows &) {
         moments.sum += sum;
         moments.squares += squares;
     }
 
-    __device__ void store(const Context<Format> &, gp_partial &partial) const {
+    __device__ void store(const PartState<Format> &, gp_partial &partial) const {
         partial.moments = moments;
     }
 };
@@ -295,14 +295,14 @@ struct RanksPart : Plain {
     using Signed = typename Format::Signed;
     typename Format::Register low = Signed(Word(~Word()) >> 1), high = ~low;
 
-    __device__ void take(const Context<Format> &at, Word word, int) {
+    __device__ void take(const PartState<Format> &at, Word word, int) {
         typename Format::Register rank =
             GP_RANK_AS(Signed, word, gp_rank_masks_of(at.format.dtype));
         low = min(low, rank);
         high = max(high, rank);
     }
 
-    __device__ void store(const Context<Format> &at, gp_partial &partial) const {
+    __device__ void store(const PartState<Format> &at, gp_partial &partial) const {
         gp_dtype dtype = at.format.dtype;
         if (at.count == 0)
             return;
@@ -315,21 +315,21 @@ template <gp_accumulator ITS_KIND, typename Format, template <typename> class...
 struct Accumulator : Parts<Format>... {
     using Word = typename Format::Word;
     static constexpr gp_accumulator KIND = ITS_KIND;
-    Context<Format> at;
+    PartState<Format> at;
 
     __device__ explicit Accumulator(const gp_reduction &reduction)
         : at{Format(reduction.dtype), reduction, 0} {}
 
     template <Selects SELECTS>
-    __device__ __forceinline__ void add(const Share<Word, SELECTS> &share) {
-        (Parts<Format>::begin(at, share), ...);
+    __device__ __forceinline__ void add(const ThreadRows<Word, SELECTS> &own_rows) {
+        (Parts<Format>::begin(at, own_rows), ...);
         int taken = 0;
-        share.template each<4>([&](Word word, int row) {
+        own_rows.template each<4>([&](Word word, int row) {
             taken++;
             (Parts<Format>::take(at, word, row), ...);
         });
-        at.count += SELECTS == EVERYTHING ? share.rows : taken;
-        (Parts<Format>::end(at, share), ...);
+        at.count += SELECTS == EVERYTHING ? own_rows.rows : taken;
+        (Parts<Format>::end(at, own_rows), ...);
     }
 
     __device__ __forceinline__ gp_partial partial() const {

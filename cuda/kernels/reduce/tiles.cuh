@@ -72,9 +72,9 @@ __device__ __forceinline__ void reduce_short(TileMemory<Word> &memory, const gp_
         const Box tile = tiling.tile;
 #pragma unroll 1
         for (int output = threadIdx.x; output < group.outputs; output += TILE_THREADS) {
-            int start = output + tiling.columns.into(output) * (tiling.pitch - tile.columns);
+            int start = output + tiling.columns.divide(output) * (tiling.pitch - tile.columns);
             Accumulator accumulator(args.sink.reduction);
-            accumulator.add(Share<Word, decltype(selects)::value>{
+            accumulator.add(ThreadRows<Word, decltype(selects)::value>{
                 memory.tile.items, memory.tile.mask, args.predicate, start, tile.columns, tile.rows,
                 args.first_row, 1});
             emit(sink, Accumulator::KIND, group.first_output + output, accumulator.partial(),
@@ -89,31 +89,34 @@ template <typename Accumulator, typename Word>
 __device__ __forceinline__ void reduce_long(TileMemory<Word> &memory, const gp_reduce_args &args,
                                             const Tiling &tiling, Group group,
                                             Workspace *workspace) {
-    // Threads go by (outer, lane, column), so that a warp reads neighbouring items.
+    // Threads go by (outer, row_thread, column), so that a warp reads neighbouring items.
     const Box tile = tiling.tile;
-    int lanes = tiling.lanes.value, line = tiling.columns.into(threadIdx.x);
-    int column = threadIdx.x - line * tile.columns, outer = tiling.lanes.into(line),
-        lane = line - outer * lanes;
+    int row_threads = tiling.row_threads.value, line = tiling.columns.divide(threadIdx.x);
+    int column = threadIdx.x - line * tile.columns, outer = tiling.row_threads.divide(line),
+        row_thread = line - outer * row_threads;
     bool active = outer < group.box.outer && column < group.box.columns;
-    int start = outer * tiling.pitch + lane * tile.columns + column;
+    int start = outer * tiling.pitch + row_thread * tile.columns + column;
     Accumulator accumulator(args.sink.reduction);
     int64_t row = group.slice * tiling.slice_rows;
     for (int64_t end = gp_min(args.rows, row + tiling.slice_rows); row < end; row += tile.rows) {
         group.box.rows = int(gp_min(tile.rows, end - row));
-        int rows = active ? tiling.lanes.into(group.box.rows + lanes - 1 - lane) : 0;
+        int rows =
+            active ? tiling.row_threads.divide(group.box.rows + row_threads - 1 - row_thread) : 0;
         fetch_tile(memory, args, tiling, group, row);
         with_selects(tiling, [&](auto selects) {
-            accumulator.add(Share<Word, decltype(selects)::value>{
-                memory.tile.items, memory.tile.mask, args.predicate, start, lanes * tile.columns,
-                rows, args.first_row + row + lane, lanes});
+            accumulator.add(ThreadRows<Word, decltype(selects)::value>{
+                memory.tile.items, memory.tile.mask, args.predicate, start,
+                row_threads * tile.columns, rows, args.first_row + row + row_thread, row_threads});
         });
         __syncthreads();
     }
 
-    int width = group.outputs | (lanes > 1); // odd, or a warp's lanes would share a bank
+    int width =
+        group.outputs | (row_threads > 1); // odd, or a warp's row_threads would share a bank
     if (active)
-        memory.partials[lane * width + outer * group.box.columns + column] = accumulator.partial();
-    merge_lanes(Accumulator::KIND, memory.partials, lanes, width);
+        memory.partials[row_thread * width + outer * group.box.columns + column] =
+            accumulator.partial();
+    merge_row_threads(Accumulator::KIND, memory.partials, row_threads, width);
     if (int(threadIdx.x) >= group.outputs)
         return;
     int64_t output = group.first_output + threadIdx.x;
@@ -147,8 +150,8 @@ __global__ void BOUNDS(TILE_THREADS, tile_blocks_per_sm(Accumulator::KIND))
 }
 
 template <gp_accumulator KIND, typename Format, template <typename> class... Parts>
-gp_status run_tiles(const gp_launch *launch, const gp_reduce_args *args, const Tiling &tiling) {
-    return start(launch, "tiled reduction kernel",
-                 reduce_tiles<Accumulator<KIND, Format, Parts...>>, tiling.groups * tiling.slices,
-                 TILE_THREADS, *args, tiling, workspace_of(launch));
+gp_status run_tiles(const gp_context *context, const gp_reduce_args *args, const Tiling &tiling) {
+    return launch_kernel(
+        context, "tiled reduction kernel", reduce_tiles<Accumulator<KIND, Format, Parts...>>,
+        tiling.groups * tiling.slices, TILE_THREADS, *args, tiling, workspace_of(context));
 }

@@ -6,7 +6,7 @@ constexpr int WAVES = 2;       // of blocks, so that the last one's stragglers c
 constexpr int WIDE_TILE = 128; // columns; wider tiles would leave more partial results to merge
 constexpr int ALIGNING = 16;   // a multiple of this many items keeps the next tile aligned
 
-constexpr int FEWEST_ROWS = 8; // for a lane, to repay merging it
+constexpr int FEWEST_ROWS = 8; // for a row_thread, to repay merging it
 
 int round_down(int64_t length, int step) {
     return int(length >= 4 * step ? length - length % step : length);
@@ -30,7 +30,7 @@ void tile_slabs(Tiling &tiling, const gp_reduce_args &args, int itemsize) {
         outer = int(gp_min(outer, TILE_THREADS / columns));
     outer = int(gp_min(args.outer, padded ? outer : round_down(outer, ALIGNING)));
     tiling.tile = {outer, rows, columns};
-    tiling.lanes =
+    tiling.row_threads =
         Divisor::of(int(gp_max(1, gp_min(TILE_THREADS / (outer * columns), rows / FEWEST_ROWS))));
 }
 
@@ -46,7 +46,7 @@ void tile_within_slab(Tiling &tiling, const gp_reduce_args &args, int itemsize) 
     }
     tiling.tile = {1, rows, columns};
     tiling.pitch = rows * columns;
-    tiling.lanes = Divisor::of(int(gp_max(1, TILE_THREADS / columns)));
+    tiling.row_threads = Divisor::of(int(gp_max(1, TILE_THREADS / columns)));
 }
 
 Source source_of(const gp_strided &operand, int itemsize, const gp_reduce_args &args,
@@ -90,7 +90,7 @@ Source source_of(const gp_strided &operand, int itemsize, const gp_reduce_args &
 
 } // namespace
 
-Tiling plan_tiles(const gp_launch *launch, const gp_reduce_args *args) {
+Tiling plan_tiles(const gp_context *context, const gp_reduce_args *args) {
     int itemsize = gp_dtype_size(args->sink.reduction.dtype);
     Tiling tiling = {};
     if (args->rows * args->columns <= tile_items(itemsize))
@@ -98,16 +98,17 @@ Tiling plan_tiles(const gp_launch *launch, const gp_reduce_args *args) {
     else
         tile_within_slab(tiling, *args, itemsize);
     Box tile = tiling.tile;
-    tiling.is_short = tiling.lanes.value == 1 && tile.rows == args->rows;
+    tiling.is_short = tiling.row_threads.value == 1 && tile.rows == args->rows;
     tiling.columns = Divisor::of(tile.columns);
 
     int64_t column_tiles = gp_ceil_div(args->columns, tile.columns);
     int64_t groups = gp_ceil_div(args->outer, tile.outer) * column_tiles;
     tiling.column_tiles = unsigned(column_tiles);
-    tiling.groups = unsigned(gp_min(groups, UINT32_MAX)); // too many for a grid, so `start` refuses
+    tiling.groups =
+        unsigned(gp_min(groups, UINT32_MAX)); // too many for a grid, so launch_kernel refuses
 
     int64_t outputs = args->outer * args->columns, row_tiles = gp_ceil_div(args->rows, tile.rows);
-    int64_t slices = launch->multiprocessors *
+    int64_t slices = context->multiprocessors *
                      tile_blocks_per_sm(args->sink.reduction.accumulator) * WAVES / groups;
     slices = gp_min(slices, gp_most_partials(outputs * args->rows, outputs) / outputs);
     slices = gp_max(1, gp_min(slices, row_tiles / 2));

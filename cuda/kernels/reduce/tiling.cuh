@@ -2,7 +2,7 @@
 //
 // A tile is copied in long runs and then read in whatever order the reduction needs, so one kernel
 // serves every shape. It lies as (outer, rows, columns). Each of its outputs is shared among
-// `lanes` threads, which take its rows in turn.
+// `row_threads` threads, which take its rows in turn.
 #pragma once
 
 #include "kernels/reduce/outputs.cuh"
@@ -44,7 +44,7 @@ struct Divisor {
     unsigned inverse;
 
     static Divisor of(int value) { return {value, unsigned(gp_ceil_div(int64_t(1) << 31, value))}; }
-    __device__ int into(int dividend) const { return int(__umulhi(2 * dividend, inverse)); }
+    __device__ int divide(int dividend) const { return int(__umulhi(2 * dividend, inverse)); }
 };
 
 struct Box {
@@ -57,7 +57,7 @@ enum Selects { EVERYTHING, BY_RANGES, BY_MASK };
 struct Tiling {
     Box tile;
     int pitch; // items from one outer index to the next, in shared memory
-    Divisor lanes, columns;
+    Divisor row_threads, columns;
     bool is_short; // a thread does whole outputs, perhaps several, from a single tile
     unsigned column_tiles, groups; // a group is the tiles that have the same outputs
     int64_t slices, slice_rows;    // a block does one slice of a group's rows
@@ -65,10 +65,10 @@ struct Tiling {
     Source x, mask;
 };
 
-Tiling plan_tiles(const gp_launch *launch, const gp_reduce_args *args);
-gp_status reduce_float_tiles(const gp_launch *launch, const gp_reduce_args *args,
+Tiling plan_tiles(const gp_context *context, const gp_reduce_args *args);
+gp_status reduce_float_tiles(const gp_context *context, const gp_reduce_args *args,
                              const Tiling &tiling);
-gp_status reduce_integer_tiles(const gp_launch *launch, const gp_reduce_args *args,
+gp_status reduce_integer_tiles(const gp_context *context, const gp_reduce_args *args,
                                const Tiling &tiling);
 
 template <typename Word>

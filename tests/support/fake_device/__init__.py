@@ -57,9 +57,9 @@ def fail_call(nth, how="at once"):
 
 
 @contextlib.contextmanager
-def room_for_only(on_card=4 << 30, pinned=4 << 30):
+def room_for_only(on_gpu=4 << 30, pinned=4 << 30):
     """As if other processes had taken the rest."""
-    controls().fake_leave_room(ctypes.c_int64(on_card), ctypes.c_int64(pinned))
+    controls().fake_leave_room(ctypes.c_int64(on_gpu), ctypes.c_int64(pinned))
     try:
         yield
     finally:

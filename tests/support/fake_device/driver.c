@@ -1,24 +1,24 @@
-/* The driver table of two pretend cards. */
+/* The driver table of two pretend GPUs. */
 #include "fake.h"
 
 #include "base/trace.h"
 
 #include <stdlib.h>
 
-enum { CARDS = 2, GUARD = 256, GUARD_BYTE = 0x5A };
-static const int64_t CARD_BYTES = (int64_t)4 << 30;
+enum { GPUS = 2, GUARD = 256, GUARD_BYTE = 0x5A };
+static const int64_t GPU_BYTES = (int64_t)4 << 30;
 
 typedef struct region {
     char *start;
     int64_t bytes;
     gp_space space;
-    int card;
+    int gpu;
     struct region *next;
 } region;
 
 _Thread_local void *current_context;
-static int card_numbers[CARDS] = {0, 1}; /* their addresses serve as contexts and pools */
-static int64_t card_bytes[CARDS], card_capacity = (int64_t)4 << 30;
+static int gpu_numbers[GPUS] = {0, 1}; /* their addresses serve as contexts and pools */
+static int64_t gpu_bytes[GPUS], gpu_capacity = (int64_t)4 << 30;
 static int64_t pinned_bytes, pinned_capacity = INT64_MAX;
 static region *regions;
 static int live_events;
@@ -31,10 +31,10 @@ EXPORTED int fake_has_context(void) {
     return current_context != NULL;
 }
 
-/* How much more each card can allocate, and the host pin. */
-EXPORTED void fake_leave_room(int64_t on_card, int64_t pinned) {
+/* How much more each GPU can allocate, and the host pin. */
+EXPORTED void fake_leave_room(int64_t on_gpu, int64_t pinned) {
     LOCKED;
-    card_capacity = card_bytes[0] + on_card;
+    gpu_capacity = gpu_bytes[0] + on_gpu;
     pinned_capacity = pinned_bytes + pinned;
 }
 
@@ -77,26 +77,25 @@ static region remove_region(const void *start) {
     return removed;
 }
 
-static gp_status count(int *cards) {
-    *cards = CARDS;
+static gp_status count(int *gpus) {
+    *gpus = GPUS;
     return GP_OK;
 }
 
-static gp_status describe(int card, gp_card_facts *facts) {
-    (void)card;
-    *facts =
-        (gp_card_facts){.name = "fake device", .multiprocessors = 1, .memory_bytes = CARD_BYTES};
+static gp_status describe(int gpu, gp_gpu_facts *facts) {
+    (void)gpu;
+    *facts = (gp_gpu_facts){.name = "fake device", .multiprocessors = 1, .memory_bytes = GPU_BYTES};
     return GP_OK;
 }
 
-static gp_status open_card(int card, void **context, void **pool) {
-    *context = *pool = &card_numbers[card];
+static gp_status open_gpu(int gpu, void **cuda_context, void **pool) {
+    *cuda_context = *pool = &gpu_numbers[gpu];
     return GP_OK;
 }
 
-static void *swap_context(void *context) {
+static void *swap_context(void *cuda_context) {
     void *previous = current_context;
-    current_context = context;
+    current_context = cuda_context;
     return previous;
 }
 
@@ -108,8 +107,8 @@ static gp_status synchronize(void) {
 
 static gp_status allocate_managed(int64_t bytes, void **data) {
     MAY_FAIL(ALLOCATES);
-    int64_t *used = &card_bytes[*(int *)current_context];
-    char *guarded = *used + bytes <= card_capacity
+    int64_t *used = &gpu_bytes[*(int *)current_context];
+    char *guarded = *used + bytes <= gpu_capacity
                         ? aligned_alloc(GUARD, (size_t)gp_round_up(bytes + 2L * GUARD, GUARD))
                         : NULL;
     if (!guarded || add_region(guarded + GUARD, bytes, GP_DEVICE) != GP_OK) {
@@ -134,7 +133,7 @@ static void run_release(void *address) {
     for (int i = 0; i < GUARD; i++)
         faults +=
             freed.start[i - GUARD] != GUARD_BYTE || freed.start[freed.bytes + i] != GUARD_BYTE;
-    card_bytes[freed.card] -= freed.bytes;
+    gpu_bytes[freed.gpu] -= freed.bytes;
     free(freed.start - GUARD);
 }
 
@@ -150,15 +149,15 @@ static void release_managed(void *data) {
 
 static int64_t pool_bytes(void *pool) {
     LOCKED;
-    return card_bytes[*(int *)pool];
+    return gpu_bytes[*(int *)pool];
 }
 
 static void pool_trim(void *pool, int64_t bytes_to_keep) {
     (void)pool, (void)bytes_to_keep;
 }
 
-static gp_status prefetch(void *stream, void *data, int64_t bytes, int card) {
-    (void)stream, (void)card;
+static gp_status prefetch(void *stream, void *data, int64_t bytes, int gpu) {
+    (void)stream, (void)gpu;
     MAY_FAIL(OTHER);
     reachable((char *)data + bytes - 1);
     return GP_OK;
@@ -178,11 +177,11 @@ static void unpin(void *data) {
     pinned_bytes -= remove_region(data).bytes;
 }
 
-static void locate(const void *address, gp_space *space, int *card) {
+static void locate(const void *address, gp_space *space, int *gpu) {
     LOCKED;
     const region *found = *region_at(address);
     *space = found ? found->space : GP_PAGEABLE;
-    *card = found ? found->card : -1;
+    *gpu = found ? found->gpu : -1;
 }
 
 static void run_transfer(void *arguments) {
@@ -217,9 +216,9 @@ static void stream_destroy(void *stream) {
     (void)stream;
 }
 
-static gp_status stream_card(void *stream, int *card) {
+static gp_status stream_gpu(void *stream, int *gpu) {
     (void)stream;
-    *card = *(int *)current_context;
+    *gpu = *(int *)current_context;
     return GP_OK;
 }
 
@@ -286,7 +285,7 @@ static gp_status event_elapsed(void *earlier, void *later, float *milliseconds) 
     return gp_fail(GP_CUDA_FAILED, "the fake device keeps no time");
 }
 
-const gp_driver gp_gpu = GP_DRIVER_TABLE(&fake_kernels);
+const gp_driver_table gp_driver = GP_DRIVER_TABLE(&fake_kernels);
 
 void gp_trace_push(const char *name) {
     (void)name;

@@ -23,7 +23,7 @@ extern const gp_kernels fake_kernels;
 
 /* mischief.c */
 
-/* Overwritten guards, bad addresses, and calls with no card entered. */
+/* Overwritten guards, bad addresses, and calls with no GPU entered. */
 extern int faults;
 
 int take_lock(void);

@@ -1,4 +1,4 @@
-/* The kernel table of the pretend cards: the CPU's kernels, queued, on checked addresses. */
+/* The kernel table of the pretend GPUs: the CPU's kernels, queued, on checked addresses. */
 #include "fake.h"
 
 #include <stdlib.h>
@@ -6,14 +6,14 @@
 extern const gp_kernels gp_cpu_kernels_baseline;
 
 /* The CPU's kernel needs room to spare, where a GPU's stops at the capacity. */
-static void compact_within_capacity(const gp_compact_args *args) {
-    gp_compact_args roomy = *args;
-    roomy.out = malloc((size_t)(args->count * args->itemsize + GP_COMPACT_SLACK));
+static void copy_if_within_capacity(const gp_copy_if_args *args) {
+    gp_copy_if_args roomy = *args;
+    roomy.out = malloc((size_t)(args->count * args->itemsize + GP_COPY_IF_SLACK));
     if (!roomy.out)
         abort();
-    gp_cpu_kernels_baseline.compact(NULL, &roomy);
+    gp_cpu_kernels_baseline.copy_if(NULL, &roomy);
     memcpy(args->out, roomy.out, (size_t)(gp_min(*args->kept, args->capacity) * args->itemsize));
-    memset(args->scratch, POISON, (size_t)gp_compact_scratch_bytes(args->count));
+    memset(args->scratch, POISON, (size_t)gp_copy_if_scratch_bytes(args->count));
     free(roomy.out);
 }
 
@@ -33,14 +33,14 @@ static void reduce_with_own_scratch(const gp_reduce_args *args) {
     gp_cpu_kernels_baseline.reduce(NULL, &own);
 }
 
-static void scan_with_own_scratch(const gp_scan_args *args) {
+static void cumsum_with_own_scratch(const gp_cumsum_args *args) {
     int64_t lines = args->outer * args->columns, items = lines * args->rows;
-    memset(args->scratch, POISON, (size_t)gp_scan_scratch_bytes(true, items, lines));
-    gp_scan_args own = *args;
-    own.scratch = malloc((size_t)gp_scan_scratch_bytes(false, items, lines));
+    memset(args->scratch, POISON, (size_t)gp_cumsum_scratch_bytes(true, items, lines));
+    gp_cumsum_args own = *args;
+    own.scratch = malloc((size_t)gp_cumsum_scratch_bytes(false, items, lines));
     if (!own.scratch)
         abort();
-    gp_cpu_kernels_baseline.scan(NULL, &own);
+    gp_cpu_kernels_baseline.cumsum(NULL, &own);
     free(own.scratch);
 }
 
@@ -75,11 +75,11 @@ static void multiply(const gp_matmul_args *args) {
         if (reachable(((name##_step *)step)->workspace) && (addresses_are_good))                   \
             (call);                                                                                \
     }                                                                                              \
-    static gp_status queue_##name(const gp_launch *launch, const Args *args) {                     \
+    static gp_status queue_##name(const gp_context *context, const Args *args) {                   \
         MAY_FAIL(QUEUES);                                                                          \
-        name##_step step = {launch->workspace, *args};                                             \
+        name##_step step = {context->workspace, *args};                                            \
         if (!work_is_dropped())                                                                    \
-            queue_add(queue_of(launch->stream), run_##name, &step, sizeof step);                   \
+            queue_add(queue_of(context->stream), run_##name, &step, sizeof step);                  \
         return GP_OK;                                                                              \
     }
 #define ON_CPU(name) gp_cpu_kernels_baseline.name(NULL, args)
@@ -96,24 +96,24 @@ DEFINE_KERNEL(promote, gp_promote_args, reachable(args->from) && reachable(args-
               ON_CPU(promote))
 DEFINE_KERNEL(copy, gp_copy_args, reachable(args->from.data) && reachable(args->to.data),
               ON_CPU(copy))
-DEFINE_KERNEL(test, gp_test_args, reachable(args->x) && reachable(args->mask), ON_CPU(test))
-DEFINE_KERNEL(compact, gp_compact_args, reachable(args->x) && reachable(args->kept),
-              compact_within_capacity(args))
+DEFINE_KERNEL(mask, gp_mask_args, reachable(args->x) && reachable(args->mask), ON_CPU(mask))
+DEFINE_KERNEL(copy_if, gp_copy_if_args, reachable(args->x) && reachable(args->kept),
+              copy_if_within_capacity(args))
 DEFINE_KERNEL(random, gp_random_args, reachable(args->out), ON_CPU(random))
-DEFINE_KERNEL(scan, gp_scan_args,
+DEFINE_KERNEL(cumsum, gp_cumsum_args,
               reachable(args->x) && reachable(args->out ? args->out : args->totals) &&
                   (!args->carries || reachable(args->carries)) && reachable(args->scratch),
-              scan_with_own_scratch(args))
+              cumsum_with_own_scratch(args))
 DEFINE_KERNEL(histogram, gp_histogram_args,
               reachable(args->x) && reachable(args->counts) && reachable(args->bins.edges) &&
                   (!args->mask || reachable(args->mask)),
               ON_CPU(histogram))
-DEFINE_KERNEL(group, gp_group_args,
+DEFINE_KERNEL(group_sum, gp_group_sum_args,
               reachable(args->values) && reachable(args->keys) && reachable(args->table.words) &&
                   (!args->mask || reachable(args->mask)),
-              ON_CPU(group))
-DEFINE_KERNEL(finish_groups, gp_finish_groups_args,
-              reachable(args->table.words) && reachable(args->out), ON_CPU(finish_groups))
+              ON_CPU(group_sum))
+DEFINE_KERNEL(group_sum_finish, gp_group_sum_finish_args,
+              reachable(args->table.words) && reachable(args->out), ON_CPU(group_sum_finish))
 DEFINE_KERNEL(matmul, gp_matmul_args,
               reachable(args->out.data) &&
                   (args->k == 0 || (reachable(args->a.data) && reachable(args->b.data))),
@@ -125,12 +125,12 @@ const gp_kernels fake_kernels = {
     .saxpy = queue_saxpy,
     .promote = queue_promote,
     .copy = queue_copy,
-    .test = queue_test,
-    .compact = queue_compact,
+    .mask = queue_mask,
+    .copy_if = queue_copy_if,
     .random = queue_random,
-    .scan = queue_scan,
+    .cumsum = queue_cumsum,
     .histogram = queue_histogram,
-    .group = queue_group,
-    .finish_groups = queue_finish_groups,
+    .group_sum = queue_group_sum,
+    .group_sum_finish = queue_group_sum_finish,
     .matmul = queue_matmul,
 };

@@ -51,7 +51,7 @@ gp_status outcome_of(call_kind kind, const char *name) {
         return GP_OK;
     gp_fail(GP_CUDA_FAILED, "%s found that earlier work was told to fail", name);
     if (coming == FOR_GOOD)
-        gp_card_lose_current();
+        gp_gpu_lose_current();
     return GP_CUDA_FAILED;
 }
 

@@ -65,7 +65,7 @@ bool mark_reached(mark point) {
 void run_until(mark point) {
     while (!mark_reached(point)) {
         step *next = point.queue->first;
-        GP_IN_DEFAULT_FP_ENV(next->run(next->arguments)); /* a card has its own */
+        GP_IN_DEFAULT_FP_ENV(next->run(next->arguments)); /* a GPU has its own */
         point.queue->first = next->next;
         point.queue->done++;
         free(next);
