@@ -1,29 +1,13 @@
 // Strided copies: the GPU's transpose, and the gather and scatter of every other primitive. Where
 // the two sides run along different axes, tiles turn in padded shared memory so that both stay
 // coalesced.
-#include "common/common.cuh"
+#include "common/divisor.cuh"
 
 #include <type_traits>
 
 namespace {
 
 constexpr int MAX_AXES = 40; // each has two items or more, so no GPU holds an array with more
-
-// Division by a run-time constant, as a multiplication.
-struct Divisor {
-    uint64_t value, magic;
-
-    Divisor() = default;
-    explicit Divisor(int64_t divisor) : value(divisor), magic(UINT64_MAX / divisor) {}
-
-    // Returns the remainder, and leaves the quotient.
-    __device__ int64_t divide(int64_t &number) const {
-        uint64_t quotient = __umul64hi(number, magic), remainder = number - quotient * value;
-        bool one_short = remainder >= value;
-        number = int64_t(quotient + one_short);
-        return int64_t(one_short ? remainder - value : remainder);
-    }
-};
 
 // Axes that a flat index runs over, fastest first. Steps count words.
 struct Axes {

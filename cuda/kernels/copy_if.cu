@@ -5,7 +5,7 @@
 // resident and load their next tile meanwhile. One block does nothing but add up the counts that
 // the others publish; letting each look back over them itself is half as fast, since they all poll
 // the same few cache lines.
-#include "common/common.cuh"
+#include "common/predicate.cuh"
 
 namespace {
 
@@ -27,21 +27,6 @@ struct Scratch {
 };
 constexpr int TILES_BIT = 40;
 constexpr uint64_t COUNTED = uint64_t(1) << 62, PLACED = uint64_t(1) << 63;
-
-// Bit i is set if items[i] passes.
-template <typename Item, int N>
-__device__ __forceinline__ unsigned passing(const Item (&items)[N], const gp_predicate &predicate) {
-    unsigned flags = 0;
-#pragma unroll 1
-    for (int range = 0; range < predicate.count; range++) {
-        Item low = Item(predicate.ranges[range].low), span = Item(predicate.ranges[range].span);
-#pragma unroll
-        for (int i = 0; i < N; i++)
-            if (Item(items[i] - low) <= span)
-                flags |= 1u << i;
-    }
-    return flags;
-}
 
 // Bit i is set if the mask selects the item at first + 32 i, among those in `inside`.
 template <int N>
@@ -251,26 +236,6 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     }
 }
 
-constexpr int MASK_ITEMS = 8;
-
-template <typename Item>
-__global__ void __launch_bounds__(THREADS) mask(const __grid_constant__ gp_mask_args args) {
-    for (int64_t first = int64_t(blockIdx.x) * (THREADS * MASK_ITEMS) + threadIdx.x;
-         first < args.count; first += threads_in_grid() * MASK_ITEMS) {
-        Item items[MASK_ITEMS];
-#pragma unroll
-        for (int i = 0; i < MASK_ITEMS; i++)
-            items[i] = first + i * THREADS < args.count
-                           ? static_cast<const Item *>(args.x)[first + i * THREADS]
-                           : Item();
-        unsigned flags = passing(items, args.predicate);
-#pragma unroll
-        for (int i = 0; i < MASK_ITEMS; i++)
-            if (first + i * THREADS < args.count)
-                args.mask[first + i * THREADS] = flags >> i & 1;
-    }
-}
-
 } // namespace
 
 gp_status gp_cuda_copy_if(const gp_context *context, const gp_copy_if_args *args) {
@@ -291,12 +256,5 @@ gp_status gp_cuda_copy_if(const gp_context *context, const gp_copy_if_args *args
                                         : copy_if_in_order<Item, false>,
                              gp_min(tile_count + 1, context->multiprocessors * BLOCKS_PER_SM),
                              THREADS, *args, tile_count);
-    });
-}
-
-gp_status gp_cuda_mask(const gp_context *context, const gp_mask_args *args) {
-    return with_word(args->itemsize, [&](auto word) {
-        return launch_kernel(context, "predicate kernel", mask<decltype(word)>,
-                             gp_ceil_div(args->count, THREADS * MASK_ITEMS), THREADS, *args);
     });
 }

@@ -16,10 +16,11 @@ from .._base.layout import Shape
 from .._runtime.devices import CPU, device_name, parse_device
 from .._runtime.streams import LEGACY_STREAM, Stream, choose_stream, current_stream
 from . import dlpack, foreign
+from .aliasing import bounds, overlaps
 from .host_inputs import as_host_array
+from .operands import check_output, common_gpu
 
 ON_THE_GPU = "an operand is on the GPU"
-_OVERLAP_SEARCH_STEPS = 10_000
 
 
 class DeviceArray:
@@ -151,7 +152,9 @@ class DeviceArray:
             return result
         if not isinstance(out, np.ndarray):
             raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
-        transfer(self, as_output(out, self.shape, self.dtype), chosen)
+        target = as_array(out, "out")
+        check_output(target, self.shape, self.dtype, "out")
+        transfer(self, target, chosen)
         return out
 
     def copy_from(self, x: Any, *, stream: Any = None) -> DeviceArray:
@@ -161,7 +164,7 @@ class DeviceArray:
             raise ValueError(f"x has shape {source.shape}, but must have {self.shape}")
         if canonical(source.dtype) != self.dtype:
             raise TypeError(f"x has dtype {source.dtype}, but must have {self.dtype}")
-        as_output(self, None, self.dtype, "the array")
+        check_output(self, None, self.dtype, "the array")
         common_gpu(self, source)
         transfer(source, self, choose_stream(stream, self._gpu))
         return self
@@ -189,7 +192,7 @@ class DeviceArray:
         if gpu != CPU:
             _core.open_gpu(gpu)
         chosen = choose_stream(stream, self._gpu)
-        start, end = _bounds(self)
+        start, end = bounds(self)
         if end > start:
             _core.prefetch(self._operand[0], chosen._capsule, start, end - start, gpu)
         return self
@@ -305,67 +308,13 @@ def as_array(data: Any, name: str) -> Array:
     return _wrap(borrowed[:5], borrowed.gpu, "foreign", borrowed.readonly)
 
 
-def as_output(out: Any, shape: Shape | None, dtype: DType, name: str = "out") -> Array:
+def as_output(out: Any, shape: Shape | None, dtype: DType) -> Array:
     """`out` as an array that may be written; of `shape`, unless that is None."""
-    array = as_array(out, name)
+    array = as_array(out, "out")
     if not isinstance(array, DeviceArray) and not isinstance(out, np.ndarray):
-        raise TypeError(f"{name} must be a NumPy array or a GPU array, not {type(out).__name__}")
-    if canonical(array.dtype) != canonical(dtype):
-        raise TypeError(f"{name} has dtype {array.dtype}, but must have {dtype}")
-    if shape is not None and array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}, but must have {shape}")
-    if array._readonly if isinstance(array, DeviceArray) else not array.flags.writeable:
-        raise ValueError(f"{name} is read-only")
-    if 0 in array.strides and array.nbytes:
-        for length, stride in zip(array.shape, array.strides, strict=True):
-            if length > 1 and stride == 0:
-                raise ValueError(f"{name} is broadcast, so its items share memory")
+        raise TypeError(f"out must be a NumPy array or a GPU array, not {type(out).__name__}")
+    check_output(array, shape, dtype, "out")
     return array
-
-
-def common_gpu(*arrays: object) -> int:
-    """The GPU that the device arrays among these, of which there must be one, are on."""
-    gpus = {array._gpu for array in arrays if type(array) is DeviceArray}
-    if len(gpus) > 1:
-        raise ValueError(
-            f"the operands are on different GPUs, {' and '.join(map(device_name, sorted(gpus)))}; "
-            "move one with pygpuprim.to_device"
-        )
-    return gpus.pop()
-
-
-def _address(array: Array) -> int:
-    if isinstance(array, DeviceArray):
-        return array._operand[1]
-    return int(array.__array_interface__["data"][0])
-
-
-def _bounds(array: Array) -> tuple[int, int]:
-    return layout.bounds(_address(array), array.shape, array.strides, array.itemsize)
-
-
-def overlaps(a: Array, b: Array) -> bool:
-    """Whether the two may share memory. Managed memory can be a host and a device array at once."""
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return bool(np.may_share_memory(a, b, _OVERLAP_SEARCH_STEPS))  # type: ignore[arg-type]
-    if (
-        isinstance(a, DeviceArray)
-        and isinstance(b, DeviceArray)
-        and a._memory == b._memory != "foreign"
-        and a._operand[0] is not b._operand[0]
-    ):
-        return False
-    (a_start, a_end), (b_start, b_end) = _bounds(a), _bounds(b)
-    return max(a_start, b_start) < min(a_end, b_end)
-
-
-def same_items(a: Array, b: Array) -> bool:
-    """Whether each item of one is the same memory as that item of the other."""
-    if a is b:
-        return True
-    if (a.shape, a.strides, a.itemsize) != (b.shape, b.strides, b.itemsize):
-        return False
-    return _address(a) == _address(b)
 
 
 def transfer(source: Array, target: Array, stream: Stream, fresh: bool = False) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._arrays.device_array import ON_THE_GPU, Array, DeviceArray, common_gpu
+from .._arrays.device_array import ON_THE_GPU, Array, DeviceArray
+from .._arrays.operands import common_gpu
 from .._base.pickling import record
 from .._runtime import config
 from .._runtime.devices import CPU, device_name, parse_device, why_unusable

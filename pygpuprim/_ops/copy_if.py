@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import Array, DeviceArray, as_array, as_output, overlaps, same_items
+from .._arrays.aliasing import overlaps, same_items
+from .._arrays.device_array import Array, DeviceArray, as_array, as_output
 from .._base.dtypes import INT64, DType, check_movable
 from .._base.layout import Shape
 from .._dispatch.placement import Placement, place

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import as_array, as_output, overlaps, same_items
+from .._arrays.aliasing import overlaps, same_items
+from .._arrays.device_array import as_array, as_output
 from .._base.axes import normalize_axes
 from .._base.dtypes import accumulated, numeric
 from .._base.layout import checked_nbytes

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import Array, DeviceArray, as_array, as_output, overlaps
+from .._arrays.aliasing import overlaps
+from .._arrays.device_array import Array, DeviceArray, as_array, as_output
 from .._base.dtypes import DType, canonical
 from .._base.layout import checked_nbytes
 from .._dispatch.placement import place, with_stream

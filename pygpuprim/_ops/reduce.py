@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import Array, DeviceArray, as_array, as_output, overlaps
+from .._arrays.aliasing import overlaps
+from .._arrays.device_array import Array, DeviceArray, as_array, as_output
 from .._base.axes import split_axes
 from .._base.dtypes import BOOL, INT64, DType, accumulated, numeric
 from .._base.scalars import as_item, python_number

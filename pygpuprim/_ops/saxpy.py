@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import as_array, as_output, overlaps, same_items
+from .._arrays.aliasing import overlaps, same_items
+from .._arrays.device_array import as_array, as_output
 from .._base.dtypes import FLOAT32, FLOAT64, numeric, scaled
 from .._base.scalars import as_item, python_number
 from .._dispatch.placement import place

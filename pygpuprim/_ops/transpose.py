@@ -3,7 +3,8 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core
-from .._arrays.device_array import Array, DeviceArray, as_array, as_output, overlaps
+from .._arrays.aliasing import overlaps
+from .._arrays.device_array import Array, DeviceArray, as_array, as_output
 from .._base.axes import normalize_axes
 from .._base.dtypes import check_movable
 from .._dispatch.placement import place

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._arrays.device_array import Array, DeviceArray, _address
+from .._arrays.aliasing import address
+from .._arrays.device_array import Array, DeviceArray
 from .._arrays.memory import empty, trim
 from .._base.errors import CudaError
 from .._runtime.devices import describe
@@ -53,7 +54,7 @@ class Bench:
 
     def step(self, name: str, *arguments: Array | int, stream: int | None = None) -> Call:
         """A call that queues one of the steps in cuda/labs. Arrays go by their address."""
-        integers = tuple(each if isinstance(each, int) else _address(each) for each in arguments)
+        integers = tuple(each if isinstance(each, int) else address(each) for each in arguments)
         handle = self.stream._handle if stream is None else stream
         return functools.partial(self._kernels.run, name, self.index, handle, integers)
 

@@ -1,30 +1,6 @@
-/* Predicates, and keeping the items or rows that a mask selects. */
+/* Stream compaction of items or rows, without branches: by a table of shuffles where there is AVX2.
+ */
 #include "cpu/kernels/isa.h"
-
-enum { FLAG_BLOCK = 1024 };
-
-void GP_CPU(mask_items)(const void *x, int64_t itemsize, int64_t count,
-                        const gp_predicate *predicate, uint8_t *restrict flags) {
-    memset(flags, 0, (size_t)count);
-#define TEST(bits)                                                                                 \
-    for (int range = 0; range < predicate->count; range++) {                                       \
-        const uint##bits##_t *items = x, low = (uint##bits##_t)predicate->ranges[range].low;       \
-        const uint##bits##_t span = (uint##bits##_t)predicate->ranges[range].span;                 \
-        for (int64_t i = 0; i < count; i++)                                                        \
-            flags[i] |= (uint##bits##_t)(items[i] - low) <= span;                                  \
-    }
-    GP_DISPATCH_BITS(itemsize, TEST)
-#undef TEST
-}
-
-gp_status GP_CPU(mask)(const gp_context *context, const gp_mask_args *args) {
-    (void)context;
-    for (int64_t from = 0; from < args->count; from += FLAG_BLOCK)
-        GP_CPU(mask_items)((const char *)args->x + from * args->itemsize, args->itemsize,
-                           gp_min(FLAG_BLOCK, args->count - from), &args->predicate,
-                           args->mask + from);
-    return GP_OK;
-}
 
 #ifdef __AVX2__
 /* For each set of eight flags, the positions of those that are set, a byte each. */
@@ -71,7 +47,7 @@ GP_INLINE char *keep_items(char *out, const char *x, int64_t itemsize, const uin
                                           _mm256_setzero_si256());
         unsigned set = ~(unsigned)_mm256_movemask_epi8(clear);
         for (int offset = 0; offset < 32 * itemsize; offset += GP_CACHE_LINE)
-            __builtin_prefetch(x + (i + FLAG_BLOCK) * itemsize + offset);
+            __builtin_prefetch(x + (i + GP_MASK_BLOCK) * itemsize + offset);
         for (int part = 0; part < 32; part += step)
             out = keep_vector(out, x + (i + part) * itemsize, itemsize,
                               set >> part & ((1U << step) - 1));
@@ -100,10 +76,10 @@ static char *keep_rows(char *out, const char *x, int64_t row_bytes, const uint8_
 }
 
 static char *keep_flagged(char *out, const gp_copy_if_args *args) {
-    uint8_t tested[FLAG_BLOCK];
-    for (int64_t from = 0; from < args->count; from += FLAG_BLOCK) {
+    uint8_t tested[GP_MASK_BLOCK];
+    for (int64_t from = 0; from < args->count; from += GP_MASK_BLOCK) {
         const char *x = (const char *)args->x + from * args->itemsize;
-        int64_t count = gp_min(FLAG_BLOCK, args->count - from);
+        int64_t count = gp_min(GP_MASK_BLOCK, args->count - from);
         if (!args->mask)
             GP_CPU(mask_items)(x, args->itemsize, count, &args->predicate, tested);
 #define KEEP(bits)                                                                                 \

@@ -17,6 +17,7 @@
 #endif
 
 enum { GP_CACHE_LINE = 64 };
+enum { GP_MASK_BLOCK = 1024 }; /* items that stay in L1 while each range is tested on them */
 
 #define GP_JOIN_(name, isa) gp_cpu_##name##_##isa
 #define GP_JOIN(name, isa) GP_JOIN_(name, isa)

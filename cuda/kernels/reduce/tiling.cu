@@ -30,8 +30,8 @@ void tile_slabs(Tiling &tiling, const gp_reduce_args &args, int itemsize) {
         outer = int(gp_min(outer, TILE_THREADS / columns));
     outer = int(gp_min(args.outer, padded ? outer : round_down(outer, ALIGNING)));
     tiling.tile = {outer, rows, columns};
-    tiling.row_threads =
-        Divisor::of(int(gp_max(1, gp_min(TILE_THREADS / (outer * columns), rows / FEWEST_ROWS))));
+    tiling.row_threads = SmallDivisor::of(
+        int(gp_max(1, gp_min(TILE_THREADS / (outer * columns), rows / FEWEST_ROWS))));
 }
 
 void tile_within_slab(Tiling &tiling, const gp_reduce_args &args, int itemsize) {
@@ -46,7 +46,7 @@ void tile_within_slab(Tiling &tiling, const gp_reduce_args &args, int itemsize) 
     }
     tiling.tile = {1, rows, columns};
     tiling.pitch = rows * columns;
-    tiling.row_threads = Divisor::of(int(gp_max(1, TILE_THREADS / columns)));
+    tiling.row_threads = SmallDivisor::of(int(gp_max(1, TILE_THREADS / columns)));
 }
 
 Source source_of(const gp_strided &operand, int itemsize, const gp_reduce_args &args,
@@ -99,7 +99,7 @@ Tiling plan_tiles(const gp_context *context, const gp_reduce_args *args) {
         tile_within_slab(tiling, *args, itemsize);
     Box tile = tiling.tile;
     tiling.is_short = tiling.row_threads.value == 1 && tile.rows == args->rows;
-    tiling.columns = Divisor::of(tile.columns);
+    tiling.columns = SmallDivisor::of(tile.columns);
 
     int64_t column_tiles = gp_ceil_div(args->columns, tile.columns);
     int64_t groups = gp_ceil_div(args->outer, tile.outer) * column_tiles;

@@ -5,6 +5,7 @@
 // `row_threads` threads, which take its rows in turn.
 #pragma once
 
+#include "common/divisor.cuh"
 #include "kernels/reduce/outputs.cuh"
 
 #include <cuda_pipeline_primitives.h>
@@ -38,15 +39,6 @@ struct Source {
     bool runs_inside; // a thread has more runs than it has words of each
 };
 
-// Divides numbers below 2^15.
-struct Divisor {
-    int value;
-    unsigned inverse;
-
-    static Divisor of(int value) { return {value, unsigned(gp_ceil_div(int64_t(1) << 31, value))}; }
-    __device__ int divide(int dividend) const { return int(__umulhi(2 * dividend, inverse)); }
-};
-
 struct Box {
     int outer, rows, columns;
 };
@@ -57,7 +49,7 @@ enum Selects { EVERYTHING, BY_RANGES, BY_MASK };
 struct Tiling {
     Box tile;
     int pitch; // items from one outer index to the next, in shared memory
-    Divisor row_threads, columns;
+    SmallDivisor row_threads, columns;
     bool is_short; // a thread does whole outputs, perhaps several, from a single tile
     unsigned column_tiles, groups; // a group is the tiles that have the same outputs
     int64_t slices, slice_rows;    // a block does one slice of a group's rows
