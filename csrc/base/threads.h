@@ -4,7 +4,7 @@
 
 enum { GP_MAX_THREADS = 1024 };
 
-/* Runs `work` on the calling thread, as worker 0, and on up to `workers - 1` workers as they come
+/* Runs `work` on the calling thread, as worker 0, and on up to `workers - 1` threads as they come
    free. Worker 0 may therefore have to do everything, and no call ever waits for another. */
 void gp_run_together(int workers, void (*work)(void *context, int worker), void *context);
 

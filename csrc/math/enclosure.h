@@ -1,5 +1,6 @@
-/* The fast pass of a correctly rounded sum: an interval that is sure to hold the exact sum, and is
-   nearly always narrow enough to decide how it rounds. */
+/* The fast pass of a correctly rounded sum: compensated summation by Knuth's TwoSum, with the
+   errors added in interval arithmetic. The interval is sure to hold the exact sum, and is nearly
+   always narrow enough to decide how it rounds. */
 #ifndef GP_ENCLOSURE_H
 #define GP_ENCLOSURE_H
 
@@ -68,7 +69,7 @@ GP_INLINE bool gp_enclosure_is_exact(const gp_enclosure *sum) {
 }
 
 /* a + b as a double from which one more rounding, to `dtype`, gives the correct result: rounded to
-   nearest for float64, and to odd for the narrower ones. */
+   nearest for float64, and to odd for the narrower ones (Boldo and Melquiond, 2008). */
 GP_INLINE double gp_add_for(double a, double b, gp_dtype dtype) {
     double sum = a + b, error = GP_SUM_ERROR(a, b, sum);
     if (dtype != GP_F64 && error != 0 && gp_double_bits(sum) % 2 == 0)

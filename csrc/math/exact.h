@@ -1,5 +1,6 @@
-/* The slow pass of a correctly rounded sum: a fixed-point number that spans every finite double.
-   Its limbs are integers, so terms add in any order. */
+/* The exact pass of a correctly rounded sum: a superaccumulator (Kulisch's long accumulator), which
+   is a fixed-point number that spans every finite double. Its limbs are integers with room for
+   deferred carries, so terms add in any order. */
 #ifndef GP_EXACT_H
 #define GP_EXACT_H
 
@@ -76,7 +77,7 @@ GP_INLINE int gp_bit_length(uint64_t bits) {
 }
 
 /* Three or more limbs, from limb number `first`, as a double that narrows correctly to `dtype`,
-   like gp_add_for. Spoils them. */
+   like gp_add_for. The limbs are overwritten. */
 GP_INLINE double gp_limbs_round(int64_t *limbs, int count, int first, gp_dtype dtype) {
     gp_limbs_carry(limbs, count);
     bool negative = limbs[count - 1] < 0;

@@ -1,5 +1,5 @@
-/* The table behind group_sum. Each sum is a fixed-point number as in exact.h, so terms add in any
-   order, but the table has only the limbs that the data needs. An integer is limbs 0 and 1. */
+/* The table behind group_sum. Each sum is a superaccumulator as in exact.h, so terms add in any
+   order, but with only the limbs that the data needs. An integer is limbs 0 and 1. */
 #ifndef GP_GROUP_SUM_H
 #define GP_GROUP_SUM_H
 

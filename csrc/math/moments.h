@@ -1,5 +1,6 @@
-/* What a variance is made from. Items are measured from a pivot that follows their mean, so the
-   squares stay as small as the spread, however far the data is from zero. */
+/* What a variance is made from: the shifted-data algorithm, merged pairwise (Chan, Golub and
+   LeVeque, 1983). The shift is a pivot that follows the items' mean, so the squares stay as small
+   as the spread, however far the data is from zero. */
 #ifndef GP_MOMENTS_H
 #define GP_MOMENTS_H
 

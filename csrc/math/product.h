@@ -1,5 +1,6 @@
-/* A product of doubles that cannot overflow on the way. Without that, one lane of a parallel
-   product reaches infinity and another zero where a sequential one stays near 1. */
+/* A product in double-double arithmetic with a separate exponent, so that it cannot overflow on the
+   way. Otherwise one lane of a parallel product reaches infinity and another zero, where a
+   sequential one stays near 1. */
 #ifndef GP_PRODUCT_H
 #define GP_PRODUCT_H
 

@@ -195,7 +195,7 @@ GP_INLINE bool gp_finish(const gp_reduction *reduction, gp_accumulator accumulat
     return true;
 }
 
-/* Spoils `sum`. */
+/* Overwrites `sum`. */
 GP_INLINE uint64_t gp_finish_exact(const gp_reduction *reduction, gp_exact *sum, int64_t count) {
     return gp_finish_sum(reduction, gp_exact_round(sum, gp_sum_dtype(reduction)), count);
 }

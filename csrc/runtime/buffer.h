@@ -1,5 +1,20 @@
 /* The memory behind a device array, and the record of who used it last, which orders the work of
-   different streams on it. Callers take turns (the binding holds the GIL) and enter the GPU. */
+   different streams on it. Callers hold the GIL, unless a function says otherwise, and enter the
+   GPU.
+
+   Invariants:
+   - A read follows the last write. A write follows the last write and every read.
+   - Memory is reused, and an owner released, only after every recorded use has ended.
+
+   A buffer's life, where "shared" means that it has a partner stream:
+
+     allocate --> private --lend--> shared <--borrow        (settle: the partner becomes the
+                     |                |                      legacy default stream)
+                     +------drop------+
+                            |
+       pooled:   freed in stream order, behind all its uses and its partner
+       managed, or lent to streams unseen:   the caller first waits for the GPU
+       borrowed: on the dropped list until its uses end; gp_buffers_reap then releases the owner */
 #ifndef GP_BUFFER_H
 #define GP_BUFFER_H
 
@@ -27,7 +42,7 @@ typedef struct gp_buffer {
     struct gp_buffer *next_dropped;
 } gp_buffer;
 
-/* Needs no turn. Pooled memory is usable in the order of `stream`. */
+/* Does not need the GIL. Pooled memory is usable in the order of `stream`. */
 gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t bytes,
                              gp_buffer **buffer);
 
@@ -47,7 +62,7 @@ gp_status gp_buffer_lend(gp_buffer *buffer, void *consumer_stream);
    legacy default stream. */
 gp_status gp_buffer_settle(gp_buffer *buffer);
 
-/* Whether gp_buffer_drop must be preceded by gp_buffer_await, which needs no turn. */
+/* Whether gp_buffer_drop must be preceded by gp_buffer_await, which does not need the GIL. */
 bool gp_buffer_must_await(const gp_buffer *buffer);
 void gp_buffer_await(const gp_buffer *buffer);
 

@@ -11,7 +11,7 @@ enum { WAIT_NANOSECONDS = 20 * 1000 * 1000 };
 typedef struct {
     gp_staging *idle;
     int taken;
-    unsigned takes; /* ever */
+    unsigned takes; /* ever, so that a change shows that another thread has taken one meanwhile */
 } staging_pool;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -112,6 +112,8 @@ gp_status gp_staging_take(gp_gpu *gpu, int64_t pinned_bytes, int64_t work_bytes,
         *staging = taken;
         return GP_OK;
     }
+    /* Memory that other calls hold, or took while this one was allocating, will come back. So the
+       lack of it is an error only if there were none, or if the buffer could never fit. */
     destroy(taken);
     pthread_mutex_lock(&lock);
     own->taken--;

@@ -1,6 +1,13 @@
-/* The staging buffers through which host data streams. Pinning is slow, so they are made on first
-   need and kept; their number and size bound what streaming can ever hold. All need the GPU
-   entered. */
+/* The staging buffers through which host data streams: pinned memory, device memory and a stream
+   each. Pinning is slow, so they are made on first need and kept on a free list, last in first out.
+   All of these functions need the GPU entered.
+
+   Invariants:
+   - A buffer has one holder, which drains its stream before returning it.
+   - At most GP_ALL_STAGINGS are out for each GPU, which bounds what streaming holds. Only a nested
+     call may exceed that, since it could otherwise wait for its own thread.
+   - Only a call's first buffer may be one of the last three, so a long call shuts no other out.
+   - Nobody waits for a buffer while holding one, so waiting cannot deadlock. */
 #ifndef GP_STAGING_POOL_H
 #define GP_STAGING_POOL_H
 
@@ -10,8 +17,7 @@ enum {
     GP_STAGING_PINNED_BYTES = 8 << 20,
     GP_STAGING_WORK_BYTES = 16 << 20,
     GP_SHARED_STAGINGS = 28,
-    GP_ALL_STAGINGS =
-        31, /* the rest are first staging buffers only, so a long call shuts no other out */
+    GP_ALL_STAGINGS = 31,
 };
 
 typedef struct gp_staging {
@@ -24,11 +30,11 @@ typedef struct gp_staging {
 typedef enum {
     GP_STAGING_EXTRA,  /* the call can do without it */
     GP_STAGING_FIRST,  /* the call will wait for it */
-    GP_STAGING_NESTED, /* waiting could be for this thread's own outer call, so the bound gives way
-                        */
+    GP_STAGING_NESTED, /* the first of a call made from a progress function */
 } gp_staging_need;
 
-/* Leaves `*staging` NULL, after at most a short wait, if other calls hold what there is. */
+/* Returns GP_OK with `*staging` NULL, after at most a short wait, if other calls hold what there
+   is. The caller then does without, or polls for Ctrl-C and asks again. */
 gp_status gp_staging_take(gp_gpu *gpu, int64_t pinned_bytes, int64_t work_bytes,
                           gp_staging_need need, gp_staging **staging);
 void gp_staging_return(gp_staging *staging);

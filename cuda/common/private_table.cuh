@@ -1,4 +1,5 @@
-// A block's own counters in shared memory, in front of a table that all blocks add to.
+// Privatisation: a block's own counters in shared memory, in front of a table that all blocks add
+// to.
 //
 // If every output fits, each has several copies, dealt to the lanes so that they do not collide. If
 // not, a slot goes to the first output that asks for it. An output that holds many of the items is

@@ -1,10 +1,10 @@
-// Predicates, and copy_if in a single pass.
+// Single-pass stream compaction.
 //
 // Each warp packs the items it keeps into shared memory, and writes them out once the block knows
-// where they go. Unordered, one atomic tells it. In order, that takes longer, so blocks stay
-// resident and load their next tile meanwhile. One block does nothing but add up the counts that
-// the others publish; letting each look back over them itself is half as fast, since they all poll
-// the same few cache lines.
+// where they go. Unordered, one atomic tells it. In order, that takes a chained scan of the tiles'
+// counts, so persistent blocks load their next tile meanwhile. One block does nothing but that
+// scan; decoupled look-back (Merrill and Garland, 2016), where each block sums the counts before
+// its own, is half as fast here, since they all poll the same few cache lines.
 #include "common/predicate.cuh"
 
 namespace {
@@ -105,7 +105,7 @@ __device__ __forceinline__ void write_out(const gp_copy_if_args &args, const Ite
         out[i] = packed[i];
 }
 
-// A thread's share of a tile.
+// The items of a tile that one thread holds.
 template <typename Item>
 struct ThreadItems {
     static constexpr int N = ITEMS<Item>;
@@ -195,7 +195,7 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     if (threadIdx.x == 0)
         claimed_tile = claim();
     __syncthreads();
-    if (claimed_tile < 0) { // being first, it is sure to be running while the others wait for it
+    if (claimed_tile < 0) { // it holds the first ticket, so it runs while the others wait for it
         int64_t kept = place_tiles(tiles, tile_count);
         if (threadIdx.x == 0)
             *args.kept = kept;

@@ -1,3 +1,4 @@
+// A privatised histogram.
 #include "common/private_table.cuh"
 
 namespace {

@@ -109,6 +109,7 @@ GP_INLINE double special_part(double value) {
     return gp_bits_double(gp_double_bits(value) & -(uint64_t)(value * 0 != 0));
 }
 
+/* TwoSum into `hi`, and again into `lo`; what even that loses only widens the enclosure. */
 GP_INLINE void add_to_lane(gp_lanes *lanes, int64_t i, const double *values, int count) {
     double hi = lanes->hi[i], lo = lanes->lo[i], slack = lanes->slack[i];
 #pragma GCC unroll 4
@@ -141,7 +142,8 @@ static void add_specials(gp_lanes *lanes, const gp_batch *batch, int64_t rows) {
     }
 }
 
-/* A few narrow floats nearly always add up exactly in double, and the CPU says when they do not. */
+/* A few narrow floats nearly always add up exactly in double, and the inexact flag says when they
+   do not. Not inlined, so that the additions stay between the two readings of that flag. */
 __attribute__((noinline)) static void add_plainly(gp_lanes *lanes, const gp_batch *batch,
                                                   gp_dtype dtype, double *restrict sums) {
     int64_t width = batch->width, row = 0;

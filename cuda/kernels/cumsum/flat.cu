@@ -1,8 +1,8 @@
-// The running sum of one line, in a single pass.
+// The running sum of one line, as a single-pass chained scan.
 //
 // A block holds a tile in registers and publishes its total. The first block does nothing but turn
 // those totals into carries. It adds them in one fixed pattern, whatever their timing, so the
-// result repeats, which a look-back by each block would not.
+// result repeats, which it would not with decoupled look-back (Merrill and Garland, 2016).
 #include "kernels/cumsum/sums.cuh"
 
 namespace {
@@ -31,7 +31,8 @@ __device__ __forceinline__ bool has_arrived(const Entry *entry, Flag flag, Sum<R
     return low >> 32 == flag && high >> 32 == flag;
 }
 
-// Returns the sum over the lanes before this one, and gives all the lanes' total.
+// A Kogge-Stone scan. Returns the sum over the lanes before this one, and gives all the lanes'
+// total.
 template <bool REAL>
 __device__ __forceinline__ Sum<REAL> scan_warp(Sum<REAL> own, Sum<REAL> &total) {
     int lane = threadIdx.x % WARP;
@@ -107,7 +108,9 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM) cumsum(const __grid_constant__ gp
     using In = Items<Word<DTYPE>, S::SIZE>;
     using Out = Items<Word<S::RESULT>, S::SIZE>;
     Entry *entries = static_cast<Entry *>(args.scratch);
-    if (blockIdx.x == 0) // being first, it is sure to be running while the others wait for it
+    // Assumes, as CUB's scan does, that blocks start in the order of their index, so that none
+    // waits for one that has yet to start. GPUs do so, but CUDA does not promise it.
+    if (blockIdx.x == 0)
         return make_carries(entries, gridDim.x - 1,
                             args.carries ? Total{args.carries[0]} : Total::zero());
 

@@ -1,6 +1,6 @@
 // Running sums of any shape and dtype. A block takes some lines, and moves down them with a carry.
-// Where there are too few lines to fill the GPU, they are cut into slices, whose totals are found
-// and scanned first.
+// Where there are too few lines to fill the GPU, it is reduce-then-scan: they are cut into slices,
+// whose totals are found and scanned first.
 #include "kernels/cumsum/sums.cuh"
 
 namespace {

@@ -1,4 +1,4 @@
-// Chooses a kernel for the shape of a matrix product, and adds up the slices of k.
+// Chooses a kernel for the shape of a matrix product, and adds up the partial products of split-K.
 #include "kernels/matmul/skinny.cuh"
 #include "kernels/matmul/tiled.cuh"
 
@@ -11,7 +11,8 @@ constexpr int SLICE_THREADS = 16;
 template <typename Real>
 struct Tiles;
 
-// The fastest of some thirty shapes that were timed on Hopper.
+// The fastest of some thirty shapes that were timed on Hopper. The numbers are: a block's rows and
+// columns, a thread's rows and columns, the steps of k in a stage, the stages, and blocks an SM.
 template <>
 struct Tiles<float> {
     using Large = Tile<float, 128, 128, 8, 8, 16, 2, 2>;
@@ -52,7 +53,7 @@ struct Multiplication {
     const gp_matmul_args *args;
     Product<Real> product;
 
-    // Cuts k so as to fill the GPU once.
+    // Split-K: cuts k so as to fill the GPU once.
     template <typename Kernel, typename... Extra>
     gp_status run(Kernel kernel, int64_t tiles, int threads, int blocks_per_sm, Extra... extra) {
         int64_t outputs = product.a.count * product.b.count;

@@ -12,8 +12,8 @@ struct Lines {
     __host__ __device__ bool runs_along_k() const { return gp_abs(along) < gp_abs(across); }
 };
 
-// Where there are too few outputs to fill the GPU, k is cut into slices, and each slice writes a
-// matrix of its own.
+// Split-K: where there are too few outputs to fill the GPU, k is cut into slices, and each slice
+// writes a matrix of its own.
 template <typename Real>
 struct Product {
     Lines<Real> a, b;

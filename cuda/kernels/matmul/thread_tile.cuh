@@ -1,4 +1,4 @@
-// A thread's share of a tile: which items it reads from a stage, and how it multiplies them.
+// The register tile of a thread: which items it reads from a stage, and how it multiplies them.
 #pragma once
 
 #include "common/common.cuh"

@@ -1,6 +1,7 @@
 // The tiled matrix product. A block keeps a tile of the result in its threads' registers, and walks
-// along k through a ring of shared-memory stages, which fill while earlier ones are multiplied.
-// Operands are copied an item at a time and turned on the way, so one kernel serves any strides.
+// along k through a multistage cp.async pipeline in shared memory: stages fill while earlier ones
+// are multiplied. Operands are copied an item at a time and turned on the way, so one kernel serves
+// any strides.
 #pragma once
 
 #include "kernels/matmul/product.cuh"

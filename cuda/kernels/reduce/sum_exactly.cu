@@ -1,6 +1,7 @@
-// The exact pass of a float sum. Shared memory has native atomics for 32 bits only, so a block adds
-// 16-bit digits there and now and then moves them to the 64-bit limbs. Each lane has a column, and
-// so a bank, of its own. The time does not depend on the data.
+// The exact pass of a float sum, into a privatised superaccumulator. Shared memory has native
+// atomics for 32 bits only, so a block adds 16-bit digits there and now and then moves them to the
+// 64-bit limbs. Each lane has a column, and so a bank, of its own. The time does not depend on the
+// data.
 #include "kernels/reduce/outputs.cuh"
 
 namespace {
@@ -94,7 +95,7 @@ __global__ void __launch_bounds__(SHORT_THREADS)
         }
 }
 
-// Adds every `slices`th batch of an output's rows to the block_sum, which is in shared memory.
+// Adds every `slices`th batch of an output's rows to `block_sum`, which is in shared memory.
 template <typename Item>
 __device__ void add_slice(const gp_reduce_args &args, int64_t output, int slice, int slices,
                           Digits &digits, ExactSum &block_sum) {

@@ -1,5 +1,5 @@
 // What one thread of a tiled reduction keeps. An accumulator is a list of parts, which all see each
-// selected item of the thread's share of a tile.
+// selected item of the thread's rows of a tile.
 #pragma once
 
 #include "kernels/reduce/tiling.cuh"
@@ -104,7 +104,7 @@ template <typename Format>
 struct PartState {
     Format format;
     const gp_reduction &reduction;
-    int64_t count; // before the share in `begin`, and with it from `end` on
+    int64_t count; // before these rows in `begin`, and with them from `end` on
 };
 
 template <typename Format>
@@ -225,7 +225,7 @@ struct ExtremePart {
     using Word = typename Format::Word;
     typename Format::Register best = 0;
     Word flip;
-    int best_row; // in this share, or -1
+    int best_row; // among these rows, or -1
     int64_t index = 0;
 
     template <typename ThreadRows>

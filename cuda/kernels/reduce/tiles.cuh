@@ -111,8 +111,7 @@ __device__ __forceinline__ void reduce_long(TileMemory<Word> &memory, const gp_r
         __syncthreads();
     }
 
-    int width =
-        group.outputs | (row_threads > 1); // odd, or a warp's row_threads would share a bank
+    int width = group.outputs | (row_threads > 1); // odd, or a warp's lanes would share a bank
     if (active)
         memory.partials[row_thread * width + outer * group.box.columns + column] =
             accumulator.partial();

@@ -6,7 +6,7 @@ constexpr int WAVES = 2;       // of blocks, so that the last one's stragglers c
 constexpr int WIDE_TILE = 128; // columns; wider tiles would leave more partial results to merge
 constexpr int ALIGNING = 16;   // a multiple of this many items keeps the next tile aligned
 
-constexpr int FEWEST_ROWS = 8; // for a row_thread, to repay merging it
+constexpr int FEWEST_ROWS = 8; // for a thread, to repay merging it
 
 int round_down(int64_t length, int step) {
     return int(length >= 4 * step ? length - length % step : length);
@@ -49,6 +49,8 @@ void tile_within_slab(Tiling &tiling, const gp_reduce_args &args, int itemsize) 
     tiling.row_threads = SmallDivisor::of(int(gp_max(1, TILE_THREADS / columns)));
 }
 
+// Finds the longest runs in which a tile can be copied (all of it, a slab or a row), the widest
+// word to which they are all aligned, and how a block's threads divide them.
 Source source_of(const gp_strided &operand, int itemsize, const gp_reduce_args &args,
                  const Tiling &tiling) {
     Box tile = tiling.tile;
