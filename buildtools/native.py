@@ -86,15 +86,16 @@ def _python_headers() -> list[str]:
     return ["-isystem", sysconfig.get_paths()["include"], "-isystem", numpy.get_include()]
 
 
-def host_units() -> list[Unit]:
-    """Everything but the GPU back end."""
+def host_units(checked: bool = False) -> list[Unit]:
+    """Everything but the GPU back end. If `checked`, the engine asserts its invariants."""
     units = [
         c_unit(source, f"-DGP_ISA={name}", *flags)
         for name, flags in INSTRUCTION_SETS.items()
         for source in sorted(ROOT.glob("csrc/cpu/kernels/*.c"))
     ]
     for source in sorted(ROOT.glob("csrc/*/*.c")):
-        units.append(c_unit(source, *(_python_headers() if source.parent.name == "python" else [])))
+        headers = _python_headers() if source.parent.name == "python" else []
+        units.append(c_unit(source, *headers, *["-DGP_CHECKED"] * checked))
     return units
 
 

@@ -1,5 +1,4 @@
 /* The driver table, on the CUDA runtime. */
-#include "backend/driver.h"
 #include "launchers.h"
 
 #include <dlfcn.h>
@@ -226,21 +225,13 @@ static gp_status event_elapsed(void *earlier, void *later, float *milliseconds) 
     return GP_CUDA(cudaEventElapsedTime, milliseconds, earlier, later);
 }
 
-static const gp_kernels kernels = {
-    .reduce = gp_cuda_reduce,
-    .sum_exactly = gp_cuda_sum_exactly,
-    .saxpy = gp_cuda_saxpy,
-    .promote = gp_cuda_promote,
-    .copy = gp_cuda_copy,
-    .mask = gp_cuda_mask,
-    .copy_if = gp_cuda_copy_if,
-    .random = gp_cuda_random,
-    .cumsum = gp_cuda_cumsum,
-    .histogram = gp_cuda_histogram,
-    .group_sum = gp_cuda_group_sum,
-    .group_sum_finish = gp_cuda_group_sum_finish,
-    .matmul = gp_cuda_matmul,
-    .busy_loop = gp_cuda_busy_loop,
-};
+static gp_status busy_loop(const gp_context *context, const gp_busy_loop_args *args) {
+    return gp_cuda_busy_loop(context, args);
+}
+
+#define KERNEL(name) .name = gp_cuda_##name,
+#define SCRATCH(name) .name##_scratch_bytes = gp_cuda_##name##_scratch_bytes,
+static const gp_kernels kernels = {GP_KERNELS(KERNEL) GP_GPU_KERNELS(KERNEL)
+                                       GP_KERNELS_WITH_SCRATCH(SCRATCH)};
 
 const gp_driver_table gp_driver = GP_DRIVER_TABLE(&kernels);

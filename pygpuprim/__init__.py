@@ -8,7 +8,7 @@ from ._arrays.device_array import DeviceArray
 from ._arrays.memory import empty, memory_usage, to_device, trim
 from ._base.errors import CudaError, NoDeviceError
 from ._base.pickling import publish as _publish
-from ._dispatch.placement import last_run
+from ._dispatch.last_run import last_run
 from ._expr.predicates import Predicate, between, eq, ge, gt, isfinite, isnan, le, lt, ne, notnan
 from ._ops.copy_if import copy_if
 from ._ops.cumsum import cumsum

@@ -5,88 +5,78 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Shape: TypeAlias = tuple[int, ...]
-_Placement: TypeAlias = tuple[Any, ...]  # GPU, stream, progress, reason
+_Step: TypeAlias = Call | Placement  # the latter for a call of one step, which writes a new array
 _Operand: TypeAlias = object  # a NumPy array or a DeviceArray
-_Where: TypeAlias = object  # None, the ranges of a predicate, or a mask
-_Partials: TypeAlias = NDArray[np.int64]
-_Spills: TypeAlias = dict[int, bytes]
-_GroupTable: TypeAlias = tuple[_Operand, int, int, int, int]
+_Filter: TypeAlias = tuple[_Operand | None, bytes | None]  # a mask, and a predicate's ranges
+_Aggregate: TypeAlias = object
+_Feed: TypeAlias = tuple[_Aggregate, int, int, int, bytes | None]
 
+LEGACY_STREAM: int
 MAX_THREADS: int
+NO_COLUMN: int
+PARTIAL_WORDS: int
+SPILL_WORDS: int
+SUMS_EXACT: int
+SUMS_IGNORED: int
+UNIFORM: int
+INTEGERS: int
+NORMAL: int
+REDUCE_OPS: dict[str, int]
 
-def reduce(at: _Placement, op: int, x: _Operand, dtype: np.dtype[Any], /) -> Any: ...
-def reduce_into(
-    at: _Placement,
+class Placement:
+    gpu: int
+    stream: Any
+    reason: str | None
+    resident: bool
+    def __init__(self, fields: tuple[int, Any, str | None, bool], /) -> None: ...
+
+class Call:
+    placement: Placement
+    progress: Any
+    fresh: bool
+    started: float
+    bytes_in: int
+    bytes_out: int
+    chunks: int
+    def __init__(self, placement: Placement, fresh: bool, /) -> None: ...
+    def record(self) -> None: ...
+
+def copy(call: _Step, source: _Operand, target: _Operand, /) -> None: ...
+def copy_if(call: _Step, x: _Operand, kept: _Filter, ordered: bool, out: _Operand, /) -> int: ...
+def cumsum(call: _Step, x: _Operand, axis: int, out: _Operand, /) -> None: ...
+def deliver(call: _Step, source: _Operand, target: _Operand, /) -> None: ...
+def mask(call: _Step, x: _Operand, ranges: bytes, out: _Operand, /) -> None: ...
+def matmul(call: _Step, a: _Operand, b: _Operand, out: _Operand, /) -> None: ...
+def random(call: _Step, draws: tuple[int, ...], out: _Operand, /) -> None: ...
+def reduce(
+    call: _Step,
     op: int,
     x: _Operand,
     axes: int,
-    where: _Where,
+    kept: _Filter,
     option: Any,
     out: _Operand,
-    fresh: bool,
     watch: bool,
     /,
 ) -> bool: ...
-def stats(
-    at: _Placement, x: _Operand, axes: int, where: _Where, partials: _Partials, exact_sums: bool, /
-) -> _Spills: ...
-def merge_stats(
-    dtype: np.dtype[Any],
-    partials: _Partials,
-    spills: _Spills,
-    other_partials: _Partials,
-    other_spills: _Spills,
-    /,
-) -> _Spills: ...
-def finish_stats(
-    dtype: np.dtype[Any],
-    partials: _Partials,
-    spills: _Spills,
-    op: int,
-    ddof: float | None,
-    out: NDArray[Any],
-    /,
+def reduce_all(call: _Step, op: int, x: _Operand, dtype: np.dtype[Any], /) -> Any: ...
+def saxpy(call: _Step, a: np.generic, x: _Operand, y: _Operand, out: _Operand, /) -> None: ...
+def reduce_aggregate(
+    op: int, dtype: np.dtype[Any], result: np.dtype[Any], outputs: int, sums: int, /
+) -> _Aggregate: ...
+def histogram_aggregate(
+    dtype: np.dtype[Any], edges: _Operand, guess: tuple[float, float], counts: _Operand, /
+) -> _Aggregate: ...
+def group_sum_aggregate(dtype: np.dtype[Any], groups: int, columns: int, /) -> _Aggregate: ...
+def accumulate(
+    call: _Step, name: str, columns: tuple[_Operand, ...], axes: int, feeds: tuple[_Feed, ...], /
 ) -> None: ...
-def saxpy(
-    at: _Placement, a: np.generic, x: _Operand, y: _Operand, out: _Operand, fresh: bool, /
+def merge(call: _Step, aggregate: _Aggregate, other: _Aggregate, /) -> None: ...
+def finish(
+    call: _Step, aggregate: _Aggregate, op: int, option: Any, first: int, out: _Operand, /
 ) -> None: ...
-def copy(at: _Placement, source: _Operand, target: _Operand, fresh: bool, /) -> None: ...
-def copy_if(
-    at: _Placement,
-    x: _Operand,
-    cond: bytes | _Operand,
-    ordered: bool,
-    out: _Operand,
-    fresh: bool,
-    /,
-) -> int: ...
-def mask(at: _Placement, x: _Operand, ranges: bytes, out: _Operand, /) -> None: ...
-def cumsum(at: _Placement, x: _Operand, axis: int, out: _Operand, fresh: bool, /) -> None: ...
-def histogram(
-    at: _Placement,
-    x: _Operand,
-    where: _Where,
-    ranges: bytes | None,
-    edges: _Operand,
-    guess: tuple[float, float],
-    counts: _Operand,
-    /,
-) -> None: ...
-def group_sum_update(
-    at: _Placement, keys: _Operand, values: _Operand, where: _Where, table: _GroupTable, /
-) -> None: ...
-def group_sum_merge(table: _GroupTable, other: _GroupTable, /) -> None: ...
-def group_sum_finish(at: _Placement, table: _GroupTable, sums: _Operand, /) -> None: ...
-def matmul(
-    at: _Placement,
-    a: _Operand,
-    b: _Operand,
-    out: _Operand,
-    fresh: bool,
-    on_cpu: Callable[[Any, Any, Any], None],
-    /,
-) -> None: ...
-def random(at: _Placement, draws: tuple[int, ...], out: _Operand, fresh: bool, /) -> None: ...
+def save(call: _Step, aggregate: _Aggregate, /) -> NDArray[np.int64]: ...
+def load(call: _Step, aggregate: _Aggregate, words: NDArray[np.int64], /) -> None: ...
 def in_default_fp_env(function: Callable[[Any, Any], bytes], a: Any, b: Any, /) -> bytes: ...
 def last_run() -> tuple[int, str, int, int, int, float] | None: ...
 def configure(threads: int, cpu_quota: int, chunk_bytes: int, memory_limit: int, /) -> None: ...

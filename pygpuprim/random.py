@@ -10,20 +10,18 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays.device_array import Array, as_output
+from ._arrays.device_array import Array
 from ._base.dtypes import DType, canonical, integer_range
 from ._base.layout import as_shape, c_strides, checked_nbytes
 from ._base.pickling import check_format
-from ._dispatch.placement import place, with_stream
+from ._dispatch.call import Call
+from ._dispatch.placement import Primitive
 from ._dispatch.progress import Progress
-from ._dispatch.results import new_result
-from ._runtime.devices import CPU
 
 __all__ = ["Generator"]
 
-_UNIFORM, _INTEGERS, _NORMAL = range(3)  # gp_random_kind in csrc/math/random.h
+_RANDOM = Primitive("random")
 _PICKLE_VERSION = 1
-_NOTHING = np.empty(0)
 
 _lock = threading.RLock()
 os.register_at_fork(
@@ -100,21 +98,18 @@ class Generator:
     ) -> Any:
         shape = () if size is None else as_shape(size)
         checked_nbytes(shape, dtype.itemsize)
-        target = None if out is None else as_output(out, None if size is None else shape, dtype)
-        placement = place("random", device, stream, progress, _NOTHING, out=target, gpu_pays=False)
-        if target is None:
-            if device is not None and placement.gpu != CPU and size is not None:
-                placement = with_stream(placement)._replace(on_gpu=True)
-            target = new_result(placement, shape, dtype)
-        draws = self._claim(target.size, kind == _UNIFORM and dtype == np.float32)
+        call = Call(_RANDOM, (), out, device, stream, progress, gpu_pays=False)
+        if call.target is not None and size is None:
+            shape = call.target.shape
+        elif out is None and device is not None and size is not None:
+            call.keep_results_on_gpu()
+        result = call.output(shape, dtype)
+        draws = self._claim(result.size, kind == _core.UNIFORM and dtype == np.float32)
         request = kind, *self._key, low % 2**64, span, *draws
-        filled = _in_numpys_order(target) if kind == _UNIFORM else target
-        _core.random(placement, request, filled, out is None)
-        if out is not None:
-            return out
-        if size is not None:
-            return target
-        return target[()] if kind == _INTEGERS else target.item()
+        _core.random(call, request, _in_numpys_order(result) if kind == _core.UNIFORM else result)
+        if out is not None or size is not None:
+            return call.finish()
+        return call.end(result[()] if kind == _core.INTEGERS else result.item())
 
     def random(
         self,
@@ -132,7 +127,7 @@ class Generator:
         (2, 3)
         """
         dtype = _float_dtype(dtype, "random")
-        return self._draw(_UNIFORM, size, dtype, out, device, stream, progress)
+        return self._draw(_core.UNIFORM, size, dtype, out, device, stream, progress)
 
     def standard_normal(
         self,
@@ -150,7 +145,7 @@ class Generator:
         1.0
         """
         dtype = _float_dtype(dtype, "standard_normal")
-        return self._draw(_NORMAL, size, dtype, out, device, stream, progress)
+        return self._draw(_core.NORMAL, size, dtype, out, device, stream, progress)
 
     def integers(
         self,
@@ -184,7 +179,9 @@ class Generator:
         bounds = range(2) if dtype.kind == "b" else integer_range(dtype)
         if low not in bounds or last not in bounds:
             raise ValueError(f"the range from {low} to {last} is out of bounds for {dtype}")
-        return self._draw(_INTEGERS, size, dtype, out, device, stream, progress, low, last - low)
+        return self._draw(
+            _core.INTEGERS, size, dtype, out, device, stream, progress, low, last - low
+        )
 
     def __repr__(self) -> str:
         return f"<Generator (Philox4x64-10) after {self._words} words>"

@@ -3,7 +3,7 @@
 from ._arrays.memory import MemoryUsage
 from ._base.pickling import publish as _publish
 from ._base.pickling import restore
-from ._dispatch.placement import Run
+from ._dispatch.last_run import Run
 from ._runtime.config import Config
 from ._runtime.devices import DeviceInfo
 from ._tools.overlap_demo import OverlapResult, Span

@@ -24,6 +24,13 @@ typedef struct {
     int64_t row_bytes, rows, to_pitch, from_pitch;
 } gp_transfer;
 
+/* `rounds` steps of item = item * multiplier + increment. */
+typedef struct {
+    uint32_t *items;
+    int64_t count;
+    uint32_t multiplier, increment, rounds;
+} gp_busy_loop_args;
+
 typedef struct {
     const gp_kernels *kernels;
 
@@ -60,6 +67,9 @@ typedef struct {
     gp_status (*event_synchronize)(void *event);
     gp_status (*event_query)(void *event, bool *done);
     gp_status (*event_elapsed)(void *earlier, void *later, float *milliseconds);
+
+    /* No primitive's kernel, but a load for the overlap demo and for tests. */
+    gp_status (*busy_loop)(const gp_context *context, const gp_busy_loop_args *args);
 } gp_driver_table;
 
 /* Fills the table from functions named like its members. */
@@ -93,7 +103,8 @@ typedef struct {
      event_record,                                                                                 \
      event_synchronize,                                                                            \
      event_query,                                                                                  \
-     event_elapsed}
+     event_elapsed,                                                                                \
+     busy_loop}
 
 /* Defined by whichever GPU back end is linked in. */
 extern const gp_driver_table gp_driver;

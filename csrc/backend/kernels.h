@@ -13,7 +13,7 @@
 
 enum {
     GP_WORKSPACE_BYTES = 1 << 17,
-    GP_COPY_IF_SLACK = 64, /* bytes past the kept items that the CPU's copy_if may overwrite */
+    GP_APPEND_SLACK = 64, /* bytes that a CPU kernel may overwrite past what it appends */
 };
 
 /* Where a kernel runs. The CPU's kernels ignore it. */
@@ -38,6 +38,12 @@ typedef struct {
     int64_t count;
 } gp_promote_args;
 
+static inline gp_status gp_check_promotion(const gp_promote_args *args) {
+    if (gp_promotes(args->to_dtype, args->from_dtype))
+        return GP_OK;
+    return gp_fail(GP_BAD_VALUE, "converting between these dtypes is not a promotion");
+}
+
 /* Any strides, as left by gp_views_simplify_copy. */
 typedef struct {
     gp_view to, from;
@@ -54,19 +60,14 @@ typedef struct {
 typedef struct {
     const void *x;
     int64_t itemsize, count; /* items of 1, 2, 4 or 8 bytes */
-    const uint8_t *mask;     /* one byte for each `row_items` items; NULL to use the predicate */
-    int64_t row_items;
+    int64_t row_items;       /* for each byte of the mask; 1 if there is a predicate */
     bool ordered;
     void *out;
     int64_t capacity; /* a GPU stores no more items than this; the CPU needs room for all */
     int64_t *kept;
-    void *scratch; /* of gp_copy_if_scratch_bytes */
-    gp_predicate predicate;
+    void *scratch;
+    gp_filter filter; /* has at least one part */
 } gp_copy_if_args;
-
-GP_INLINE int64_t gp_copy_if_scratch_bytes(int64_t count) {
-    return 64 + count / 256;
-}
 
 /* Its steps count items, and may have any value. */
 typedef struct {
@@ -101,42 +102,28 @@ typedef struct {
     void *out;                      /* may be x; NULL to find just the totals */
     const gp_cumsum_total *carries; /* what each line starts from; may be NULL */
     gp_cumsum_total *totals;        /* of each line, if there is no `out` */
-    void *scratch;                  /* of gp_cumsum_scratch_bytes */
+    void *scratch;
 } gp_cumsum_args;
 
-/* How many totals of parts of lines a GPU may keep. */
-GP_INLINE int64_t gp_most_slice_totals(int64_t items) {
-    return gp_min(items / 64, 1 << 19);
-}
-
-GP_INLINE int64_t gp_cumsum_scratch_bytes(bool on_gpu, int64_t items, int64_t lines) {
-    return 8 * (on_gpu ? gp_max(gp_most_slice_totals(items), items / 2048 + 2)
-                       : gp_min(lines, items / 2 + 1));
-}
-
 /* The next two add to tables that other launches share on a GPU, and that are a thread's own on the
-   CPU. They skip the items that the mask or the predicate does not select. */
+   CPU. */
 typedef struct {
     gp_dtype dtype;
     const void *x;
-    const uint8_t *mask; /* may be NULL */
     int64_t count;
     gp_bins bins;
     int64_t *counts;
-    bool has_predicate;
-    gp_predicate predicate;
+    gp_filter filter;
 } gp_histogram_args;
 
-/* Values of shape (rows, width), which are part of a table's `columns`. Steps count items. */
+/* Values of shape (rows, width), which are part of a table's `columns`. */
 typedef struct {
     gp_dtype dtype, key_dtype;
     const void *values, *keys;
-    const uint8_t *mask; /* may be NULL */
     int64_t rows, width, first_column;
-    int64_t key_step, mask_row, mask_column;
+    int64_t key_step; /* items from one row's key to the next */
     gp_group_table table;
-    bool has_predicate;
-    gp_predicate predicate;
+    gp_filter filter;
 } gp_group_sum_args;
 
 /* Rounds `count` of a table's sums, from output number `first`. */
@@ -147,30 +134,28 @@ typedef struct {
     void *out;
 } gp_group_sum_finish_args;
 
-/* The overlap demo's load: `rounds` steps of item = item * multiplier + increment. */
-typedef struct {
-    uint32_t *items;
-    int64_t count;
-    uint32_t multiplier, increment, rounds;
-} gp_busy_loop_args;
+/* Every kernel, in the one list from which each back end makes its prototypes and its table. Kernel
+   `name` takes a gp_name_args. */
+#define GP_KERNELS(X)                                                                              \
+    X(copy)                                                                                        \
+    X(copy_if)                                                                                     \
+    X(cumsum)                                                                                      \
+    X(group_sum) X(group_sum_finish) X(histogram) X(mask) X(promote) X(random) X(reduce) X(saxpy)  \
+        X(sum_exactly)
 
+/* Those that the CPU leaves NULL. */
+#define GP_GPU_KERNELS(X) X(matmul)
+
+/* Those that need scratch memory. `name_scratch_bytes` says how much: for these arguments, whose
+   addresses mean nothing yet, and for the same with any axis cut shorter. */
+#define GP_KERNELS_WITH_SCRATCH(X) X(copy_if) X(cumsum) X(reduce)
+
+#define GP_KERNEL_MEMBER(name) gp_status (*name)(const gp_context *, const gp_##name##_args *);
+#define GP_SCRATCH_MEMBER(name) int64_t (*name##_scratch_bytes)(const gp_##name##_args *);
 typedef struct {
-    /* Results are final: a sum that the fast pass cannot decide is redone exactly. */
-    gp_status (*reduce)(const gp_context *, const gp_reduce_args *);
-    gp_status (*sum_exactly)(const gp_context *, const gp_reduce_args *);
-    gp_status (*saxpy)(const gp_context *, const gp_saxpy_args *);
-    gp_status (*promote)(const gp_context *, const gp_promote_args *);
-    gp_status (*copy)(const gp_context *, const gp_copy_args *);
-    gp_status (*mask)(const gp_context *, const gp_mask_args *);
-    gp_status (*copy_if)(const gp_context *, const gp_copy_if_args *);
-    gp_status (*random)(const gp_context *, const gp_random_args *);
-    gp_status (*cumsum)(const gp_context *, const gp_cumsum_args *);
-    gp_status (*histogram)(const gp_context *, const gp_histogram_args *);
-    gp_status (*group_sum)(const gp_context *, const gp_group_sum_args *);
-    gp_status (*group_sum_finish)(const gp_context *, const gp_group_sum_finish_args *);
-    /* GPUs only. */
-    gp_status (*matmul)(const gp_context *, const gp_matmul_args *);
-    gp_status (*busy_loop)(const gp_context *, const gp_busy_loop_args *);
+    GP_KERNELS(GP_KERNEL_MEMBER)
+    GP_GPU_KERNELS(GP_KERNEL_MEMBER)
+    GP_KERNELS_WITH_SCRATCH(GP_SCRATCH_MEMBER)
 } gp_kernels;
 
 #endif

@@ -2,14 +2,8 @@
 #ifndef GP_REDUCE_ARGS_H
 #define GP_REDUCE_ARGS_H
 
-#include "math/predicate.h"
+#include "backend/filter.h"
 #include "math/reduction.h"
-
-/* An operand of shape (outer, rows, columns). Its steps count items, and may have any value. */
-typedef struct {
-    const void *data;
-    int64_t outer, row, column;
-} gp_strided;
 
 /* Where the outputs go, contiguous and in C order. One of the two arrays is NULL. */
 typedef struct {
@@ -26,45 +20,30 @@ typedef struct {
     int64_t wanted; /* set by the host; the other sums are left alone */
 } gp_exact_request;
 
-/* Reduces the rows, which leaves outer * columns outputs. */
+/* Reduces the rows, which leaves outer * columns outputs. Results are final: a sum that the fast
+   pass cannot decide is redone exactly. */
 typedef struct {
     gp_sink sink;
     gp_exact_request *requests; /* for `sum_exactly`, in place of the sink's arrays */
     int64_t outer, rows, columns;
-    int64_t first_row;  /* the index of row 0 in the whole array */
-    gp_strided x, mask; /* mask.data may be NULL */
-    void *scratch;      /* of gp_reduce_scratch_bytes, unless the reduction is flat */
-    bool has_predicate;
-    gp_predicate predicate;
-} gp_reduce_args;
+    int64_t first_row; /* the index of row 0 in the whole array */
+    gp_strided x;
+    void *scratch;
+    gp_filter filter;
+} gp_reduce_args, gp_sum_exactly_args;
 
-enum {
-    GP_CPU_REDUCE_SCRATCH = 136 << 10,
-    GP_MOST_SLICES = 2048,      /* into which a GPU cuts the rows */
-    GP_MOST_PARTIALS = 1 << 18, /* of all the slices together */
-    GP_ITEMS_PER_PARTIAL = 128, /* at the least */
-};
-
-GP_INLINE int64_t gp_most_partials(int64_t items, int64_t outputs) {
-    return gp_min(gp_min(items / GP_ITEMS_PER_PARTIAL, GP_MOST_PARTIALS),
-                  gp_min(outputs, GP_MOST_PARTIALS) * GP_MOST_SLICES);
-}
-
-GP_INLINE int64_t gp_reduce_scratch_bytes(bool on_gpu, int64_t items, int64_t outputs) {
-    return on_gpu ? gp_most_partials(items, outputs) * (int64_t)sizeof(gp_partial)
-                  : (int64_t)GP_CPU_REDUCE_SCRATCH;
-}
-
-/* Whether the back ends have a kernel of its own for a whole contiguous array with no selection. */
-GP_INLINE bool gp_has_flat_kernel(const gp_reduction *reduction) {
-    return reduction->accumulator < GP_MOMENTS &&
-           (reduction->accumulator != GP_FLOAT_PRODUCT || gp_is_float(reduction->dtype));
-}
-
-/* Whether each output is such an array. */
+/* Whether each output is a contiguous run with no filter, of a kind that has a flat kernel. */
 GP_INLINE bool gp_reduces_flat_rows(const gp_reduce_args *args) {
-    return gp_has_flat_kernel(&args->sink.reduction) && args->columns == 1 &&
-           (args->x.row == 1 || args->rows == 1) && !args->mask.data && !args->has_predicate;
+    const gp_reduction *reduction = &args->sink.reduction;
+    return !gp_has_moments(reduction->accumulator) &&
+           (reduction->accumulator != GP_FLOAT_PRODUCT || gp_is_float(reduction->dtype)) &&
+           args->columns == 1 && (args->x.row == 1 || args->rows == 1) &&
+           gp_filter_keeps_all(&args->filter);
+}
+
+/* Whether the chunk is one such run. Then so is any part of it, and no back end needs scratch. */
+GP_INLINE bool gp_reduces_one_run(const gp_reduce_args *args) {
+    return args->outer == 1 && gp_reduces_flat_rows(args);
 }
 
 /* Where the items of an output begin. */
@@ -73,22 +52,16 @@ GP_INLINE int64_t gp_offset_of(const gp_reduce_args *args, const gp_strided *ope
     return output / args->columns * operand->outer + output % args->columns * operand->column;
 }
 
-/* `flag` is the item's place in the mask. */
-GP_INLINE bool gp_is_selected(const gp_reduce_args *args, uint64_t bits, int64_t flag) {
-    if (args->mask.data)
-        return ((const uint8_t *)args->mask.data)[flag] != 0;
-    return !args->has_predicate ||
-           gp_passes(&args->predicate, bits, gp_dtype_size(args->sink.reduction.dtype));
-}
-
 /* The exact pass over one output, by one thread. Returns how many items were selected. */
 GP_INLINE int64_t gp_sum_output_exactly(const gp_reduce_args *args, int64_t output, gp_exact *sum) {
     gp_dtype dtype = args->sink.reduction.dtype;
+    int size = gp_dtype_size(dtype);
     int64_t item = gp_offset_of(args, &args->x, output), count = 0;
-    int64_t flag = gp_offset_of(args, &args->mask, output);
+    int64_t flag = gp_offset_of(args, &args->filter.mask, output);
     memset(sum, 0, sizeof *sum);
-    for (int64_t row = 0; row < args->rows; row++, item += args->x.row, flag += args->mask.row) {
-        if (!gp_is_selected(args, gp_load_bits(args->x.data, gp_dtype_size(dtype), item), flag))
+    for (int64_t row = 0; row < args->rows;
+         row++, item += args->x.row, flag += args->filter.mask.row) {
+        if (!gp_filter_keeps(&args->filter, gp_load_bits(args->x.data, size, item), size, flag))
             continue;
         gp_exact_add(sum, gp_load_double(args->x.data, dtype, item));
         if (++count % GP_ADDS_PER_CARRY == 0)
@@ -105,7 +78,7 @@ GP_INLINE void gp_store_result(const gp_sink *sink, int64_t output, uint64_t bit
 /* Returns false, with nothing stored, for a result that needs the exact pass. */
 GP_INLINE bool gp_emit(const gp_sink *sink, gp_accumulator accumulator, int64_t output,
                        const gp_partial *partial) {
-    if (accumulator > GP_MOMENTS || sink->partials) {
+    if (gp_is_stats(accumulator) || sink->partials) {
         sink->partials[output] = *partial;
         return true;
     }

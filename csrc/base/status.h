@@ -12,7 +12,8 @@ typedef enum {
     GP_NO_MEMORY,
     GP_NO_DEVICE,
     GP_CUDA_FAILED,
-    GP_INTERRUPTED, /* by the caller's own poll function, which knows why */
+    GP_INTERRUPTED,  /* by the caller's own poll function, which knows why */
+    GP_SPLITS_LINES, /* with nothing done, to the operation that asked for whole lines */
 } gp_status;
 
 typedef struct {

@@ -45,7 +45,7 @@ void gp_view_axis_order(const gp_view *view, int *order) {
 }
 
 void gp_view_pack(gp_view *view, bool keep_order) {
-    int order[GP_MAX_AXES] = {0};
+    int order[GP_MAX_AXES];
     if (keep_order)
         gp_view_axis_order(view, order);
     int64_t stride = view->itemsize;
@@ -54,6 +54,12 @@ void gp_view_pack(gp_view *view, bool keep_order) {
         view->strides[axis] = stride;
         stride *= view->shape[axis];
     }
+}
+
+void gp_view_retype(gp_view *view, gp_dtype dtype) {
+    view->dtype = dtype;
+    view->itemsize = gp_dtype_size(dtype);
+    gp_view_pack(view, false);
 }
 
 void gp_view_run(gp_view *view, int64_t position, int64_t limit) {
@@ -73,59 +79,111 @@ void gp_view_split_items(gp_view *view, int64_t word) {
     view->dtype = GP_OPAQUE;
 }
 
-void gp_views_permute(gp_view *const *views, int count, const int *order, const bool *reversed) {
-    for (int i = 0; i < count; i++) {
-        gp_view sorted;
-        gp_view_assign(&sorted, views[i]);
-        for (int place = 0; place < sorted.ndim; place++) {
-            sorted.shape[place] = views[i]->shape[order[place]];
-            sorted.strides[place] = views[i]->strides[order[place]];
-            if (reversed[place]) {
-                sorted.data += (sorted.shape[place] - 1) * sorted.strides[place];
-                sorted.strides[place] = -sorted.strides[place];
-            }
-        }
-        gp_view_assign(views[i], &sorted);
+void gp_view_repeat_rows(gp_view *view, const gp_view *like) {
+    for (; view->ndim < like->ndim; view->ndim++) {
+        view->shape[view->ndim] = like->shape[view->ndim];
+        view->strides[view->ndim] = 0;
     }
 }
 
-void gp_views_follow_memory(gp_view *const *views, int count) {
-    int order[GP_MAX_AXES] = {0};
-    bool reversed[GP_MAX_AXES] = {0};
-    gp_view_axis_order(views[0], order);
-    for (int place = 0; place < views[0]->ndim; place++)
-        reversed[place] = views[0]->strides[order[place]] < 0;
-    gp_views_permute(views, count, order, reversed);
+bool gp_view_is_contiguous(const gp_view *view) {
+    int64_t stride = view->itemsize;
+    for (int axis = view->ndim - 1; axis >= 0; stride *= view->shape[axis--])
+        if (view->shape[axis] > 1 && view->strides[axis] != stride)
+            return false;
+    return true;
 }
 
-void gp_views_merge_axes(gp_view *const *views, int count) {
+void gp_view_of_array(gp_view *view, void *data, gp_dtype dtype, int64_t count) {
+    view->data = data;
+    view->space = GP_PAGEABLE;
+    view->dtype = dtype;
+    view->swapped = false;
+    view->strides[0] = view->itemsize = gp_dtype_size(dtype);
+    view->ndim = 1;
+    view->shape[0] = count;
+}
+
+void gp_view_of_array_like(gp_view *view, void *data, const gp_view *like) {
+    gp_view_assign(view, like);
+    gp_view_pack(view, false);
+    view->data = data;
+    view->space = GP_PAGEABLE;
+    view->swapped = false;
+}
+
+void gp_view_permute(gp_view *view, const int *order, const bool *reversed) {
+    gp_view before;
+    gp_view_assign(&before, view);
+    for (int place = 0; place < before.ndim; place++) {
+        int64_t length = before.shape[order[place]], stride = before.strides[order[place]];
+        view->shape[place] = length;
+        view->strides[place] = reversed[place] ? -stride : stride;
+        if (reversed[place] && view->data)
+            view->data += (length - 1) * stride;
+    }
+}
+
+bool gp_view_forward_order(const gp_view *view, int *order, bool *reversed) {
+    gp_view_axis_order(view, order);
+    bool changes = false;
+    for (int place = 0; place < view->ndim; place++) {
+        reversed[place] = view->strides[order[place]] < 0;
+        changes |= reversed[place] || order[place] != place;
+    }
+    return changes;
+}
+
+void gp_view_mark_gaps(const gp_view *view, bool *apart) {
+    for (int axis = 0, before = -1; axis < view->ndim; axis++) {
+        if (view->shape[axis] == 1)
+            continue;
+        apart[axis] |=
+            before < 0 || view->strides[before] != view->shape[axis] * view->strides[axis];
+        before = axis;
+    }
+}
+
+void gp_view_join_axes(gp_view *view, const bool *apart) {
     int kept = 0;
-    for (int axis = 0; axis < views[0]->ndim; axis++) {
-        int64_t length = views[0]->shape[axis];
+    for (int axis = 0; axis < view->ndim; axis++) {
+        int64_t length = view->shape[axis];
         if (length == 1)
             continue;
-        bool joins = kept > 0;
-        for (int i = 0; joins && i < count; i++)
-            joins = views[i]->strides[kept - 1] == length * views[i]->strides[axis];
-        kept += !joins;
-        for (int i = 0; i < count; i++) {
-            views[i]->shape[kept - 1] = joins ? views[i]->shape[kept - 1] * length : length;
-            views[i]->strides[kept - 1] = views[i]->strides[axis];
-        }
+        if (apart[axis] || kept == 0)
+            view->shape[kept++] = length;
+        else
+            view->shape[kept - 1] *= length;
+        view->strides[kept - 1] = view->strides[axis];
     }
-    for (int i = 0; i < count; i++) {
-        views[i]->ndim = kept ? kept : 1;
-        if (!kept) {
-            views[i]->shape[0] = 1;
-            views[i]->strides[0] = views[i]->itemsize;
-        }
+    view->ndim = kept ? kept : 1;
+    if (!kept) {
+        view->shape[0] = 1;
+        view->strides[0] = view->itemsize;
     }
+}
+
+static void merge_axes(gp_view *to, gp_view *from) {
+    bool apart[GP_MAX_AXES] = {0};
+    gp_view_mark_gaps(to, apart);
+    gp_view_mark_gaps(from, apart);
+    gp_view_join_axes(to, apart);
+    gp_view_join_axes(from, apart);
+}
+
+void gp_views_follow_memory(gp_view *to, gp_view *from) {
+    int order[GP_MAX_AXES];
+    bool reversed[GP_MAX_AXES];
+    if (gp_view_forward_order(to, order, reversed)) {
+        gp_view_permute(to, order, reversed);
+        gp_view_permute(from, order, reversed);
+    }
+    merge_axes(to, from);
 }
 
 void gp_views_simplify_copy(gp_view *to, gp_view *from) {
     gp_view *both[] = {to, from};
-    gp_views_follow_memory(both, 2);
-    gp_views_merge_axes(both, 2);
+    gp_views_follow_memory(to, from);
 
     /* A run that is contiguous on both sides is one large item. */
     int last = to->ndim - 1;
@@ -139,5 +197,5 @@ void gp_views_simplify_copy(gp_view *to, gp_view *from) {
             word = gp_view_alignment(both[i], word);
     gp_view_split_items(to, word);
     gp_view_split_items(from, word);
-    gp_views_merge_axes(both, 2);
+    merge_axes(to, from);
 }

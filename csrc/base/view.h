@@ -9,7 +9,7 @@ enum { GP_MAX_AXES = 65 }; /* NumPy's 64, and one to split an item into words */
 typedef enum { GP_PAGEABLE, GP_PINNED, GP_DEVICE } gp_space;
 
 typedef struct {
-    char *data;
+    char *data; /* NULL in a view whose strides only number its items */
     gp_space space;
     gp_dtype dtype;
     bool swapped; /* the bytes of each item are in the other order */
@@ -38,15 +38,24 @@ GP_INLINE int64_t gp_view_bytes(const gp_view *view) {
     return gp_view_items(view) * view->itemsize;
 }
 
-/* The address of the item at a C-order position. */
-GP_INLINE char *gp_view_item(const gp_view *view, int64_t position) {
-    char *item = view->data;
+/* How far the item at a C-order position is from the first. */
+GP_INLINE int64_t gp_view_offset(const gp_view *view, int64_t position) {
+    int64_t offset = 0;
     for (int axis = view->ndim - 1; position > 0; axis--) {
         int64_t length = view->shape[axis];
-        item += (position < length ? position : position % length) * view->strides[axis];
+        offset += (position < length ? position : position % length) * view->strides[axis];
         position = position < length ? 0 : position / length;
     }
-    return item;
+    return offset;
+}
+
+/* The items from one place to the next along axes `from` to `to - 1`, which must be evenly spaced
+   as a whole. 0 if they have one place. */
+GP_INLINE int64_t gp_view_step(const gp_view *view, int from, int to) {
+    for (int axis = to - 1; axis >= from; axis--)
+        if (view->shape[axis] > 1)
+            return view->strides[axis] / view->itemsize;
+    return 0;
 }
 
 /* The axis with the shortest step other than zero; the last one if there is none. */
@@ -75,22 +84,42 @@ void gp_view_axis_order(const gp_view *view, int *order);
 /* Gives the view contiguous strides: in C order, or else in the order its axes have now. */
 void gp_view_pack(gp_view *view, bool keep_order);
 
+/* Gives the view another dtype, and contiguous strides in C order. */
+void gp_view_retype(gp_view *view, gp_dtype dtype);
+
 /* Narrows `view` to the largest box of at most `limit` items that starts at C-order `position`. */
 void gp_view_run(gp_view *view, int64_t position, int64_t limit);
 
 /* Turns each item into a last axis of opaque words. */
 void gp_view_split_items(gp_view *view, int64_t word);
 
-/* These treat views of one shape alike, so that their items still correspond. */
+/* Adds broadcast axes after its own, up to the shape of `like`. */
+void gp_view_repeat_rows(gp_view *view, const gp_view *like);
+
+/* Whether it lies in C order with no gaps. */
+bool gp_view_is_contiguous(const gp_view *view);
+
+/* Describes `count` contiguous items on the host. */
+void gp_view_of_array(gp_view *view, void *data, gp_dtype dtype, int64_t count);
+
+/* The same, in C order, with the shape and dtype of `like`. */
+void gp_view_of_array_like(gp_view *view, void *data, const gp_view *like);
 
 /* Axis `order[i]` becomes axis i, and is reversed where `reversed[i]` is set. */
-void gp_views_permute(gp_view *const *views, int count, const int *order, const bool *reversed);
+void gp_view_permute(gp_view *view, const int *order, const bool *reversed);
 
-/* Reorders and reverses axes so that C order walks the first view's memory forwards. */
-void gp_views_follow_memory(gp_view *const *views, int count);
+/* The permutation after which C order walks the view's memory forwards. Returns whether it changes
+   anything. */
+bool gp_view_forward_order(const gp_view *view, int *order, bool *reversed);
 
-/* Joins the axes that every view can, keeping C order. At least one axis remains. */
-void gp_views_merge_axes(gp_view *const *views, int count);
+/* Sets `apart` for each axis that the view cannot join to the one before it. */
+void gp_view_mark_gaps(const gp_view *view, bool *apart);
+
+/* Joins all the others, and drops the axes of length 1. At least one axis remains. */
+void gp_view_join_axes(gp_view *view, const bool *apart);
+
+/* Restates two views of one shape with the fewest axes, in the memory order of `to`. */
+void gp_views_follow_memory(gp_view *to, gp_view *from);
 
 /* Restates a copy with the fewest axes, in `to`'s memory order, and in the widest words of at most
    16 bytes. Words that a GPU will touch are aligned. */

@@ -1,102 +1,129 @@
-/* What an operation tells the pipeline: its operands, and what to do with one chunk of them. */
+/* What an operation tells the engine: its operands, how their space may be cut, and what runs on a
+   chunk of it. The engine changes none of it. */
 #ifndef GP_JOB_H
 #define GP_JOB_H
 
-#include "runtime/stream.h"
+#include "exec/call.h"
 
-enum { GP_MAX_INPUTS = 3 };
-
-/* One call from the user, which may take several jobs. */
-typedef struct {
-    const gp_kernels *host_kernels;
-    gp_gpu *gpu;       /* entered by the caller; NULL for the CPU */
-    gp_stream *stream; /* orders the call; may be NULL if no operand is on the GPU */
-    int threads;       /* 0: as many as affinity allows, up to `cpu_quota` */
-    int cpu_quota;
-    int64_t chunk_bytes; /* 0: automatic */
-    bool fresh_output;   /* its pages have never been touched */
-    /* Called now and then on the calling thread, with no lock held; may call the library again. */
-    gp_status (*poll)(void *context, double fraction_done);
-    void *poll_context;
-
-    int64_t bytes_in, bytes_out, chunks;
-    bool left_queued; /* work on `stream` may outlast the call */
-} gp_call;
+/* What a chunk holds of an operand along the axes where its stride is 0. */
+typedef enum {
+    GP_REPEAT_BROADCAST,   /* every repetition */
+    GP_COLLAPSE_BROADCAST, /* one: each such axis has length 1 */
+    GP_COLLAPSE_ROWS,      /* one along those that come last, so an item for each row */
+} gp_broadcast_rule;
 
 typedef struct {
     gp_view view;
-    bool strided_ok; /* the kernel takes it as it lies, so staging keeps its axis order */
-    bool per_row;    /* its last axes are broadcast, and the kernel wants one item for each row */
-    bool collapse_broadcast; /* in a chunk, every axis along which it is broadcast has length 1 */
-    bool promote;            /* to `promoted`, before the kernel sees it */
+    bool strided_ok; /* else the kernel needs it contiguous, in C order */
+    gp_broadcast_rule broadcast;
+    bool promote; /* an input, to `promoted`, before the kernel sees it */
     gp_dtype promoted;
 } gp_operand;
 
-typedef enum {
-    GP_TILED_OUTPUT,     /* has the inputs' shape; the kernel writes a chunk's part of it */
-    GP_APPENDED_OUTPUT,  /* each chunk adds as many items as it leaves in its result_buffer, as an
-                            int64 */
-    GP_COMMITTED_OUTPUT, /* the kernel fills the result_buffer, and only `commit` touches the output
-                          */
-    GP_NO_OUTPUT,        /* the kernel adds to memory that the operation has set aside */
-} gp_output_kind;
+/* Sizes of 0 leave the choice to the planner. */
+typedef struct {
+    bool c_order; /* chunks follow C order, rather than memory */
+    /* NULL if the items are independent. Else it has the job's shape, and stride 0 along the axes
+       that are reduced or scanned: a line is the items that share a place in it. */
+    gp_view *lines;
+    bool whole_lines;   /* a plan that would cut a line is refused, with GP_SPLITS_LINES */
+    int64_t min_rows;   /* a chunk takes so many items of each line before it takes more lines */
+    int64_t line_bytes; /* what a kernel writes for each line, if that should bound their number */
+    int64_t cpu_chunk_bytes, resident_chunk_bytes;
+    int max_cpu_workers;
+} gp_tiling;
 
-/* A box of the operands, in memory that the kernel can reach. */
+/* A box of the job's space. */
 typedef struct {
     int64_t index, items;
     int64_t first; /* the C-order position of its first item */
-    int worker;    /* of the worker that carries it */
-    gp_view inputs[GP_MAX_INPUTS], output;
-    gp_view lines;     /* if the job resumes */
-    bool non_temporal; /* too large to stay in the CPU's caches */
+    int64_t start[GP_MAX_AXES], shape[GP_MAX_AXES];
+    gp_view *operands; /* the job's, cut to the box, in memory that the kernel can reach */
     void *scratch;
-    void *result_buffer; /* the kernel's answer to the host, if the job commits or appends */
+    void *result_buffer; /* between the kernel and the host, if the job commits or appends */
+    bool non_temporal;   /* the output is too large to stay in the CPU's caches */
+    bool on_gpu;
+    int worker;
     const gp_kernels *kernels;
     const gp_context *context;
 } gp_chunk;
 
-/* An operation embeds this as the first member of its own state. */
-typedef struct gp_job {
-    int input_count;
-    gp_operand inputs[GP_MAX_INPUTS], output; /* the inputs have one shape */
-    gp_output_kind output_kind;
-    bool in_c_order;      /* chunks must be consecutive runs of items; else they follow memory */
-    bool commit_in_order; /* else as they finish */
-    /* The output is collapse_broadcast, and many items go into each of its own. The plan leaves the
-       order of the axes alone. */
-    bool reduces;
-    /* Items depend on those before them in their line. `lines` is on the host, has one item for
-       each line, and is collapse_broadcast. The plan leaves the order of the axes alone. */
-    bool scans;
-    gp_operand lines;
-    bool keeps_axes;      /* the plan neither reorders nor merges them */
-    int most_cpu_workers; /* 0: no limit */
-    int64_t record_bytes; /* of the result_buffer, for each line, or item of a committed output */
-    int64_t (*scratch_bytes)(bool on_gpu, int64_t items, int64_t outputs);
+typedef struct gp_job gp_job;
 
-    /* Sees only the chunk's output and result_buffer. Returns false to skip straight to `commit`.
-     */
-    bool (*wants)(const struct gp_job *job, const gp_chunk *chunk);
-    gp_status (*run_chunk)(const struct gp_job *job, const gp_chunk *chunk);
-    /* Takes in a finished chunk's result_buffer, one at a time. Returns false to skip the rest. */
-    bool (*commit)(struct gp_job *job, const gp_chunk *chunk);
-    /* A second launch, after the commit, which writes the tiled output. */
-    gp_status (*resume)(const struct gp_job *job, const gp_chunk *chunk);
+/* What runs on a chunk. Workers call these at once on different chunks, except for `commit`. All
+   but `run_chunk` are optional. */
+typedef struct {
+    /* For a chunk like this, or any smaller. The addresses in its operands mean nothing. */
+    int64_t (*scratch_bytes)(const gp_job *job, const gp_chunk *largest);
+    /* Before anything is fetched. Returning false skips straight to `commit`. */
+    bool (*wants)(const gp_job *job, const gp_chunk *chunk);
+    /* Queues kernels on the chunk's context; the CPU's run at once. */
+    gp_status (*run_chunk)(const gp_job *job, const gp_chunk *chunk);
+    /* Takes in a finished chunk's result buffer, under the job's lock. `*stop` skips the rest. */
+    gp_status (*commit)(const gp_job *job, const gp_chunk *chunk, bool *stop);
+    /* More kernels after the commit. If there are any, it is they that write the outputs. */
+    gp_status (*resume)(const gp_job *job, const gp_chunk *chunk);
+} gp_job_type;
 
-    int64_t appended; /* set by the pipeline, which goes on counting when the output is full */
-    /* Set, with nothing done, if a chunk needs all the items of its outputs or lines, and cannot
-       hold them. */
-    bool declined;
-} gp_job;
+struct gp_job {
+    const gp_job_type *type;
+    void *state;          /* the operation's own */
+    gp_operand *operands; /* the inputs and then the outputs, all of one shape; the caller's */
+    int inputs, outputs;
+    gp_tiling tiling;
+    bool commit_in_order; /* else as chunks finish */
+    int64_t result_bytes; /* for each line; any chunk has GP_RESULT_BUFFER_BYTES at least */
+    /* If not NULL, the one output has a shape of its own, and each chunk appends to it as many
+       items as it leaves in its result buffer, as an int64. This counts them, even past the end. */
+    int64_t *appended;
+};
+
+static inline void gp_operand_init(gp_operand *operand, const gp_view *view) {
+    gp_view_assign(&operand->view, view);
+    operand->strided_ok = operand->promote = false;
+    operand->broadcast = GP_REPEAT_BROADCAST;
+}
 
 /* The view whose shape the chunks divide. */
 static inline const gp_view *gp_job_shape(const gp_job *job) {
-    return job->input_count ? &job->inputs[0].view : &job->output.view;
+    return &job->operands[0].view;
 }
 
-/* For a job that reduces or scans: the view that is broadcast along the axes that it runs down. */
-static inline const gp_view *gp_job_lines(const gp_job *job) {
-    return job->scans ? &job->lines.view : &job->output.view;
+/* How many of the operands have that shape. */
+static inline int gp_job_tiled_operands(const gp_job *job) {
+    return job->inputs + (job->appended ? 0 : job->outputs);
+}
+
+/* An operation simplifies its views with these before it runs the job. They treat the operands and
+   the lines alike, so that items still correspond. */
+
+/* As gp_view_permute. */
+void gp_job_permute(gp_job *job, const int *order, const bool *reversed);
+
+/* Joins the axes that every view can, keeping C order. At least one axis remains. */
+void gp_job_merge_axes(gp_job *job);
+
+/* For a job whose items are independent: unless it keeps C order, turns the axes to follow the
+   memory of its first output, or else of its first input. Then joins them. */
+void gp_job_simplify(gp_job *job);
+
+/* The part of an operand that lies in the chunk. */
+void gp_chunk_box(const gp_chunk *chunk, const gp_operand *operand, gp_view *box);
+
+/* How many lines a chunk touches. */
+int64_t gp_chunk_line_count(const gp_job *job, const gp_chunk *chunk);
+
+/* Those lines, for a job whose `lines` has no data and strides that number them from 0. */
+typedef struct {
+    gp_view box;
+    int64_t first, count;
+} gp_chunk_lines;
+
+void gp_lines_of_chunk(const gp_job *job, const gp_chunk *chunk, gp_chunk_lines *lines);
+
+/* The number of the chunk's line `i`, counting them in C order. */
+static inline int64_t gp_line_number(const gp_chunk_lines *lines, int64_t i) {
+    return lines->first + gp_view_offset(&lines->box, i);
 }
 
 #endif

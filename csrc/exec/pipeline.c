@@ -1,5 +1,19 @@
+/* The ordered commit. Some jobs must take in their chunks' results in the order of the chunks: to
+   place appended items, to hand out carries, or so that merges which round repeat.
+
+   - Chunks are claimed in order and committed in order, and each holds a runner in between. So
+     those in flight are consecutive, there are no more of them than the job has staging buffers,
+   and no two share an entry of `queued`.
+   - A worker retires its own chunks oldest first. So the owner of the next chunk to commit waits
+   for no other, and someone can always go on.
+   - That owner may still be busy, or in a progress function. So a worker that is waiting commits
+   the chunk for it: under the lock it waits for that chunk's stream, which needs no thread to
+   finish.
+   - The owner cannot reuse its runner before the commit. Nor can it close it, since it gives up
+   only on seeing `stopped`, which is set under the lock. */
 #include "exec/pipeline.h"
 
+#include "base/check.h"
 #include "base/clock.h"
 #include "base/fp_env.h"
 #include "base/threads.h"
@@ -7,22 +21,22 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 
 enum { RUNNERS_PER_WORKER = 2, SPINS_BEFORE_SLEEP = 2000, SLEEP_NANOSECONDS = 50 * 1000 };
-enum { MOST_QUEUED = GP_SHARED_STAGINGS + 1 }; /* and the first staging of the call */
+enum { MOST_QUEUED = GP_SHARED_STAGINGS + 1 }; /* and the call's first staging buffer */
 static const double POLL_SECONDS = 0.025;
 
 typedef struct {
     gp_call *call;
-    gp_job *job;
+    const gp_job *job;
     const gp_plan *plan;
-    gp_prefault prefault;
+    gp_prefault *prefaults;
     double next_poll; /* worker 0's */
 
     atomic_llong chunks_claimed, chunks_committed, chunks_retired, items_retired;
     gp_runner *_Atomic queued[MOST_QUEUED]; /* by index: on the GPU, and to be committed in order */
-    atomic_bool
-        stopped; /* set under the lock, so no runner closes while another worker commits it */
+    atomic_bool stopped;
     pthread_mutex_t lock; /* over commits and `error` */
     gp_error error;
 } run;
@@ -57,8 +71,8 @@ static gp_status poll_if_due(run *run, const gp_fp_env *callers_env) {
     gp_fp_restore(callers_env);
     polls_in_progress++;
     workers_on_gpus -= run->call->gpu != NULL;
-    gp_status status = run->call->poll(run->call->poll_context,
-                                       (double)run->items_retired / (double)run->plan->items);
+    double fraction = (double)run->items_retired / (double)run->plan->items;
+    gp_status status = run->call->poll(run->call->poll_context, run->call->aside ? -1 : fraction);
     workers_on_gpus += run->call->gpu != NULL;
     polls_in_progress--;
     gp_fp_reset();
@@ -67,15 +81,19 @@ static gp_status poll_if_due(run *run, const gp_fp_env *callers_env) {
 }
 
 /* The lock must be held. */
-static void commit(run *run, gp_runner *runner) {
-    gp_job *job = run->job;
-    runner->position = job->appended;
-    if (job->output_kind == GP_APPENDED_OUTPUT)
-        job->appended += *(const int64_t *)runner->chunk.result_buffer;
-    bool go_on = !job->commit || job->commit(job, &runner->chunk);
-    run->chunks_committed++;
-    if (!go_on)
+static gp_status commit(run *run, gp_runner *runner) {
+    const gp_job *job = run->job;
+    GP_ASSERT(!job->commit_in_order || runner->chunk.index == run->chunks_committed);
+    if (job->appended) {
+        runner->position = *job->appended;
+        *job->appended += *(const int64_t *)runner->chunk.result_buffer;
+    }
+    bool stop = false;
+    gp_status status = job->type->commit ? job->type->commit(job, &runner->chunk, &stop) : GP_OK;
+    if (stop || status != GP_OK)
         run->stopped = true;
+    run->chunks_committed++;
+    return status;
 }
 
 /* Commits the next chunk in order, if it is `own` or is ahead of it on the GPU. Waiting for the
@@ -89,8 +107,7 @@ static gp_status commit_next(run *run, gp_runner *own, bool *committed) {
     if (next != own)
         GP_TRY(gp_driver.stream_synchronize(next->chunk.context->stream));
     run->queued[index % MOST_QUEUED] = NULL;
-    commit(run, next);
-    return GP_OK;
+    return commit(run, next);
 }
 
 /* The chunk ahead is usually microseconds from done, but may be held up by a slow callback. */
@@ -116,35 +133,36 @@ static gp_status commit_in_turn(run *run, gp_runner *runner) {
 
 static gp_status submit(run *run, gp_runner *runner, int64_t index) {
     GP_TRY(gp_runner_submit(runner, index));
-    if (run->job->commit_in_order && run->plan->mode == GP_STREAMED)
+    if (run->job->commit_in_order && run->plan->mode == GP_STREAMED) {
+        GP_ASSERT(!run->queued[index % MOST_QUEUED]);
         run->queued[index % MOST_QUEUED] = runner;
+    }
     return GP_OK;
 }
 
 static gp_status retire(run *run, gp_runner *runner) {
-    gp_job *job = run->job;
-    bool appends = job->output_kind == GP_APPENDED_OUTPUT;
+    const gp_job *job = run->job;
     GP_TRY(gp_runner_wait(runner));
     if (job->commit_in_order) {
         GP_TRY(commit_in_turn(run, runner));
-    } else if (appends || job->commit) {
+    } else if (job->appended || job->type->commit) {
         pthread_mutex_lock(&run->lock);
-        if (!run->stopped)
-            commit(run, runner);
+        gp_status status = run->stopped ? GP_OK : commit(run, runner);
         pthread_mutex_unlock(&run->lock);
+        GP_TRY(status);
     }
-    if (job->resume) {
+    if (job->type->resume) {
         if (run->stopped)
             return GP_OK;
         GP_TRY(gp_runner_resume(runner));
         GP_TRY(gp_runner_wait(runner));
     }
-    if (job->output_kind == GP_TILED_OUTPUT)
+    if (!job->appended)
         return gp_runner_deliver(runner);
-    if (!appends || run->stopped)
+    if (run->stopped)
         return GP_OK;
     int64_t items = *(const int64_t *)runner->chunk.result_buffer;
-    bool fits = runner->position + items <= gp_view_items(&job->output.view);
+    bool fits = runner->position + items <= gp_view_items(&job->operands[job->inputs].view);
     return fits ? gp_runner_append(runner, items) : GP_OK;
 }
 
@@ -152,7 +170,7 @@ static gp_status open_runner(run *run, gp_runner *runner, gp_staging_need need) 
     runner->call = run->call;
     runner->job = run->job;
     runner->plan = run->plan;
-    runner->prefault = run->prefault.start ? &run->prefault : NULL;
+    runner->prefaults = run->prefaults;
     gp_status status = gp_runner_open(runner, need);
     return status == GP_NO_MEMORY && need == GP_STAGING_EXTRA ? gp_runner_close(runner) : status;
 }
@@ -219,43 +237,58 @@ static void work(void *context, int worker) {
         gp_gpu_leave(gpu, previous);
 }
 
+/* What the kernels read or wrote of an operand, once they have been over so many items of the job.
+ */
+static int64_t bytes_moved(const gp_operand *operand, int64_t items) {
+    const gp_view *view = &operand->view;
+    if (operand->broadcast == GP_COLLAPSE_BROADCAST)
+        items = gp_min(items, gp_view_distinct_items(view));
+    if (operand->broadcast == GP_COLLAPSE_ROWS)
+        for (int axis = view->ndim - 1; axis >= 0 && view->strides[axis] == 0; axis--)
+            items /= view->shape[axis];
+    return items * view->itemsize;
+}
+
 static void report(const run *run) {
     gp_call *call = run->call;
     const gp_job *job = run->job;
-    int64_t items = run->items_retired;
-    for (int i = 0; i < job->input_count; i++) {
-        const gp_view *view = &job->inputs[i].view;
-        int64_t read = items;
-        for (int axis = view->ndim - 1; job->inputs[i].per_row && axis >= 0 && !view->strides[axis];
-             axis--)
-            read /= view->shape[axis];
-        if (job->inputs[i].collapse_broadcast)
-            read = gp_min(read, gp_view_distinct_items(view));
-        call->bytes_in += read * view->itemsize;
+    for (int i = 0; i < gp_job_tiled_operands(job); i++)
+        *(i < job->inputs ? &call->bytes_in : &call->bytes_out) +=
+            bytes_moved(&job->operands[i], run->items_retired);
+    if (job->appended) {
+        const gp_view *output = &job->operands[job->inputs].view;
+        call->bytes_out += gp_min(*job->appended, gp_view_items(output)) * output->itemsize;
     }
-    if (!job->reduces)
-        call->bytes_out += (job->output_kind == GP_TILED_OUTPUT ? items : job->appended) *
-                           job->output.view.itemsize;
     call->chunks += run->chunks_retired;
 }
 
-/* Leaves `*begun` false if no chunk was touched. */
-static gp_status run_plan(gp_call *call, gp_job *job, const gp_plan *plan, bool *begun) {
-    run run = {.call = call, .job = job, .plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER};
-    run.next_poll = gp_seconds() + POLL_SECONDS;
-    const gp_view *output = &job->output.view;
-    if (call->fresh_output && job->output_kind != GP_COMMITTED_OUTPUT &&
-        output->space == GP_PAGEABLE && plan->non_temporal && plan->workers > 1)
-        gp_view_bounds(output, &run.prefault.start, &run.prefault.end);
+/* NULL where that would not pay; a lack of memory for them costs only speed. */
+static gp_prefault *prefaults_for(const gp_call *call, const gp_job *job, const gp_plan *plan) {
+    if (!call->fresh_output || !plan->non_temporal || plan->workers == 1 || job->outputs == 0)
+        return NULL;
+    gp_prefault *prefaults = calloc((size_t)job->outputs, sizeof *prefaults);
+    for (int i = 0; prefaults && i < job->outputs; i++) {
+        const gp_view *output = &job->operands[job->inputs + i].view;
+        if (output->space != GP_DEVICE && !plan->operands[job->inputs + i].pinned)
+            gp_view_bounds(output, &prefaults[i].start, &prefaults[i].end);
+    }
+    return prefaults;
+}
 
-    /* The stagings have streams of their own, and the CPU is about to read the host operands. */
+/* Leaves `*begun` false if no chunk was touched. */
+static gp_status run_plan(gp_call *call, const gp_job *job, const gp_plan *plan, bool *begun) {
+    /* Staging buffers have streams of their own, and the CPU is about to read the host operands. */
     if (plan->mode == GP_STREAMED && call->stream)
         GP_TRY(gp_driver.stream_synchronize(call->stream->context.stream));
     if (plan->mode == GP_RESIDENT)
-        call->left_queued |= !job->commit && !(job->output_kind == GP_APPENDED_OUTPUT &&
-                                               plan->output.route == GP_IN_PLACE);
+        call->left_queued |= !job->type->commit &&
+                             !(job->appended && plan->operands[job->inputs].route == GP_IN_PLACE);
 
+    run run = {.call = call, .job = job, .plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER};
+    run.next_poll = plan->chunks > 1 || call->gpu ? gp_seconds() + POLL_SECONDS : INFINITY;
+    run.prefaults = prefaults_for(call, job, plan);
     gp_run_together(plan->workers, work, &run);
+    free(run.prefaults);
     report(&run);
     *begun = run.chunks_claimed > 0;
     if (run.error.status != GP_OK)
@@ -263,23 +296,32 @@ static gp_status run_plan(gp_call *call, gp_job *job, const gp_plan *plan, bool 
     return run.error.status;
 }
 
-gp_status gp_run_job(gp_call *call, gp_job *job) {
-    job->appended = 0;
-    if (gp_view_items(gp_job_shape(job)) == 0)
+gp_status gp_run_job(gp_call *call, const gp_job *job) {
+    if (job->appended)
+        *job->appended = 0;
+    if (job->inputs + job->outputs > 0 && gp_view_items(gp_job_shape(job)) == 0)
         return GP_OK;
     /* Other processes may have filled the GPU, or the host may pin only so much. */
     for (int64_t most_bytes = INT64_MAX;;) {
         gp_plan plan;
-        gp_plan_job(&plan, job, call, most_bytes);
-        bool needs_whole_lines =
-            job->scans ? !job->resume : job->reduces && job->output_kind == GP_TILED_OUTPUT;
-        job->declined = needs_whole_lines && gp_plan_splits_lines(&plan, job);
-        if (job->declined)
-            return GP_OK;
         bool begun = true;
-        gp_status status = run_plan(call, job, &plan, &begun);
-        most_bytes = gp_max(plan.work_bytes, plan.pinned_bytes) / 4;
-        if (status != GP_NO_MEMORY || begun || !call->gpu || most_bytes < GP_LEAST_CHUNK_MEMORY)
+        gp_status status = gp_plan_job(&plan, job, call, most_bytes);
+        if (status == GP_OK)
+            status = run_plan(call, job, &plan, &begun);
+        gp_plan_free(&plan);
+        call->passes += status == GP_OK && !call->aside;
+        if (status != GP_NO_MEMORY || begun || !call->gpu)
+            return status;
+        most_bytes = gp_min(most_bytes, gp_max(plan.work_bytes, plan.pinned_bytes)) / 4;
+        if (most_bytes < GP_LEAST_CHUNK_MEMORY)
             return status;
     }
+}
+
+gp_status gp_run_uncounted(gp_call *call, const gp_job *job) {
+    gp_call uncounted = *call;
+    uncounted.aside = true;
+    gp_status status = gp_run_job(&uncounted, job);
+    call->left_queued = uncounted.left_queued;
+    return status;
 }

@@ -1,12 +1,16 @@
 #include "exec/plan.h"
 
 #include "base/threads.h"
+#include "exec/routes.h"
 #include "exec/tiles.h"
 #include "runtime/pages.h"
 #include "runtime/staging_pool.h"
 
-/* Chunk sizes count the bytes of the widest operand. */
+#include <stdlib.h>
+
+/* Chunk sizes count the bytes of the widest operand, and suit a job of up to USUAL_OPERANDS. */
 enum {
+    USUAL_OPERANDS = 3,
     SMALLEST_CHUNK = 256 << 10, /* less work than this does not repay waking a thread */
     CPU_CHUNK = 1 << 20,
     CPU_PACKED_CHUNK = 256 << 10, /* the work memory stays in a core's L2 */
@@ -14,141 +18,113 @@ enum {
     SMALLEST_STREAMED_CHUNK = 1 << 20,
     DIRECT_CHUNK = 8 << 20,
     RESIDENT_CHUNK = 32 << 20,
-    /* Merging a chunk's partial results costs as much as reading tens of rows. */
-    REDUCED_ROWS = 1024,
-    SCANNED_ROWS = 64,
-    CPU_REDUCED_CHUNK = 4 << 20,
-    RESIDENT_REDUCED_CHUNK = 256 << 20,
     CHUNKS_PER_WORKER = 4, /* evens out the end of a short call */
     DIRECT_WORKERS = 3,    /* they only queue copies */
     NON_TEMPORAL_BYTES = 16 << 20,
-    SHORTEST_ENGINE_ROW = 1024,
     REGION_ALIGNMENT = 256,
 };
 
-int64_t gp_plan_box(const gp_plan *plan, const gp_operand *operand, int64_t index, gp_view *box) {
-    const gp_view *whole = &operand->view;
-    gp_view_assign(box, whole);
-    int64_t position = 0, items_per_step = 1;
-    bool repeats = operand->per_row;
-    for (int axis = whole->ndim - 1; axis >= 0; axis--) {
-        int64_t length = whole->shape[axis], tile = plan->tile[axis];
-        if (tile < length) {
-            int64_t tiles = gp_ceil_div(length, tile), start = index % tiles * tile;
-            index /= tiles;
-            box->data += start * whole->strides[axis];
-            box->shape[axis] = gp_min(tile, length - start);
-            position += start * items_per_step;
-        }
-        items_per_step *= length;
-        repeats = repeats && whole->strides[axis] == 0;
-        if (repeats || (operand->collapse_broadcast && whole->strides[axis] == 0))
-            box->shape[axis] = 1;
+typedef struct {
+    gp_plan *plan;
+    const gp_job *job;
+    const gp_call *call;
+    int64_t item_bytes, bytes; /* that chunk sizes count, for an item and for the job */
+    int64_t most_bytes;
+    gp_chunk largest;
+} planner;
+
+static bool has_shape_of(const gp_view *view, const gp_view *other) {
+    bool same = view->ndim == other->ndim;
+    for (int axis = 0; same && axis < view->ndim; axis++)
+        same = view->shape[axis] == other->shape[axis];
+    return same;
+}
+
+/* NULL if there is none. Any is a fault in the operation, not in what the user passed. */
+static const char *flaw_of(const gp_job *job, const gp_call *call) {
+    if (!job->type->run_chunk || gp_job_tiled_operands(job) < 1 || gp_job_shape(job)->ndim < 1)
+        return "it has nothing to run, or no axis to cut";
+    if (job->appended && job->outputs != 1)
+        return "it appends, but not to one output";
+    if (job->type->resume && !job->type->commit)
+        return "it resumes without a commit";
+    const gp_view *lines = job->tiling.lines;
+    if (lines ? !has_shape_of(lines, gp_job_shape(job)) : job->tiling.whole_lines)
+        return "its lines do not have its shape";
+    for (int i = 0; i < job->inputs + job->outputs; i++) {
+        const gp_operand *operand = &job->operands[i];
+        if (i < gp_job_tiled_operands(job) && !has_shape_of(&operand->view, gp_job_shape(job)))
+            return "its operands differ in shape";
+        if (operand->promote && (i >= job->inputs || operand->strided_ok ||
+                                 !gp_promotes(operand->promoted, operand->view.dtype)))
+            return "it asks for a conversion that is not the promotion of a contiguous input";
+        if (operand->view.space == GP_DEVICE && !call->gpu)
+            return "an operand is on a GPU, but the call is not";
     }
-    return position;
+    return NULL;
 }
 
-static bool output_is_cut(const gp_job *job) {
-    return job->output_kind == GP_TILED_OUTPUT || job->output_kind == GP_COMMITTED_OUTPUT;
+static gp_status refuse(const char *flaw) {
+    return gp_fail(GP_BAD_VALUE, "internal error: a job is not valid, since %s", flaw);
 }
 
-/* The operands that the tiles cut, the one whose memory order matters most first. */
-static int tiled_views(gp_job *job, gp_view **views) {
-    int count = 0;
-    if (output_is_cut(job))
-        views[count++] = &job->output.view;
-    for (int i = 0; i < job->input_count; i++)
-        views[count++] = &job->inputs[i].view;
-    return count;
-}
-
-static int64_t widest_item(const gp_job *job) {
-    int64_t widest = job->reduces ? 1 : job->output.view.itemsize;
-    for (int i = 0; i < job->input_count; i++) {
-        const gp_operand *input = &job->inputs[i];
-        widest =
-            gp_max(widest, input->promote ? gp_dtype_size(input->promoted) : input->view.itemsize);
-    }
-    return widest;
-}
-
-/* The memory that a kernel fills for each item of a reduced output. */
-static int64_t reduced_item(const gp_job *job) {
-    return job->output_kind == GP_COMMITTED_OUTPUT ? job->record_bytes : job->output.view.itemsize;
-}
-
-static void choose_tile(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
+void gp_plan_locate(const gp_plan *plan, const gp_job *job, int64_t index, gp_chunk *chunk) {
     const gp_view *whole = gp_job_shape(job);
-    int64_t items = gp_max(1, chunk_bytes / widest_item(job));
-    int64_t outputs = job->reduces ? chunk_bytes / reduced_item(job) : items;
+    chunk->index = index;
+    chunk->first = 0;
+    chunk->items = 1;
+    int64_t items_per_step = 1;
+    for (int axis = whole->ndim - 1; axis >= 0; axis--) {
+        int64_t length = whole->shape[axis], tile = plan->tile[axis], start = 0;
+        if (tile < length) {
+            int64_t tiles = gp_ceil_div(length, tile);
+            start = index % tiles * tile;
+            index /= tiles;
+        }
+        chunk->start[axis] = start;
+        chunk->shape[axis] = gp_min(tile, length - start);
+        chunk->items *= chunk->shape[axis];
+        chunk->first += start * items_per_step;
+        items_per_step *= length;
+    }
+}
+
+const gp_kernels *gp_plan_kernels(const gp_plan *plan, const gp_call *call) {
+    return plan->mode == GP_ON_CPU ? call->host_kernels : gp_driver.kernels;
+}
+
+static int64_t item_bytes(const gp_job *job) {
+    int64_t widest = 1, all = 0;
+    for (int i = 0; i < job->inputs + job->outputs; i++) {
+        const gp_operand *operand = &job->operands[i];
+        if (i >= job->inputs && operand->broadcast != GP_REPEAT_BROADCAST)
+            continue; /* has an item for each line */
+        int64_t size = operand->promote ? gp_dtype_size(operand->promoted) : operand->view.itemsize;
+        widest = gp_max(widest, size);
+        all += size;
+    }
+    return gp_max(widest, all / USUAL_OPERANDS);
+}
+
+static void choose_tile(const planner *p, int64_t chunk_bytes) {
+    gp_plan *plan = p->plan;
+    const gp_tiling *tiling = &p->job->tiling;
+    const gp_view *whole = gp_job_shape(p->job);
+    int64_t items = gp_max(1, chunk_bytes / p->item_bytes);
+    int64_t lines = tiling->line_bytes ? chunk_bytes / tiling->line_bytes : items;
     plan->chunks = 1;
-    if (items >= plan->items && outputs >= plan->outputs) {
+    if (items >= plan->items && lines >= plan->lines) {
         memcpy(plan->tile, whole->shape, (size_t)whole->ndim * sizeof *plan->tile);
         return;
     }
-    if (!job->reduces && !job->scans)
-        gp_tile_elementwise(plan->tile, job, items);
-    else if (plan->mode == GP_RESIDENT) /* only outputs that are whole can stay queued */
-        gp_tile_by_lines(plan->tile, job, items, outputs, INT64_MAX);
+    if (!tiling->lines)
+        gp_tile_elementwise(plan->tile, p->job, items);
+    else if (plan->mode == GP_RESIDENT) /* only lines that are whole can stay queued */
+        gp_tile_by_lines(plan->tile, p->job, items, lines, INT64_MAX);
     else
-        gp_tile_by_lines(plan->tile, job, items, outputs,
-                         gp_min(job->scans ? SCANNED_ROWS : REDUCED_ROWS, items / 16));
+        gp_tile_by_lines(plan->tile, p->job, items, lines, gp_min(tiling->min_rows, items / 16));
     for (int axis = 0; axis < whole->ndim; axis++)
         plan->chunks *= gp_ceil_div(whole->shape[axis], plan->tile[axis]);
-}
-
-/* Whether every box shaped like this first one, or cut short by an edge, is contiguous in C order.
- */
-static bool boxes_are_contiguous(const gp_view *box, const gp_view *whole) {
-    int64_t stride = box->itemsize;
-    for (int axis = box->ndim - 1; axis >= 0; axis--) {
-        if (box->shape[axis] == 1)
-            continue;
-        if (box->strides[axis] != stride)
-            return false;
-        stride = box->shape[axis] == whole->shape[axis] ? stride * box->shape[axis] : INT64_MIN;
-    }
-    return true;
-}
-
-static bool suits_kernel(const gp_operand *operand, const gp_view *box) {
-    const gp_view *whole = &operand->view;
-    return !whole->swapped &&
-           (operand->strided_ok || (boxes_are_contiguous(box, whole) &&
-                                    gp_view_alignment(whole, whole->itemsize) == whole->itemsize));
-}
-
-/* The copy engines move contiguous rows at an even pitch, and are slow on short ones. */
-static bool suits_copy_engines(const gp_operand *operand, const gp_view *box) {
-    int order[GP_MAX_AXES], long_axes = 0;
-    gp_view_axis_order(box, order);
-    int64_t row_bytes = box->itemsize;
-    for (int place = box->ndim - 1; place >= 0; place--) {
-        int axis = operand->strided_ok ? order[place] : place;
-        int64_t stride = box->strides[axis];
-        if (box->shape[axis] == 1)
-            continue;
-        if (long_axes == 0 ? stride != row_bytes : stride < row_bytes || stride > INT32_MAX)
-            return false;
-        if (++long_axes > 2 || (stride != row_bytes && row_bytes < SHORTEST_ENGINE_ROW))
-            return false;
-        row_bytes *= box->shape[axis];
-    }
-    return true;
-}
-
-static gp_route route_of(const gp_plan *plan, const gp_operand *operand, const gp_view *box) {
-    if (plan->mode == GP_ON_CPU || box->space == GP_DEVICE)
-        return suits_kernel(operand, box) ? GP_IN_PLACE : GP_PACKED;
-    bool direct = box->space == GP_PINNED && !box->swapped && suits_copy_engines(operand, box);
-    return direct ? GP_DIRECT : GP_STAGED;
-}
-
-static gp_route appended_route(const gp_plan *plan, const gp_operand *output) {
-    if (plan->mode == GP_STREAMED && output->view.space != GP_DEVICE)
-        return GP_MAPPED;
-    bool starts_at_zero = plan->mode == GP_RESIDENT && plan->chunks == 1;
-    return starts_at_zero && suits_kernel(output, &output->view) ? GP_IN_PLACE : GP_PACKED;
 }
 
 static int64_t reserve(int64_t *used, int64_t bytes) {
@@ -157,62 +133,59 @@ static int64_t reserve(int64_t *used, int64_t bytes) {
     return offset;
 }
 
-static void place(gp_plan *plan, gp_operand_plan *operand_plan, int64_t bytes,
-                  int64_t *pinned_bytes) {
-    if (operand_plan->route != GP_IN_PLACE && operand_plan->route != GP_MAPPED)
-        operand_plan->work_offset = reserve(&plan->work_bytes, bytes);
-    if (operand_plan->route == GP_STAGED || operand_plan->route == GP_MAPPED)
-        operand_plan->pinned_offset = reserve(pinned_bytes, bytes);
+/* Chooses an operand's route and memory, and describes it as the kernel will see it. */
+static void place(planner *p, int i, int64_t *pinned_bytes) {
+    gp_plan *plan = p->plan;
+    const gp_operand *operand = &p->job->operands[i];
+    gp_operand_plan *own = &plan->operands[i];
+    gp_view *seen = &p->largest.operands[i];
+    int64_t slack = 0;
+    if (i < gp_job_tiled_operands(p->job)) {
+        gp_chunk_box(&p->largest, operand, seen);
+        own->route = gp_route_of(plan->mode, operand, own->pinned, seen);
+    } else {
+        gp_view_assign(seen, &operand->view);
+        seen->ndim = 1;
+        seen->shape[0] = p->largest.items;
+        own->route = gp_appended_route(plan, operand);
+        slack = plan->mode == GP_ON_CPU ? GP_APPEND_SLACK : 0;
+    }
+    if (own->route != GP_IN_PLACE) {
+        int64_t bytes = gp_view_bytes(seen) + slack;
+        if (own->route != GP_MAPPED)
+            own->work_offset = reserve(&plan->work_bytes, bytes);
+        if (own->route == GP_STAGED || own->route == GP_MAPPED)
+            own->pinned_offset = reserve(pinned_bytes, bytes);
+        gp_view_pack(seen, operand->strided_ok);
+    }
+    if (operand->promote) {
+        gp_view_retype(seen, operand->promoted);
+        own->promoted_offset = reserve(&plan->work_bytes, gp_view_bytes(seen));
+    }
 }
 
-static void lay_out(gp_plan *plan, const gp_job *job, int64_t chunk_bytes) {
-    choose_tile(plan, job, chunk_bytes);
-    plan->work_bytes = plan->pinned_bytes = 0;
-    int64_t chunk_items = 0;
-    gp_view box;
-    for (int i = 0; i < job->input_count; i++) {
-        const gp_operand *input = &job->inputs[i];
-        gp_plan_box(plan, input, 0, &box);
-        int64_t items = gp_view_items(&box);
-        chunk_items = gp_max(chunk_items, items);
-        plan->inputs[i].route = route_of(plan, input, &box);
-        place(plan, &plan->inputs[i], items * box.itemsize, &plan->pinned_bytes);
-        if (input->promote)
-            plan->inputs[i].promoted_offset =
-                reserve(&plan->work_bytes, items * gp_dtype_size(input->promoted));
-    }
+static void lay_out(planner *p, int64_t chunk_bytes) {
+    gp_plan *plan = p->plan;
+    const gp_job *job = p->job;
+    choose_tile(p, chunk_bytes);
+    gp_plan_locate(plan, job, 0, &p->largest);
+    int64_t pinned_in = 0, pinned_out = 0;
+    plan->work_bytes = 0;
+    for (int i = 0; i < job->inputs + job->outputs; i++)
+        place(p, i, i < job->inputs ? &pinned_in : &pinned_out);
+    plan->pinned_bytes = gp_max(pinned_in, pinned_out);
 
-    int64_t chunk_outputs = chunk_items;
-    if (output_is_cut(job)) {
-        gp_plan_box(plan, &job->output, 0, &box);
-        chunk_outputs = gp_view_items(&box);
-    }
-    int64_t bytes = chunk_outputs * job->output.view.itemsize;
-    if (job->output_kind == GP_APPENDED_OUTPUT) {
-        plan->output.route = appended_route(plan, &job->output);
-        bytes += plan->mode == GP_ON_CPU ? GP_COPY_IF_SLACK : 0;
-    } else {
-        plan->output.route =
-            job->output_kind == GP_TILED_OUTPUT ? route_of(plan, &job->output, &box) : GP_IN_PLACE;
-    }
-    /* The inputs have left the staging before the kernel starts, so the output reuses it. */
-    int64_t pinned_bytes = 0;
-    place(plan, &plan->output, bytes, &pinned_bytes);
-    plan->pinned_bytes = gp_max(plan->pinned_bytes, pinned_bytes);
-
-    if (job->scans) {
-        gp_plan_box(plan, &job->lines, 0, &box);
-        chunk_outputs = gp_view_items(&box);
-    }
-    plan->scratch_offset = plan->work_bytes;
-    if (job->scratch_bytes)
-        reserve(&plan->work_bytes,
-                job->scratch_bytes(plan->mode != GP_ON_CPU, chunk_items, chunk_outputs));
-    bytes = chunk_outputs * job->record_bytes;
+    plan->scratch_bytes = job->type->scratch_bytes ? job->type->scratch_bytes(job, &p->largest) : 0;
+    plan->scratch_offset = reserve(&plan->work_bytes, plan->scratch_bytes);
+    int64_t result_bytes = gp_chunk_line_count(job, &p->largest) * job->result_bytes;
     plan->result_buffer_offset = -1;
-    if (bytes > GP_RESULT_BUFFER_BYTES)
-        plan->result_buffer_offset =
-            reserve(plan->mode == GP_ON_CPU ? &plan->work_bytes : &plan->pinned_bytes, bytes);
+    if (result_bytes > GP_RESULT_BUFFER_BYTES)
+        plan->result_buffer_offset = reserve(
+            plan->mode == GP_ON_CPU ? &plan->work_bytes : &plan->pinned_bytes, result_bytes);
+}
+
+static bool packs_an_operand(const gp_plan *plan) {
+    return plan->scratch_offset > 0;
 }
 
 static int thread_count(const gp_call *call) {
@@ -220,117 +193,132 @@ static int thread_count(const gp_call *call) {
 }
 
 /* `largest`, or less if that would leave workers idle. */
-static int64_t shared_chunk(const gp_plan *plan, int64_t bytes, int workers, int64_t largest) {
-    int64_t chunk = largest,
-            smallest = plan->mode == GP_ON_CPU ? SMALLEST_CHUNK : SMALLEST_STREAMED_CHUNK;
-    while (chunk > smallest && bytes / chunk < (int64_t)workers * CHUNKS_PER_WORKER)
+static int64_t shared_chunk(const planner *p, int workers, int64_t largest) {
+    int64_t chunk = largest;
+    int64_t smallest = p->plan->mode == GP_ON_CPU ? SMALLEST_CHUNK : SMALLEST_STREAMED_CHUNK;
+    while (chunk > smallest && p->bytes < chunk * workers * CHUNKS_PER_WORKER)
         chunk /= 2;
     return chunk;
 }
 
-static void plan_for_cpu(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
-    plan->workers = call->chunk_bytes || bytes >= 4L * SMALLEST_CHUNK ? thread_count(call) : 1;
-    if (job->most_cpu_workers)
-        plan->workers = (int)gp_min(plan->workers, job->most_cpu_workers);
-    int64_t largest = job->reduces && plan->outputs > 1 ? CPU_REDUCED_CHUNK : CPU_CHUNK;
-    lay_out(plan, job,
-            call->chunk_bytes ? call->chunk_bytes
-                              : shared_chunk(plan, bytes, plan->workers, largest));
-    if (!call->chunk_bytes && plan->scratch_offset && bytes > CPU_PACKED_CHUNK)
-        lay_out(plan, job, CPU_PACKED_CHUNK);
+static void plan_for_cpu(planner *p) {
+    gp_plan *plan = p->plan;
+    const gp_tiling *tiling = &p->job->tiling;
+    int64_t chosen = p->call->chunk_bytes;
+    plan->workers = chosen || p->bytes >= 4L * SMALLEST_CHUNK ? thread_count(p->call) : 1;
+    if (tiling->max_cpu_workers)
+        plan->workers = (int)gp_min(plan->workers, tiling->max_cpu_workers);
+    int64_t largest = tiling->cpu_chunk_bytes ? tiling->cpu_chunk_bytes : CPU_CHUNK;
+    lay_out(p, chosen ? chosen : shared_chunk(p, plan->workers, largest));
+    if (!chosen && packs_an_operand(plan) && p->bytes > CPU_PACKED_CHUNK)
+        lay_out(p, CPU_PACKED_CHUNK);
 }
 
-/* Halves the chunk until a staging, and a share of what the memory limit leaves, can hold it. */
-static void lay_out_within(gp_plan *plan, const gp_job *job, const gp_call *call,
-                           int64_t chunk_bytes, int64_t work_bytes) {
-    work_bytes = gp_min(work_bytes, gp_max(gp_gpu_room(call->gpu) / 8, GP_LEAST_CHUNK_MEMORY));
+/* Halves the chunk until it fits `most_work`, a staging buffer, and a share of the GPU's room. */
+static gp_status lay_out_within(planner *p, int64_t chunk_bytes, int64_t most_work) {
+    gp_plan *plan = p->plan;
+    lay_out(p, 0);
+    if (plan->work_bytes > most_work || plan->pinned_bytes > GP_STAGING_PINNED_BYTES)
+        return gp_fail(GP_NO_MEMORY,
+                       "one item of %d operands needs %lld bytes on the GPU and %lld pinned, which "
+                       "is more than a staging buffer holds",
+                       p->job->inputs + p->job->outputs, (long long)plan->work_bytes,
+                       (long long)plan->pinned_bytes);
+    /* Below twice what one item needs, smaller chunks would cost much and save little. So that one
+       always fits, and the loop ends. If it is more than there is, the allocation says so. */
+    int64_t share = gp_max(gp_gpu_room(p->call->gpu) / 8, GP_LEAST_CHUNK_MEMORY);
+    int64_t work = gp_min(most_work, gp_max(gp_min(share, p->most_bytes), 2 * plan->work_bytes));
+    int64_t pinned = gp_min(GP_STAGING_PINNED_BYTES, gp_max(p->most_bytes, 2 * plan->pinned_bytes));
     for (;; chunk_bytes /= 2) {
-        lay_out(plan, job, chunk_bytes);
-        if (plan->work_bytes <= work_bytes && plan->pinned_bytes <= GP_STAGING_PINNED_BYTES &&
-            gp_max(plan->work_bytes, plan->pinned_bytes) <= plan->most_bytes)
-            return;
+        lay_out(p, chunk_bytes);
+        if (plan->work_bytes <= work && plan->pinned_bytes <= pinned)
+            return GP_OK;
     }
 }
 
-static void plan_streamed(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
-    plan->workers = (int)gp_min(thread_count(call), GP_SHARED_STAGINGS / 2);
-    int64_t chosen = call->chunk_bytes;
-    lay_out_within(plan, job, call,
-                   chosen ? chosen : shared_chunk(plan, bytes, plan->workers, STAGED_CHUNK),
-                   GP_STAGING_WORK_BYTES);
+static gp_status plan_streamed(planner *p) {
+    gp_plan *plan = p->plan;
+    plan->workers = (int)gp_min(thread_count(p->call), GP_SHARED_STAGINGS / 2);
+    int64_t chosen = p->call->chunk_bytes;
+    GP_TRY(lay_out_within(p, chosen ? chosen : shared_chunk(p, plan->workers, STAGED_CHUNK),
+                          GP_STAGING_WORK_BYTES));
     if (plan->pinned_bytes || chosen)
-        return;
+        return GP_OK;
     int workers = (int)gp_min(plan->workers, DIRECT_WORKERS);
-    lay_out_within(plan, job, call, shared_chunk(plan, bytes, workers, DIRECT_CHUNK),
-                   GP_STAGING_WORK_BYTES);
+    GP_TRY(lay_out_within(p, shared_chunk(p, workers, DIRECT_CHUNK), GP_STAGING_WORK_BYTES));
     if (!plan->pinned_bytes)
         plan->workers = workers;
+    return GP_OK;
 }
 
-static void plan_resident(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t bytes) {
+static gp_status plan_resident(planner *p) {
+    gp_plan *plan = p->plan;
+    if (!p->call->stream)
+        return refuse("it is to be queued, but the call has no stream");
     plan->workers = 1;
-    lay_out(plan, job, INT64_MAX);
-    bool must_pack = plan->scratch_offset > 0;
-    if (must_pack || plan->pinned_bytes > GP_STAGING_PINNED_BYTES || plan->most_bytes < INT64_MAX ||
-        (job->reduces && plan->work_bytes > gp_gpu_room(call->gpu) / 8)) {
-        int64_t chunk = !must_pack || job->scans ? bytes
-                        : job->reduces           ? RESIDENT_REDUCED_CHUNK
-                                                 : RESIDENT_CHUNK;
-        lay_out_within(plan, job, call, call->chunk_bytes ? call->chunk_bytes : chunk, INT64_MAX);
-    }
+    lay_out(p, INT64_MAX);
+    bool packs = packs_an_operand(plan);
+    if (!packs && plan->pinned_bytes <= GP_STAGING_PINNED_BYTES && p->most_bytes == INT64_MAX &&
+        (!p->job->tiling.line_bytes || plan->work_bytes <= gp_gpu_room(p->call->gpu) / 8))
+        return GP_OK;
+    int64_t wanted = p->job->tiling.resident_chunk_bytes;
+    int64_t chunk = !packs ? p->bytes : wanted ? wanted : RESIDENT_CHUNK;
+    return lay_out_within(p, p->call->chunk_bytes ? p->call->chunk_bytes : chunk, INT64_MAX);
 }
 
-static void note_if_pinned(gp_view *view) {
-    if (view->space == GP_DEVICE || gp_view_items(view) == 0)
-        return;
-    char *start, *end;
-    gp_view_bounds(view, &start, &end);
-    gp_space first, last = GP_PAGEABLE;
-    int gpu;
-    gp_driver.locate(start, &first, &gpu);
-    if (first == GP_PINNED)
-        gp_driver.locate(end - 1, &last, &gpu);
-    view->space = last == GP_PINNED ? GP_PINNED : GP_PAGEABLE;
-}
-
-void gp_plan_job(gp_plan *plan, gp_job *job, const gp_call *call, int64_t most_bytes) {
-    plan->most_bytes = most_bytes;
-    gp_view *views[GP_MAX_INPUTS + 2];
-    int count = tiled_views(job, views);
-    views[count] = &job->lines.view;
-    if (!job->in_c_order && !job->reduces && !job->keeps_axes)
-        gp_views_follow_memory(views, count);
-    if (!job->keeps_axes)
-        gp_views_merge_axes(views, count + job->scans);
-    if (job->output_kind == GP_APPENDED_OUTPUT) {
-        views[count] = &job->output.view;
-        gp_views_merge_axes(&views[count++], 1);
-    }
-
-    plan->mode = call->gpu ? GP_RESIDENT : GP_ON_CPU;
-    for (int i = job->output_kind == GP_COMMITTED_OUTPUT; call->gpu && i < count; i++) {
-        note_if_pinned(views[i]);
-        if (views[i]->space != GP_DEVICE)
-            plan->mode = GP_STREAMED;
-    }
-    plan->items = gp_view_items(gp_job_shape(job));
-    plan->outputs = job->reduces ? gp_view_distinct_items(&job->output.view) : plan->items;
-    int64_t bytes = gp_min(plan->items, INT64_MAX / 16) * widest_item(job);
-    plan->non_temporal =
-        plan->outputs >= NON_TEMPORAL_BYTES / (job->reduces ? reduced_item(job) : widest_item(job));
-    if (plan->mode == GP_ON_CPU)
-        plan_for_cpu(plan, job, call, bytes);
-    else if (plan->mode == GP_STREAMED)
-        plan_streamed(plan, job, call, bytes);
-    else
-        plan_resident(plan, job, call, bytes);
-    plan->workers = (int)gp_min(plan->workers, plan->chunks);
-}
-
-bool gp_plan_splits_lines(const gp_plan *plan, const gp_job *job) {
-    const gp_view *lines = gp_job_lines(job);
+static bool splits_lines(const gp_plan *plan, const gp_view *lines) {
     for (int axis = 0; axis < lines->ndim; axis++)
         if (lines->strides[axis] == 0 && plan->tile[axis] < lines->shape[axis])
             return true;
     return false;
+}
+
+static void choose_mode(gp_plan *plan, const gp_job *job, const gp_call *call) {
+    plan->mode = call->gpu ? GP_RESIDENT : GP_ON_CPU;
+    for (int i = 0; i < job->inputs + job->outputs; i++) {
+        const gp_view *view = &job->operands[i].view;
+        plan->operands[i].pinned = call->gpu && gp_is_pinned(view);
+        if (call->gpu && view->space != GP_DEVICE)
+            plan->mode = GP_STREAMED;
+    }
+}
+
+gp_status gp_plan_job(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t most_bytes) {
+    plan->operands = NULL;
+    const char *flaw = flaw_of(job, call);
+    if (flaw)
+        return refuse(flaw);
+    size_t count = (size_t)job->inputs + (size_t)job->outputs;
+    plan->operands = malloc(count * (sizeof *plan->operands + sizeof(gp_view)));
+    if (!plan->operands)
+        return gp_fail(GP_NO_MEMORY, "no host memory to plan a job of %zu operands", count);
+    choose_mode(plan, job, call);
+
+    const gp_tiling *tiling = &job->tiling;
+    planner p; /* not cleared, since its chunk is large */
+    p.plan = plan;
+    p.job = job;
+    p.call = call;
+    p.most_bytes = most_bytes;
+    p.largest.operands = (gp_view *)(plan->operands + count);
+    p.largest.kernels = gp_plan_kernels(plan, call);
+    p.item_bytes = item_bytes(job);
+    plan->items = gp_view_items(gp_job_shape(job));
+    if (__builtin_mul_overflow(plan->items, p.item_bytes, &p.bytes))
+        p.bytes = INT64_MAX;
+    plan->lines =
+        tiling->line_bytes && tiling->lines ? gp_view_distinct_items(tiling->lines) : plan->items;
+    plan->non_temporal =
+        plan->lines >=
+        NON_TEMPORAL_BYTES / (tiling->line_bytes ? tiling->line_bytes : p.item_bytes);
+    if (plan->mode == GP_ON_CPU)
+        plan_for_cpu(&p);
+    else
+        GP_TRY(plan->mode == GP_STREAMED ? plan_streamed(&p) : plan_resident(&p));
+    plan->workers = (int)gp_min(plan->workers, plan->chunks);
+    return tiling->whole_lines && splits_lines(plan, tiling->lines) ? GP_SPLITS_LINES : GP_OK;
+}
+
+void gp_plan_free(gp_plan *plan) {
+    free(plan->operands);
 }

@@ -1,11 +1,12 @@
 #include "exec/runner.h"
 
+#include "base/check.h"
 #include "base/trace.h"
 
 #include <stdlib.h>
 
 static bool host_needs_answer(const gp_job *job) {
-    return job->commit || job->output_kind == GP_APPENDED_OUTPUT;
+    return job->type->commit || job->appended;
 }
 
 static gp_status obtain_memory(gp_runner *runner, gp_staging_need need) {
@@ -17,10 +18,16 @@ static gp_status obtain_memory(gp_runner *runner, gp_staging_need need) {
                                &runner->staging));
         if (!runner->staging)
             return GP_OK;
+        GP_ASSERT(runner->staging->pinned_bytes >= plan->pinned_bytes);
         runner->pinned = runner->staging->pinned;
     }
     runner->open = true;
+    size_t operands = (size_t)runner->job->inputs + (size_t)runner->job->outputs;
+    runner->chunk.operands = malloc(operands * sizeof(gp_view));
+    if (!runner->chunk.operands)
+        return gp_fail(GP_NO_MEMORY, "no host memory for a chunk of %zu operands", operands);
     if (streamed) {
+        GP_ASSERT(runner->staging->work_bytes >= plan->work_bytes);
         runner->work = runner->staging->work;
         runner->chunk.context = &runner->staging->stream->context;
     } else if (plan->mode == GP_RESIDENT) {
@@ -45,11 +52,15 @@ gp_status gp_runner_open(gp_runner *runner, gp_staging_need need) {
     runner->open = runner->busy = false;
     runner->staging = NULL;
     runner->work = runner->pinned = NULL;
-    runner->chunk.kernels = on_cpu ? runner->call->host_kernels : gp_driver.kernels;
+    runner->chunk.kernels = gp_plan_kernels(plan, runner->call);
+    runner->chunk.on_gpu = !on_cpu;
     runner->chunk.context = NULL;
     runner->chunk.result_buffer = NULL;
     GP_TRY(obtain_memory(runner, need));
-    if (!runner->open || !host_needs_answer(runner->job))
+    if (!runner->open)
+        return GP_OK;
+    runner->chunk.scratch = plan->scratch_bytes ? runner->work + plan->scratch_offset : NULL;
+    if (!host_needs_answer(runner->job))
         return GP_OK;
     if (plan->result_buffer_offset >= 0)
         runner->chunk.result_buffer =
@@ -66,6 +77,7 @@ gp_status gp_runner_close(gp_runner *runner) {
     if (!runner->open)
         return GP_OK;
     runner->open = false;
+    free(runner->chunk.operands);
     if (plan->mode == GP_ON_CPU) {
         free(runner->work);
         return GP_OK;
@@ -134,11 +146,10 @@ static gp_status copy(gp_runner *runner, const char *stage, const gp_view *to, c
 
 /* Copies across the link. The plan has seen to it that the two make rows at an even pitch. */
 static gp_status transfer(const gp_runner *runner, const gp_view *to, const gp_view *from) {
-    gp_view target, source, *both[] = {&target, &source};
+    gp_view target, source;
     gp_view_assign(&target, to);
     gp_view_assign(&source, from);
-    gp_views_follow_memory(both, 2);
-    gp_views_merge_axes(both, 2);
+    gp_views_follow_memory(&target, &source);
     int last = target.ndim - 1;
     bool contiguous_rows =
         target.strides[last] == to->itemsize && source.strides[last] == to->itemsize;
@@ -154,21 +165,25 @@ static gp_status transfer(const gp_runner *runner, const gp_view *to, const gp_v
     return status;
 }
 
-/* `seen` holds the operand's box, and is left as what the kernel reads. */
-static gp_status fetch(gp_runner *runner, const gp_operand *operand,
-                       const gp_operand_plan *operand_plan, gp_view *seen) {
-    if (operand_plan->route != GP_IN_PLACE) {
+/* Turns input `i` of the chunk from the operand's box into what the kernel reads. */
+static gp_status fetch(gp_runner *runner, int i) {
+    const gp_operand *operand = &runner->job->operands[i];
+    const gp_operand_plan *own = &runner->plan->operands[i];
+    gp_view *seen = &runner->chunk.operands[i];
+    if (own->route != GP_IN_PLACE) {
         gp_view box, staged;
         gp_view_assign(&box, seen);
-        packed_twin(seen, &box, operand->strided_ok, runner->work + operand_plan->work_offset,
+        packed_twin(seen, &box, operand->strided_ok, runner->work + own->work_offset,
                     work_space(runner));
-        if (operand_plan->route == GP_PACKED) {
+        GP_ASSERT(own->work_offset + gp_view_bytes(seen) <= runner->plan->scratch_offset);
+        if (own->route == GP_PACKED) {
             GP_TRY(copy(runner, "gather", seen, &box, false));
-        } else if (operand_plan->route == GP_DIRECT) {
+        } else if (own->route == GP_DIRECT) {
             GP_TRY(transfer(runner, seen, &box));
         } else {
-            packed_twin(&staged, &box, operand->strided_ok,
-                        runner->pinned + operand_plan->pinned_offset, GP_PINNED);
+            GP_ASSERT(own->pinned_offset + gp_view_bytes(seen) <= runner->plan->pinned_bytes);
+            packed_twin(&staged, &box, operand->strided_ok, runner->pinned + own->pinned_offset,
+                        GP_PINNED);
             /* The copy engines read it soon, and do so faster from the CPU's cache. */
             GP_TRY(copy(runner, "gather", &staged, &box, false));
             GP_TRY(transfer(runner, seen, &staged));
@@ -176,111 +191,123 @@ static gp_status fetch(gp_runner *runner, const gp_operand *operand,
     }
     if (!operand->promote)
         return GP_OK;
-    gp_promote_args args = {operand->promoted, seen->dtype,
-                            runner->work + operand_plan->promoted_offset, seen->data,
-                            gp_view_items(seen)};
+    gp_promote_args args = {operand->promoted, seen->dtype, runner->work + own->promoted_offset,
+                            seen->data, gp_view_items(seen)};
     seen->data = args.to;
-    seen->dtype = operand->promoted;
-    seen->itemsize = gp_dtype_size(operand->promoted);
-    gp_view_pack(seen, false);
+    gp_view_retype(seen, operand->promoted);
     return runner->chunk.kernels->promote(runner->chunk.context, &args);
 }
 
-static void prefault(const gp_runner *runner, const gp_view *box) {
-    if (!runner->prefault)
+/* Before writing `box`, of operand `i`. */
+static void prefault(const gp_runner *runner, int i, const gp_view *box) {
+    gp_prefault *own = runner->prefaults ? &runner->prefaults[i - runner->job->inputs] : NULL;
+    if (!own || !own->start)
         return;
     char *start, *end;
     gp_view_bounds(box, &start, &end);
     gp_trace_push("prefault");
-    gp_prefault_past(runner->prefault, end);
+    gp_prefault_past(own, end);
     gp_trace_pop();
 }
 
-/* Chooses where the kernel writes. */
-static void bind_output(gp_runner *runner) {
-    const gp_operand *output = &runner->job->output;
-    const gp_operand_plan *operand_plan = &runner->plan->output;
+/* Chooses where the kernel writes operand `i`. */
+static void bind_output(gp_runner *runner, int i) {
+    const gp_operand *output = &runner->job->operands[i];
+    const gp_operand_plan *own = &runner->plan->operands[i];
     gp_chunk *chunk = &runner->chunk;
-    gp_view box;
-    if (runner->job->output_kind != GP_APPENDED_OUTPUT) {
-        gp_plan_box(runner->plan, output, chunk->index, &box);
+    gp_view box, *seen = &chunk->operands[i];
+    if (!runner->job->appended) {
+        gp_chunk_box(chunk, output, &box);
     } else {
         gp_view_assign(&box, &output->view);
-        if (operand_plan->route != GP_IN_PLACE) {
+        if (own->route != GP_IN_PLACE) {
             box.ndim = 1;
             box.shape[0] = chunk->items;
         }
     }
-    chunk->non_temporal = operand_plan->route == GP_IN_PLACE && runner->plan->non_temporal;
-    if (operand_plan->route == GP_IN_PLACE) {
-        gp_view_assign(&chunk->output, &box);
-        prefault(runner, &box);
-    } else if (operand_plan->route == GP_MAPPED) {
-        packed_twin(&chunk->output, &box, false, runner->pinned + operand_plan->pinned_offset,
-                    GP_PINNED);
+    chunk->non_temporal &= own->route == GP_IN_PLACE;
+    if (own->route == GP_IN_PLACE) {
+        gp_view_assign(seen, &box);
+        prefault(runner, i, &box);
+    } else if (own->route == GP_MAPPED) {
+        packed_twin(seen, &box, false, runner->pinned + own->pinned_offset, GP_PINNED);
     } else {
-        packed_twin(&chunk->output, &box, output->strided_ok,
-                    runner->work + operand_plan->work_offset, work_space(runner));
+        packed_twin(seen, &box, output->strided_ok, runner->work + own->work_offset,
+                    work_space(runner));
     }
 }
 
-static void staged_output(const gp_runner *runner, gp_view *staged) {
-    gp_view_assign(staged, &runner->chunk.output);
-    staged->data = runner->pinned + runner->plan->output.pinned_offset;
+static void staged_output(const gp_runner *runner, int i, gp_view *staged) {
+    gp_view_assign(staged, &runner->chunk.operands[i]);
+    staged->data = runner->pinned + runner->plan->operands[i].pinned_offset;
     staged->space = GP_PINNED;
 }
 
 /* Queues the steps of a tiled output that follow the kernel on its stream. */
-static gp_status send_back(gp_runner *runner) {
-    gp_route route = runner->plan->output.route;
+static gp_status send_back(gp_runner *runner, int i) {
+    gp_route route = runner->plan->operands[i].route;
     if (route == GP_IN_PLACE)
         return GP_OK;
-    gp_view to;
+    gp_view to, *written = &runner->chunk.operands[i];
     if (route == GP_STAGED)
-        staged_output(runner, &to);
+        staged_output(runner, i, &to);
     else
-        gp_plan_box(runner->plan, &runner->job->output, runner->chunk.index, &to);
+        gp_chunk_box(&runner->chunk, &runner->job->operands[i], &to);
     if (route != GP_PACKED)
-        return transfer(runner, &to, &runner->chunk.output);
-    prefault(runner, &to);
-    return copy(runner, "scatter", &to, &runner->chunk.output, runner->plan->non_temporal);
+        return transfer(runner, &to, written);
+    prefault(runner, i, &to);
+    return copy(runner, "scatter", &to, written, runner->plan->non_temporal);
 }
 
-static gp_status compute(gp_runner *runner,
-                         gp_status (*run_chunk)(const gp_job *, const gp_chunk *),
-                         bool writes_output) {
+/* What a kernel may assume. */
+static inline bool suits_kernels(const gp_job *job, const gp_chunk *chunk) {
+    for (int i = 0; i < gp_job_tiled_operands(job); i++) {
+        const gp_view *seen = &chunk->operands[i];
+        if (seen->swapped || (seen->space == GP_DEVICE) != chunk->on_gpu)
+            return false;
+        if (!job->operands[i].strided_ok &&
+            (!gp_view_is_contiguous(seen) || (uintptr_t)seen->data % (uintptr_t)seen->itemsize))
+            return false;
+    }
+    return chunk->items > 0;
+}
+
+static gp_status compute(gp_runner *runner, gp_status (*step)(const gp_job *, const gp_chunk *),
+                         bool writes_outputs) {
+    const gp_job *job = runner->job;
+    GP_ASSERT(suits_kernels(job, &runner->chunk));
     gp_trace_push("kernel");
-    gp_status status = run_chunk(runner->job, &runner->chunk);
+    gp_status status = step(job, &runner->chunk);
     gp_trace_pop();
-    return status == GP_OK && writes_output ? send_back(runner) : status;
+    GP_TRY(status);
+    for (int i = job->inputs; writes_outputs && i < gp_job_tiled_operands(job); i++)
+        GP_TRY(send_back(runner, i));
+    return GP_OK;
 }
 
 gp_status gp_runner_submit(gp_runner *runner, int64_t index) {
     const gp_job *job = runner->job;
     const gp_plan *plan = runner->plan;
     gp_chunk *chunk = &runner->chunk;
+    GP_ASSERT(runner->open && index < plan->chunks);
     runner->busy =
         plan->mode == GP_STREAMED || (plan->mode == GP_RESIDENT && host_needs_answer(job));
-    chunk->index = index;
-    chunk->scratch = runner->work ? runner->work + plan->scratch_offset : NULL;
-    for (int i = 0; i < job->input_count; i++)
-        chunk->first = gp_plan_box(plan, &job->inputs[i], index, &chunk->inputs[i]);
-    if (job->input_count == 0)
-        chunk->first = gp_plan_box(plan, &job->output, index, &chunk->inputs[0]);
-    chunk->items = gp_view_items(&chunk->inputs[0]);
-    if (job->resume)
-        gp_plan_box(plan, &job->lines, index, &chunk->lines);
-    bind_output(runner);
-    if (job->wants && !job->wants(job, chunk))
+    gp_plan_locate(plan, job, index, chunk);
+    chunk->non_temporal = plan->non_temporal;
+    for (int i = job->inputs; i < job->inputs + job->outputs; i++)
+        bind_output(runner, i);
+    for (int i = 0; i < job->inputs; i++)
+        gp_chunk_box(chunk, &job->operands[i], &chunk->operands[i]);
+    if (job->type->wants && !job->type->wants(job, chunk))
         return GP_OK;
-    for (int i = 0; i < job->input_count; i++)
-        GP_TRY(fetch(runner, &job->inputs[i], &plan->inputs[i], &chunk->inputs[i]));
-    return compute(runner, job->run_chunk, job->output_kind == GP_TILED_OUTPUT && !job->resume);
+    for (int i = 0; i < job->inputs; i++)
+        GP_TRY(fetch(runner, i));
+    return compute(runner, job->type->run_chunk, !job->type->resume);
 }
 
 gp_status gp_runner_resume(gp_runner *runner) {
     runner->busy = runner->plan->mode != GP_ON_CPU;
-    return compute(runner, runner->job->resume, true);
+    return compute(runner, runner->job->type->resume, true);
 }
 
 gp_status gp_runner_wait(gp_runner *runner) {
@@ -294,25 +321,33 @@ gp_status gp_runner_wait(gp_runner *runner) {
 }
 
 gp_status gp_runner_deliver(gp_runner *runner) {
-    if (runner->plan->output.route != GP_STAGED)
-        return GP_OK;
-    gp_view box, staged;
-    gp_plan_box(runner->plan, &runner->job->output, runner->chunk.index, &box);
-    staged_output(runner, &staged);
-    prefault(runner, &box);
-    return copy(runner, "scatter", &box, &staged, runner->plan->non_temporal);
+    const gp_job *job = runner->job;
+    for (int i = job->inputs; i < gp_job_tiled_operands(job); i++) {
+        if (runner->plan->operands[i].route != GP_STAGED)
+            continue;
+        GP_ASSERT(!runner->busy);
+        gp_view box, staged;
+        gp_chunk_box(&runner->chunk, &job->operands[i], &box);
+        staged_output(runner, i, &staged);
+        prefault(runner, i, &box);
+        GP_TRY(copy(runner, "scatter", &box, &staged, runner->plan->non_temporal));
+    }
+    return GP_OK;
 }
 
 gp_status gp_runner_append(gp_runner *runner, int64_t items) {
-    if (runner->plan->output.route == GP_IN_PLACE)
+    int i = runner->job->inputs;
+    GP_ASSERT(items >= 0 && items <= runner->chunk.items);
+    if (runner->plan->operands[i].route == GP_IN_PLACE)
         return GP_OK;
-    char *next = runner->chunk.output.data;
+    const gp_view *written = &runner->chunk.operands[i];
+    char *next = written->data;
     for (int64_t position = runner->position, end = position + items; position < end;) {
         gp_view box, kept;
-        gp_view_assign(&box, &runner->job->output.view);
+        gp_view_assign(&box, &runner->job->operands[i].view);
         gp_view_run(&box, position, end - position);
-        packed_twin(&kept, &box, false, next, runner->chunk.output.space);
-        prefault(runner, &box);
+        packed_twin(&kept, &box, false, next, written->space);
+        prefault(runner, i, &box);
         GP_TRY(copy(runner, "scatter", &box, &kept, runner->plan->non_temporal));
         position += gp_view_items(&box);
         next += gp_view_bytes(&box);

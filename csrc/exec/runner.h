@@ -11,7 +11,7 @@ typedef struct {
     const gp_call *call;
     const gp_job *job;
     const gp_plan *plan;
-    gp_prefault *prefault; /* NULL unless the output is fresh */
+    gp_prefault *prefaults; /* for each output; NULL unless they are fresh */
 
     bool open;
     bool busy; /* its stream may have work that uses its memory, or the host operands */
@@ -22,19 +22,19 @@ typedef struct {
     _Alignas(16) char cpu_result_buffer[GP_RESULT_BUFFER_BYTES];
 } gp_runner;
 
-/* The first four members must be set. Leaves the runner closed if no staging is free. */
+/* The first four members must be set. Leaves the runner closed if no staging buffer is free. */
 gp_status gp_runner_open(gp_runner *runner, gp_staging_need need);
 
 /* Queues everything for chunk `index`; the CPU does it at once. */
 gp_status gp_runner_submit(gp_runner *runner, int64_t index);
 
-/* Queues the job's second launch, and what follows it. */
+/* Queues the job's `resume`, and what follows it. */
 gp_status gp_runner_resume(gp_runner *runner);
 
 /* Waits for the chunk, unless it can stay queued. */
 gp_status gp_runner_wait(gp_runner *runner);
 
-/* Moves a tiled output into place. */
+/* Moves the chunk's part of each output into place. */
 gp_status gp_runner_deliver(gp_runner *runner);
 
 /* Moves `items` of an appended output into place. */

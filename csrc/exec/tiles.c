@@ -27,8 +27,8 @@ void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items) {
         tile[axis] = 1;
 
     /* Where an input runs across the output, a square tile gives both of them long rows. */
-    for (int i = 0; i < job->input_count && !job->in_c_order; i++) {
-        const gp_view *view = &job->inputs[i].view;
+    for (int i = 0; i < job->inputs && !job->tiling.c_order; i++) {
+        const gp_view *view = &job->operands[i].view;
         if (view->strides[last] != 0 && gp_view_fastest_axis(view) != last) {
             int order[GP_MAX_AXES];
             gp_view_axis_order(view, order);
@@ -40,22 +40,22 @@ void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items) {
     grow_tile(tile, whole, NULL, items);
 }
 
-void gp_tile_by_lines(int64_t *tile, const gp_job *job, int64_t items, int64_t outputs,
+void gp_tile_by_lines(int64_t *tile, const gp_job *job, int64_t items, int64_t lines,
                       int64_t rows) {
-    const gp_view *whole = &job->inputs[0].view;
-    const int64_t *output_strides = gp_job_lines(job)->strides;
+    const gp_view *whole = gp_job_shape(job);
+    const int64_t *line_strides = job->tiling.lines->strides;
     int order[GP_MAX_AXES];
     gp_view_axis_order(whole, order);
     int64_t all_rows = 1;
     for (int axis = 0; axis < whole->ndim; axis++)
-        all_rows *= output_strides[axis] ? 1 : whole->shape[axis];
-    outputs = gp_min(outputs, items / gp_max(1, gp_min(rows, all_rows)));
+        all_rows *= line_strides[axis] ? 1 : whole->shape[axis];
+    lines = gp_min(lines, items / gp_max(1, gp_min(rows, all_rows)));
 
     for (int place = whole->ndim - 1; place >= 0; place--) {
-        int axis = job->in_c_order ? place : order[place];
-        bool kept = output_strides[axis] != 0;
-        tile[axis] = part_of_axis(whole->shape[axis], kept ? gp_min(items, outputs) : items);
+        int axis = job->tiling.c_order ? place : order[place];
+        bool kept = line_strides[axis] != 0;
+        tile[axis] = part_of_axis(whole->shape[axis], kept ? gp_min(items, lines) : items);
         items /= tile[axis];
-        outputs /= kept ? tile[axis] : 1;
+        lines /= kept ? tile[axis] : 1;
     }
 }

@@ -8,9 +8,8 @@
 
 void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items);
 
-/* For a job that reduces or scans. A chunk has at most `outputs`, and if it can, all the items of
+/* For a job that has lines. A chunk has at most `lines` of them, and if it can, all the items of
    each or `rows` of them, whichever is less. */
-void gp_tile_by_lines(int64_t *tile, const gp_job *job, int64_t items, int64_t outputs,
-                      int64_t rows);
+void gp_tile_by_lines(int64_t *tile, const gp_job *job, int64_t items, int64_t lines, int64_t rows);
 
 #endif

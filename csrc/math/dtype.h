@@ -4,33 +4,42 @@
 
 #include "math/portable.h"
 
-/* Within a kind the order is by size, which gp_dtype_size and the binding rely on. */
-typedef enum {
-    GP_I8,
-    GP_I16,
-    GP_I32,
-    GP_I64,
-    GP_U8,
-    GP_U16,
-    GP_U32,
-    GP_U64,
-    GP_BOOL,
-    GP_F16,
-    GP_F32,
-    GP_F64,
-    GP_OPAQUE, /* moved but never read */
-} gp_dtype;
+/* Each with NumPy's letter for its kind, and the logarithm of its size. */
+#define GP_DTYPES(X, arg)                                                                          \
+    X(GP_I8, 'i', 0, arg)                                                                          \
+    X(GP_I16, 'i', 1, arg)                                                                         \
+    X(GP_I32, 'i', 2, arg)                                                                         \
+    X(GP_I64, 'i', 3, arg) X(GP_U8, 'u', 0, arg) X(GP_U16, 'u', 1, arg) X(GP_U32, 'u', 2, arg)     \
+        X(GP_U64, 'u', 3, arg) X(GP_BOOL, 'b', 0, arg) X(GP_F16, 'f', 1, arg)                      \
+            X(GP_F32, 'f', 2, arg) X(GP_F64, 'f', 3, arg)
 
-GP_INLINE int gp_dtype_size(gp_dtype dtype) {
-    return 1 << ((int)dtype % 4);
+#define GP_DTYPE_NAME(dtype, ...) dtype,
+typedef enum { GP_DTYPES(GP_DTYPE_NAME, ) GP_OPAQUE /* moved but never read */ } gp_dtype;
+
+/* The traits are tables in the bits of a constant, so a kernel reads no memory for them. */
+#define GP_BIT_IF_KIND(dtype, kind, log_size, wanted) | (unsigned)((kind) == (wanted)) << (dtype)
+#define GP_DTYPES_OF_KIND(kind) (0 GP_DTYPES(GP_BIT_IF_KIND, kind))
+#define GP_LOG_SIZE_BITS(dtype, kind, log_size, unused) | (unsigned)(log_size) << 2 * (dtype)
+enum {
+    GP_SIGNED_DTYPES = GP_DTYPES_OF_KIND('i'),
+    GP_FLOAT_DTYPES = GP_DTYPES_OF_KIND('f'),
+    GP_LOG_SIZES = 0 GP_DTYPES(GP_LOG_SIZE_BITS, ),
+};
+
+GP_TRAIT int gp_dtype_log_size(gp_dtype dtype) {
+    return GP_LOG_SIZES >> 2 * (int)dtype & 3;
 }
 
-GP_INLINE bool gp_is_signed(gp_dtype dtype) {
-    return dtype <= GP_I64;
+GP_TRAIT int gp_dtype_size(gp_dtype dtype) {
+    return 1 << gp_dtype_log_size(dtype);
 }
 
-GP_INLINE bool gp_is_float(gp_dtype dtype) {
-    return dtype >= GP_F16 && dtype <= GP_F64;
+GP_TRAIT bool gp_is_signed(gp_dtype dtype) {
+    return GP_SIGNED_DTYPES >> (int)dtype & 1;
+}
+
+GP_TRAIT bool gp_is_float(gp_dtype dtype) {
+    return GP_FLOAT_DTYPES >> (int)dtype & 1;
 }
 
 GP_INLINE uint64_t gp_sign_bit(gp_dtype dtype) {

@@ -6,15 +6,9 @@
 #include "math/exact.h"
 #include "math/narrow.h"
 
-/* pygpuprim/_ops/group_table.py has the same layout. The table's words are the status_words, then
+/* The table begins with status words, each the greatest that any item has recorded there. Then come
    rows with a word for each output: counts, specials, and the limbs. */
-enum {
-    GP_BAD_KEYS,
-    GP_BAD_KEY,
-    GP_DEPTH_NEEDED,
-    GP_HEIGHT_NEEDED,
-    GP_GROUP_STATUS_WORDS
-}; /* maxima */
+enum { GP_BAD_KEYS, GP_BAD_KEY, GP_DEPTH_NEEDED, GP_HEIGHT_NEEDED, GP_GROUP_STATUS_WORDS };
 enum { GP_COUNTS_ROW, GP_SPECIALS_ROW, GP_LIMB_ROWS };
 enum { GP_HAS_INFINITY = 1, GP_HAS_MINUS_INFINITY = 2 }; /* NaN counts as both */
 enum { GP_SPARE_LIMBS = 3 }; /* above a term's own, for its high part and for overflows */
@@ -33,10 +27,6 @@ typedef struct {
 
 GP_INLINE int64_t *gp_group_row(const gp_group_table *table, int row) {
     return table->words + GP_GROUP_STATUS_WORDS + row * (table->groups * table->columns);
-}
-
-GP_INLINE int64_t gp_group_words(const gp_group_table *table) {
-    return gp_group_row(table, GP_LIMB_ROWS + table->limbs) - table->words;
 }
 
 GP_INLINE gp_group_term gp_group_term_of(uint64_t bits, gp_dtype dtype) {

@@ -9,9 +9,11 @@
 
 #ifdef __CUDACC__
 #define GP_INLINE static __host__ __device__ __forceinline__
-#define GP_UNROLLED /* nvcc needs no telling */
+#define GP_TRAIT GP_INLINE constexpr /* so that templates can ask too */
+#define GP_UNROLLED                  /* nvcc needs no telling */
 #else
 #define GP_INLINE static inline __attribute__((always_inline))
+#define GP_TRAIT GP_INLINE
 #define GP_UNROLLED _Pragma("GCC unroll 16")
 #endif
 

@@ -6,7 +6,6 @@
 
 #include "math/narrow.h"
 
-/* As in pygpuprim/random.py. */
 typedef enum { GP_UNIFORM, GP_INTEGERS, GP_NORMAL } gp_random_kind;
 
 typedef struct {

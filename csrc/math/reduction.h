@@ -8,22 +8,18 @@
 #include "math/moments.h"
 #include "math/product.h"
 
-/* In the order of CODES in pygpuprim/_ops/reduce.py. */
-typedef enum {
-    GP_SUM,
-    GP_PROD,
-    GP_MEAN,
-    GP_MIN,
-    GP_MAX,
-    GP_ARGMIN,
-    GP_ARGMAX,
-    GP_ANY,
-    GP_ALL,
-    GP_COUNT_NONZERO,
-    GP_VAR,
-    GP_STD,
-    GP_STATS, /* never finished: its partial results serve sum, mean, min, max, var and std */
-} gp_reduce_op;
+/* Each with its name in Python. `stats` is never finished itself: its partial results serve sum,
+   mean, min, max, var, std and count, which is only ever read off an aggregate. */
+#define GP_REDUCE_OPS(X)                                                                           \
+    X(GP_SUM, sum)                                                                                 \
+    X(GP_PROD, prod)                                                                               \
+    X(GP_MEAN, mean)                                                                               \
+    X(GP_MIN, min) X(GP_MAX, max) X(GP_ARGMIN, argmin) X(GP_ARGMAX, argmax) X(GP_ANY, any)         \
+        X(GP_ALL, all) X(GP_COUNT_NONZERO, count_nonzero) X(GP_VAR, var) X(GP_STD, std)            \
+            X(GP_STATS, stats) X(GP_COUNT, count)
+
+#define GP_REDUCE_OP_CODE(code, name) code,
+typedef enum { GP_REDUCE_OPS(GP_REDUCE_OP_CODE) } gp_reduce_op;
 
 /* What a kernel accumulates; several operations share each. */
 typedef enum {
@@ -76,6 +72,7 @@ GP_INLINE gp_accumulator gp_accumulator_for(gp_reduce_op op, gp_dtype dtype,
     case GP_ANY:
     case GP_ALL:
     case GP_COUNT_NONZERO:
+    case GP_COUNT:
         return GP_NONZERO_COUNT;
     case GP_VAR:
     case GP_STD:
@@ -87,7 +84,20 @@ GP_INLINE gp_accumulator gp_accumulator_for(gp_reduce_op op, gp_dtype dtype,
     }
 }
 
-GP_INLINE bool gp_has_enclosure(gp_accumulator accumulator) {
+GP_TRAIT bool gp_is_stats(gp_accumulator accumulator) {
+    return accumulator == GP_FLOAT_STATS || accumulator == GP_INTEGER_STATS;
+}
+
+GP_TRAIT bool gp_has_moments(gp_accumulator accumulator) {
+    return accumulator == GP_MOMENTS || gp_is_stats(accumulator);
+}
+
+/* Whether merging partial results rounds, so that their order shows in the last bits. */
+GP_TRAIT bool gp_is_order_sensitive(gp_accumulator accumulator) {
+    return accumulator == GP_FLOAT_PRODUCT || gp_has_moments(accumulator);
+}
+
+GP_TRAIT bool gp_has_enclosure(gp_accumulator accumulator) {
     return accumulator == GP_FLOAT_SUM || accumulator == GP_FLOAT_STATS;
 }
 
@@ -123,10 +133,10 @@ GP_INLINE void gp_partial_merge(gp_accumulator accumulator, gp_partial *partial,
     else if (accumulator != GP_MOMENTS)
         partial->total += other->total;
 
-    if (accumulator >= GP_MOMENTS)
+    if (gp_has_moments(accumulator))
         partial->moments =
             gp_moments_merge(partial->moments, partial->count, other->moments, other->count);
-    if (accumulator > GP_MOMENTS) {
+    if (gp_is_stats(accumulator)) {
         partial->min_key = gp_max(partial->min_key, other->min_key);
         partial->max_key = gp_max(partial->max_key, other->max_key);
     }

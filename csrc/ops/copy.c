@@ -2,35 +2,55 @@
 
 #include "exec/pipeline.h"
 
+enum { FROM, TO, OPERANDS };
+
 static gp_status run_chunk(const gp_job *job, const gp_chunk *chunk) {
     (void)job;
     gp_copy_args args;
-    gp_view_assign(&args.to, &chunk->output);
-    gp_view_assign(&args.from, &chunk->inputs[0]);
+    gp_view_assign(&args.to, &chunk->operands[TO]);
+    gp_view_assign(&args.from, &chunk->operands[FROM]);
     args.non_temporal = chunk->non_temporal;
     gp_views_simplify_copy(&args.to, &args.from);
     return chunk->kernels->copy(chunk->context, &args);
 }
 
+static const gp_job_type COPY = {.run_chunk = run_chunk};
+
+static gp_job job_for(gp_operand *operands, const gp_view *from, const gp_view *to) {
+    gp_operand *source = &operands[FROM], *target = &operands[TO];
+    gp_operand_init(source, from);
+    gp_operand_init(target, to);
+    /* Each side is staged in its own axis order, which leaves the transposing to the kernel. */
+    source->strided_ok = target->strided_ok = true;
+    if (from->dtype != to->dtype) {
+        source->strided_ok = false;
+        source->promote = true;
+        source->promoted = to->dtype;
+    } else if (from->swapped == to->swapped) {
+        source->view.swapped = target->view.swapped = false;
+        gp_views_simplify_copy(&target->view, &source->view);
+    }
+    gp_job job = {&COPY, NULL, operands, .inputs = 1, .outputs = 1};
+    gp_job_simplify(&job);
+    return job;
+}
+
 gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to) {
     if (gp_view_bytes(from) == 0)
         return GP_OK;
-    /* Each side is staged in its own axis order, which leaves the transposing to the kernel. */
-    gp_job job = {.input_count = 1,
-                  .inputs = {{.strided_ok = true}},
-                  .output = {.strided_ok = true},
-                  .output_kind = GP_TILED_OUTPUT,
-                  .run_chunk = run_chunk};
-    gp_view *source = &job.inputs[0].view, *target = &job.output.view;
-    gp_view_assign(source, from);
-    gp_view_assign(target, to);
-    if (from->dtype != to->dtype) {
-        job.inputs[0].strided_ok = false;
-        job.inputs[0].promote = true;
-        job.inputs[0].promoted = to->dtype;
-    } else if (from->swapped == to->swapped) {
-        source->swapped = target->swapped = false;
-        gp_views_simplify_copy(target, source);
-    }
+    gp_operand operands[OPERANDS];
+    gp_job job = job_for(operands, from, to);
     return gp_run_job(call, &job);
+}
+
+gp_status gp_deliver(gp_call *call, const gp_view *from, const gp_view *to) {
+    if (gp_view_bytes(from) == 0)
+        return GP_OK;
+    gp_operand operands[OPERANDS];
+    gp_job job = job_for(operands, from, to);
+    if (from->space == GP_DEVICE || to->space == GP_DEVICE)
+        return gp_run_uncounted(call, &job);
+    gp_call on_cpu = *call;
+    on_cpu.gpu = NULL;
+    return gp_run_uncounted(&on_cpu, &job);
 }

@@ -1,98 +1,116 @@
-/* A chunk that holds whole lines is scanned at once. Otherwise each chunk first gives the totals of
-   its lines, the host turns those into carries, in order, and the chunk resumes from them. */
+/* A chunk that holds whole lines is scanned at once. Otherwise it is reduce-then-scan: each chunk
+   first gives the totals of its lines, the host turns those into carries, in order, and the chunk
+   resumes from them. */
 #include "ops/ops.h"
 
 #include "exec/pipeline.h"
 
 #include <stdlib.h>
 
-static gp_cumsum_args args_of(const gp_job *job, const gp_chunk *chunk) {
-    const gp_view *x = &chunk->inputs[0];
-    gp_cumsum_args args = {x->dtype, chunk->output.dtype,      1, 1, 1,
-                           x->data,  .scratch = chunk->scratch};
+enum { X, OUT, OPERANDS };
+enum { FEWEST_ROWS = 64 }; /* of a chunk, to repay its carries */
+
+static gp_cumsum_args describe(const gp_job *job, const gp_chunk *chunk) {
+    const gp_view *x = &chunk->operands[X], *lines = job->tiling.lines;
+    gp_cumsum_args args = {x->dtype, chunk->operands[OUT].dtype, 1, 1, 1, .x = x->data};
     bool past_rows = false;
     for (int axis = 0; axis < x->ndim; axis++) {
-        bool scanned = job->lines.view.strides[axis] == 0;
+        bool scanned = lines->strides[axis] == 0;
         past_rows |= scanned;
         *(scanned ? &args.rows : past_rows ? &args.columns : &args.outer) *= x->shape[axis];
     }
     return args;
 }
 
+static int64_t scratch_bytes(const gp_job *job, const gp_chunk *largest) {
+    gp_cumsum_args args = describe(job, largest);
+    return largest->kernels->cumsum_scratch_bytes(&args);
+}
+
 static gp_status scan(const gp_job *job, const gp_chunk *chunk) {
-    gp_cumsum_args args = args_of(job, chunk);
-    args.out = chunk->output.data;
+    gp_cumsum_args args = describe(job, chunk);
+    args.out = chunk->operands[OUT].data;
     args.carries = chunk->result_buffer;
+    args.scratch = chunk->scratch;
     return chunk->kernels->cumsum(chunk->context, &args);
 }
 
 static gp_status find_totals(const gp_job *job, const gp_chunk *chunk) {
-    gp_cumsum_args args = args_of(job, chunk);
+    gp_cumsum_args args = describe(job, chunk);
     args.totals = chunk->result_buffer;
+    args.scratch = chunk->scratch;
     return chunk->kernels->cumsum(chunk->context, &args);
 }
 
-static bool trade_totals_for_carries(gp_job *job, const gp_chunk *chunk) {
-    bool real = gp_is_float(job->output.view.dtype);
-    gp_cumsum_total *result_buffer = chunk->result_buffer;
-    for (int64_t line = 0, lines = gp_view_items(&chunk->lines); line < lines; line++) {
-        gp_cumsum_total *so_far = (gp_cumsum_total *)gp_view_item(&chunk->lines, line);
-        gp_cumsum_total carry = *so_far;
-        *so_far = gp_cumsum_add(carry, result_buffer[line], real);
-        result_buffer[line] = carry;
+static gp_status trade_totals_for_carries(const gp_job *job, const gp_chunk *chunk, bool *stop) {
+    (void)stop;
+    bool real = gp_is_float(job->operands[OUT].view.dtype);
+    gp_cumsum_total *so_far = job->state, *traded = chunk->result_buffer;
+    gp_chunk_lines lines;
+    gp_lines_of_chunk(job, chunk, &lines);
+    for (int64_t i = 0; i < lines.count; i++) {
+        gp_cumsum_total *own = &so_far[gp_line_number(&lines, i)], carry = *own;
+        *own = gp_cumsum_add(carry, traded[i], real);
+        traded[i] = carry;
     }
-    return true;
+    return GP_OK;
 }
 
-static int64_t scratch_bytes(bool on_gpu, int64_t items, int64_t lines) {
-    return gp_cumsum_scratch_bytes(on_gpu, items, lines);
-}
+static const gp_job_type WHOLE_LINES = {.scratch_bytes = scratch_bytes, .run_chunk = scan};
+static const gp_job_type WITH_CARRIES = {.scratch_bytes = scratch_bytes,
+                                         .run_chunk = find_totals,
+                                         .commit = trade_totals_for_carries,
+                                         .resume = scan};
 
-/* Puts the axes in x's memory order, if there is just one to scan, and sets up the lines. */
-static void arrange(gp_job *job, int axis) {
-    gp_view *x = &job->inputs[0].view, *lines = &job->lines.view, *both[] = {x, &job->output.view};
+/* Puts the axes in x's memory order, if there is just one to scan, and numbers the lines. */
+static void arrange(gp_job *job, int axis, gp_view *lines) {
+    const gp_view *x = gp_job_shape(job);
     int order[GP_MAX_AXES];
     bool reversed[GP_MAX_AXES] = {0};
     gp_view_axis_order(x, order);
     if (axis >= 0)
-        gp_views_permute(both, 2, order, reversed);
+        gp_job_permute(job, order, reversed);
     gp_view_assign(lines, x);
-    int64_t stride = lines->itemsize = sizeof(gp_cumsum_total);
+    lines->data = NULL;
+    int64_t stride = lines->itemsize = 1;
     for (int place = x->ndim - 1; place >= 0; place--) {
         bool scanned = axis < 0 || order[place] == axis;
         lines->strides[place] = scanned ? 0 : stride;
         stride *= scanned ? 1 : x->shape[place];
     }
+    job->tiling.lines = lines;
+    gp_job_merge_axes(job);
 }
 
-gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out) {
-    gp_job job = {.input_count = 1,
-                  .output_kind = GP_TILED_OUTPUT,
-                  .in_c_order = true,
-                  .scans = true,
-                  .lines = {.collapse_broadcast = true},
-                  .scratch_bytes = scratch_bytes,
-                  .run_chunk = scan};
-    gp_view_assign(&job.inputs[0].view, x);
-    gp_view_assign(&job.output.view, out);
-    arrange(&job, axis);
-    GP_TRY(gp_run_job(call, &job));
-    if (!job.declined)
-        return GP_OK;
-
-    int64_t lines = gp_view_distinct_items(&job.lines.view);
+static gp_status scan_with_carries(gp_call *call, gp_job job) {
+    int64_t lines = gp_view_distinct_items(job.tiling.lines);
     gp_cumsum_total *so_far = malloc((size_t)lines * sizeof *so_far);
     if (!so_far)
         return gp_fail(GP_NO_MEMORY, "no host memory for %lld running sums", (long long)lines);
     for (int64_t line = 0; line < lines; line++)
-        so_far[line] = gp_cumsum_zero(gp_is_float(out->dtype));
-    job.lines.view.data = (char *)so_far;
-    job.record_bytes = sizeof *so_far;
-    job.run_chunk = find_totals;
-    job.commit = trade_totals_for_carries;
+        so_far[line] = gp_cumsum_zero(gp_is_float(job.operands[OUT].view.dtype));
+    job.type = &WITH_CARRIES;
+    job.state = so_far;
+    job.tiling.whole_lines = false;
     job.commit_in_order = true;
-    job.resume = scan;
+    job.result_bytes = sizeof *so_far;
     gp_status status = gp_run_job(call, &job);
     free(so_far);
     return status;
+}
+
+gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out) {
+    gp_operand operands[OPERANDS];
+    gp_operand_init(&operands[X], x);
+    gp_operand_init(&operands[OUT], out);
+    /* On the GPU, one chunk if memory allows, since carries would make the call wait. */
+    gp_tiling tiling = {.c_order = true,
+                        .whole_lines = true,
+                        .min_rows = FEWEST_ROWS,
+                        .resident_chunk_bytes = gp_max(gp_view_bytes(x), gp_view_bytes(out))};
+    gp_job job = {&WHOLE_LINES, NULL, operands, .inputs = 1, .outputs = 1, .tiling = tiling};
+    gp_view lines;
+    arrange(&job, axis, &lines);
+    gp_status status = gp_run_job(call, &job);
+    return status == GP_SPLITS_LINES ? scan_with_carries(call, job) : status;
 }

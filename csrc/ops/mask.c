@@ -2,22 +2,23 @@
 
 #include "exec/pipeline.h"
 
-typedef struct {
-    gp_job job;
-    const gp_predicate *predicate;
-} mask_job;
+enum { X, MASK, OPERANDS };
 
 static gp_status run_chunk(const gp_job *job, const gp_chunk *chunk) {
-    gp_mask_args args = {chunk->inputs[0].data, chunk->inputs[0].itemsize, chunk->items,
-                         (uint8_t *)chunk->output.data, *((const mask_job *)job)->predicate};
+    const gp_view *own = chunk->operands;
+    gp_mask_args args = {own[X].data, own[X].itemsize, chunk->items, (uint8_t *)own[MASK].data,
+                         *(const gp_predicate *)job->state};
     return chunk->kernels->mask(chunk->context, &args);
 }
 
+static const gp_job_type MASKING = {.run_chunk = run_chunk};
+
 gp_status gp_mask(gp_call *call, const gp_view *x, const gp_predicate *predicate,
                   const gp_view *mask) {
-    mask_job own = {{.input_count = 1, .output_kind = GP_TILED_OUTPUT, .run_chunk = run_chunk},
-                    predicate};
-    gp_view_assign(&own.job.inputs[0].view, x);
-    gp_view_assign(&own.job.output.view, mask);
-    return gp_run_job(call, &own.job);
+    gp_operand operands[OPERANDS];
+    gp_operand_init(&operands[X], x);
+    gp_operand_init(&operands[MASK], mask);
+    gp_job job = {&MASKING, (void *)predicate, operands, .inputs = 1, .outputs = 1};
+    gp_job_simplify(&job);
+    return gp_run_job(call, &job);
 }

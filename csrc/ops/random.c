@@ -3,15 +3,14 @@
 #include "exec/pipeline.h"
 
 typedef struct {
-    gp_job job;
     const gp_distribution *distribution;
     uint64_t opening, first;
-} random_job;
+} draws;
 
 static gp_status run_chunk(const gp_job *job, const gp_chunk *chunk) {
-    const random_job *own = (const random_job *)job;
+    const draws *own = job->state;
     gp_random_args args = {*own->distribution, own->first + (uint64_t)chunk->first,
-                           chunk->output.data, chunk->items};
+                           chunk->operands[0].data, chunk->items};
     GP_TRY(chunk->kernels->random(chunk->context, &args));
     if (chunk->first > 0 || own->opening == own->first)
         return GP_OK;
@@ -20,12 +19,14 @@ static gp_status run_chunk(const gp_job *job, const gp_chunk *chunk) {
     return chunk->kernels->random(chunk->context, &args);
 }
 
+static const gp_job_type RANDOM = {.run_chunk = run_chunk};
+
 gp_status gp_random(gp_call *call, const gp_distribution *distribution, uint64_t opening,
                     uint64_t first, const gp_view *out) {
-    random_job own = {{.output_kind = GP_TILED_OUTPUT, .in_c_order = true, .run_chunk = run_chunk},
-                      distribution,
-                      opening,
-                      first};
-    gp_view_assign(&own.job.output.view, out);
-    return gp_run_job(call, &own.job);
+    draws own = {distribution, opening, first};
+    gp_operand operand;
+    gp_operand_init(&operand, out);
+    gp_job job = {&RANDOM, &own, &operand, .outputs = 1, .tiling = {.c_order = true}};
+    gp_job_simplify(&job);
+    return gp_run_job(call, &job);
 }

@@ -1,106 +1,121 @@
 #include "ops/reduce_shape.h"
 
-/* Gives `out` x's shape, by repeating it along the reduced axes. */
-static void spread(gp_view *spread, const gp_view *out, const gp_selection *selection) {
-    gp_view_assign(spread, out);
-    spread->ndim = selection->x->ndim;
-    for (int axis = 0, kept = 0; axis < spread->ndim; axis++) {
-        spread->shape[axis] = selection->x->shape[axis];
-        spread->strides[axis] = selection->axes >> axis & 1 ? 0 : out->strides[kept++];
+/* Merging a chunk's partial results costs as much as reading tens of rows, so chunks are tall and
+   large. */
+enum { FEWEST_ROWS = 1024, CPU_CHUNK = 4 << 20, RESIDENT_CHUNK = 256 << 20 };
+
+void gp_spread_outputs(gp_view *spread, const gp_view *outputs, const gp_view *x, uint64_t axes) {
+    if (outputs)
+        gp_view_assign(spread, outputs);
+    else
+        gp_view_of_array(spread, NULL, GP_U8, 1);
+    spread->ndim = x->ndim;
+    int64_t number = 1;
+    for (int axis = x->ndim - 1, kept = outputs ? outputs->ndim : 0; axis >= 0; axis--) {
+        bool reduced = axes >> axis & 1;
+        spread->shape[axis] = x->shape[axis];
+        spread->strides[axis] = reduced ? 0 : outputs ? outputs->strides[--kept] : number;
+        number *= reduced ? 1 : x->shape[axis];
     }
 }
 
-static bool is_reduced(const gp_view *output, int axis) {
-    return output->strides[axis] == 0 && output->shape[axis] > 1;
+static bool is_reduced(const gp_view *lines, int axis) {
+    return lines->strides[axis] == 0 && lines->shape[axis] > 1;
 }
 
-/* Keeps x's memory order, but moves the reduced axes together, up to the fastest of them. */
+/* Keeps the first input's memory order, but moves the reduced axes together, up to the fastest of
+   them. */
 static void group_axes(const gp_job *job, int *order) {
-    const gp_view *output = &job->output.view;
-    int by_memory[GP_MAX_AXES], placed = 0, end = output->ndim;
-    gp_view_axis_order(&job->inputs[0].view, by_memory);
-    for (int axis = 0; job->in_c_order && axis < end; axis++)
+    const gp_view *lines = job->tiling.lines;
+    int by_memory[GP_MAX_AXES], placed = 0, end = lines->ndim;
+    gp_view_axis_order(gp_job_shape(job), by_memory);
+    for (int axis = 0; job->tiling.c_order && axis < end; axis++)
         by_memory[axis] = axis;
     memcpy(order, by_memory, (size_t)end * sizeof *order);
-    while (end > 0 && !is_reduced(output, by_memory[end - 1]))
+    while (end > 0 && !is_reduced(lines, by_memory[end - 1]))
         end--;
     for (int reduced = 0; reduced <= 1; reduced++)
         for (int place = 0; place < end; place++)
-            if (is_reduced(output, by_memory[place]) == reduced)
+            if (is_reduced(lines, by_memory[place]) == reduced)
                 order[placed++] = by_memory[place];
 }
 
-static void find_groups(gp_reduce_shape *shape, const gp_view *output) {
-    int axis = output->ndim;
+static void simplify(gp_job *job, bool rows_in_order) {
+    const gp_view *x = gp_job_shape(job);
+    int order[GP_MAX_AXES];
+    bool reversed[GP_MAX_AXES], changes = false;
+    group_axes(job, order);
+    for (int place = 0; place < x->ndim; place++) {
+        reversed[place] = x->strides[order[place]] < 0 &&
+                          !(rows_in_order && is_reduced(job->tiling.lines, order[place]));
+        changes |= reversed[place] || order[place] != place;
+    }
+    if (changes)
+        gp_job_permute(job, order, reversed);
+    gp_job_merge_axes(job);
+}
+
+static void find_groups(gp_reduce_shape *shape) {
+    const gp_view *lines = &shape->lines;
+    int axis = lines->ndim;
     shape->rows = shape->columns = 1;
-    while (axis > 0 && !is_reduced(output, axis - 1))
-        shape->columns *= output->shape[--axis];
+    while (axis > 0 && !is_reduced(lines, axis - 1))
+        shape->columns *= lines->shape[--axis];
     shape->first_column = axis;
-    while (axis > 0 && is_reduced(output, axis - 1))
-        shape->rows *= output->shape[--axis];
+    while (axis > 0 && is_reduced(lines, axis - 1))
+        shape->rows *= lines->shape[--axis];
     shape->first_reduced = axis;
 }
 
-void gp_reduce_shape_job(gp_reduce_shape *shape, gp_job *job, const gp_selection *selection,
-                         const gp_view *out, bool finds_index) {
-    gp_view *x = &job->inputs[0].view, *output = &job->output.view;
-    gp_view *views[] = {output, x, &job->inputs[1].view};
-    gp_view_assign(x, selection->x);
-    if (selection->mask)
-        gp_view_assign(&job->inputs[1].view, selection->mask);
-    spread(output, out, selection);
-    bool whole = gp_view_distinct_items(output) == 1;
-    job->input_count = selection->mask ? 2 : 1;
-    job->reduces = job->output.collapse_broadcast = true;
-    job->in_c_order = finds_index && whole;
-
-    int order[GP_MAX_AXES];
-    bool reversed[GP_MAX_AXES];
-    group_axes(job, order);
-    for (int place = 0; place < x->ndim; place++)
-        reversed[place] =
-            x->strides[order[place]] < 0 && !(finds_index && is_reduced(output, order[place]));
-    gp_views_permute(views, job->input_count + 1, order, reversed);
-    gp_views_merge_axes(views, job->input_count + 1);
-    find_groups(shape, output);
-
-    /* Kernels take any strides for one axis in each group. For a single output the CPU's gather and
-       flat kernel are faster. */
-    bool strided_ok = shape->first_reduced <= 1 &&
-                      shape->first_column - shape->first_reduced <= 1 &&
-                      x->ndim - shape->first_column <= 1;
-    job->inputs[0].strided_ok = strided_ok && (!whole || x->space == GP_DEVICE) &&
-                                gp_view_alignment(x, x->itemsize) == x->itemsize;
-    job->inputs[1].strided_ok = job->inputs[1].collapse_broadcast = strided_ok;
+void gp_reduce_shape_arrange(gp_reduce_shape *shape, gp_job *job, gp_axes_rule rule,
+                             int64_t line_bytes) {
+    bool one_output = gp_view_distinct_items(&shape->lines) == 1;
+    gp_tiling *tiling = &job->tiling;
+    tiling->c_order = rule == GP_FIXED_AXES || (rule == GP_ROWS_IN_ORDER && one_output);
+    tiling->lines = &shape->lines;
+    tiling->min_rows = FEWEST_ROWS;
+    tiling->line_bytes = line_bytes;
+    tiling->cpu_chunk_bytes = one_output ? 0 : CPU_CHUNK;
+    tiling->resident_chunk_bytes = RESIDENT_CHUNK;
+    if (rule != GP_FIXED_AXES)
+        simplify(job, rule == GP_ROWS_IN_ORDER);
+    find_groups(shape);
 }
 
-static int64_t length_of(const gp_view *box, int from, int to) {
+/* Kernels take any strides for one axis in each group. */
+bool gp_reduce_takes_strided_mask(const gp_reduce_shape *shape) {
+    return shape->first_reduced <= 1 && shape->first_column - shape->first_reduced <= 1 &&
+           shape->lines.ndim - shape->first_column <= 1;
+}
+
+/* For a single output, the CPU's gather and flat kernel are faster. */
+bool gp_reduce_takes_strided(const gp_reduce_shape *shape, const gp_view *values) {
+    return gp_reduce_takes_strided_mask(shape) &&
+           (values->space == GP_DEVICE || gp_view_distinct_items(&shape->lines) > 1) &&
+           gp_view_alignment(values, values->itemsize) == values->itemsize;
+}
+
+static int64_t length_of(const gp_chunk *chunk, int from, int to) {
     int64_t length = 1;
     for (int axis = from; axis < to; axis++)
-        length *= box->shape[axis];
+        length *= chunk->shape[axis];
     return length;
 }
 
-static int64_t step_of(const gp_view *box, int from, int to) {
-    for (int axis = to - 1; axis >= from; axis--)
-        if (box->shape[axis] > 1)
-            return box->strides[axis] / box->itemsize;
-    return 0;
-}
-
 static gp_strided strided(const gp_reduce_shape *shape, const gp_view *box) {
-    return (gp_strided){box->data, step_of(box, 0, shape->first_reduced),
-                        step_of(box, shape->first_reduced, shape->first_column),
-                        step_of(box, shape->first_column, box->ndim)};
+    return (gp_strided){box->data, gp_view_step(box, 0, shape->first_reduced),
+                        gp_view_step(box, shape->first_reduced, shape->first_column),
+                        gp_view_step(box, shape->first_column, box->ndim)};
 }
 
-void gp_reduce_shape_chunk(const gp_reduce_shape *shape, const gp_job *job, const gp_chunk *chunk,
-                           gp_reduce_args *args) {
-    const gp_view *x = &chunk->inputs[0];
-    args->outer = length_of(x, 0, shape->first_reduced);
-    args->rows = length_of(x, shape->first_reduced, shape->first_column);
-    args->columns = length_of(x, shape->first_column, x->ndim);
-    args->first_row = chunk->first / shape->columns % shape->rows;
-    args->x = strided(shape, x);
-    args->mask = job->input_count > 1 ? strided(shape, &chunk->inputs[1]) : (gp_strided){0};
+void gp_reduce_shape_describe(const gp_reduce_shape *shape, const gp_chunk *chunk,
+                              const gp_view *values, const gp_view *mask,
+                              const gp_predicate *predicate, gp_reduce_args *args) {
+    args->outer = length_of(chunk, 0, shape->first_reduced);
+    args->rows = length_of(chunk, shape->first_reduced, shape->first_column);
+    args->columns = length_of(chunk, shape->first_column, values->ndim);
+    args->first_row = chunk->first ? chunk->first / shape->columns % shape->rows : 0;
+    args->x = strided(shape, values);
+    args->requests = NULL;
+    gp_filter_init(&args->filter, mask ? strided(shape, mask) : (gp_strided){0}, predicate);
 }

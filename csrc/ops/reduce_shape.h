@@ -2,28 +2,39 @@
 #ifndef GP_REDUCE_SHAPE_H
 #define GP_REDUCE_SHAPE_H
 
-#include "backend/reduce_args.h"
 #include "exec/job.h"
 
-/* What is reduced. */
 typedef struct {
-    const gp_view *x;
-    uint64_t axes;                 /* a bit for each reduced one */
-    const gp_view *mask;           /* of x's shape; or NULL */
-    const gp_predicate *predicate; /* or NULL */
-} gp_selection;
-
-typedef struct {
+    gp_view lines;                   /* the job's: a line is the items of one output */
     int first_reduced, first_column; /* the job's axes fall into three groups */
-    int64_t rows, columns;           /* of the whole array */
+    int64_t rows, columns;           /* of the whole job */
 } gp_reduce_shape;
 
-/* Sets up the job's operands. `out` has the axes that are not reduced. */
-void gp_reduce_shape_job(gp_reduce_shape *shape, gp_job *job, const gp_selection *selection,
-                         const gp_view *out, bool finds_index);
+typedef enum {
+    GP_ANY_ORDER,
+    GP_ROWS_IN_ORDER, /* so that a row's number is an index */
+    GP_FIXED_AXES,    /* at most two, which stay just as they are */
+} gp_axes_rule;
 
-/* Fills in the shape and the operands. */
-void gp_reduce_shape_chunk(const gp_reduce_shape *shape, const gp_job *job, const gp_chunk *chunk,
-                           gp_reduce_args *args);
+/* Gives `spread` the shape of `x`, by repeating `outputs` along the reduced `axes`. If `outputs` is
+   NULL, it numbers them in C order. */
+void gp_spread_outputs(gp_view *spread, const gp_view *outputs, const gp_view *x, uint64_t axes);
+
+/* Simplifies the job's axes, and sets its tiling. `shape->lines` must have been spread. A kernel
+   writes `line_bytes` for each output. */
+void gp_reduce_shape_arrange(gp_reduce_shape *shape, gp_job *job, gp_axes_rule rule,
+                             int64_t line_bytes);
+
+/* Whether the reduction kernels can take these values as they lie. */
+bool gp_reduce_takes_strided(const gp_reduce_shape *shape, const gp_view *values);
+
+/* Whether they can take a mask so, and with its broadcast axes collapsed. */
+bool gp_reduce_takes_strided_mask(const gp_reduce_shape *shape);
+
+/* Fills in all but the sink and the scratch. `values` and `mask`, which may be NULL, are among the
+   chunk's operands. */
+void gp_reduce_shape_describe(const gp_reduce_shape *shape, const gp_chunk *chunk,
+                              const gp_view *values, const gp_view *mask,
+                              const gp_predicate *predicate, gp_reduce_args *args);
 
 #endif

@@ -42,7 +42,7 @@ gp_status gp_reduce_state_spill(gp_reduce_state *state, int64_t output, const gp
     return GP_OK;
 }
 
-gp_status gp_reduce_state_merge(gp_reduce_state *state, int64_t output, const gp_partial *partial) {
+gp_status gp_reduce_state_add(gp_reduce_state *state, int64_t output, const gp_partial *partial) {
     gp_partial *merged = &state->partials[output];
     if (merged->count == 0) {
         *merged = *partial;
@@ -50,8 +50,9 @@ gp_status gp_reduce_state_merge(gp_reduce_state *state, int64_t output, const gp
     }
     gp_enclosure before = merged->enclosure;
     gp_partial_merge(state->accumulator, merged, partial);
-    if (state->accumulator != GP_FLOAT_STATS || gp_enclosure_is_exact(&merged->enclosure) ||
-        !gp_enclosure_is_exact(&before) || !gp_enclosure_is_exact(&partial->enclosure))
+    if (state->sums != GP_SUMS_EXACT || !gp_has_enclosure(state->accumulator) ||
+        gp_enclosure_is_exact(&merged->enclosure) || !gp_enclosure_is_exact(&before) ||
+        !gp_enclosure_is_exact(&partial->enclosure))
         return GP_OK;
     gp_exact spilled = {{0}};
     add_enclosure(&spilled, &before);
@@ -59,12 +60,26 @@ gp_status gp_reduce_state_merge(gp_reduce_state *state, int64_t output, const gp
     return gp_reduce_state_spill(state, output, &spilled);
 }
 
+gp_status gp_reduce_state_merge(gp_reduce_state *state, const gp_reduce_state *other,
+                                int64_t first_row) {
+    for (int64_t output = 0; output < state->outputs; output++) {
+        gp_partial partial = other->partials[output];
+        if (state->accumulator == GP_EXTREME && partial.count > 0)
+            partial.extreme.index =
+                (int64_t)((uint64_t)partial.extreme.index + (uint64_t)first_row);
+        if (spill_of(other, output))
+            GP_TRY(gp_reduce_state_spill(state, output, spill_of(other, output)));
+        GP_TRY(gp_reduce_state_add(state, output, &partial));
+    }
+    return GP_OK;
+}
+
 bool gp_reduce_state_is_in_doubt(const gp_reduce_state *state, const gp_reduction *reduction,
                                  int64_t output) {
     const gp_enclosure *enclosure = &state->partials[output].enclosure;
     double sum;
-    return !state->ignores_sums && !gp_enclosure_is_exact(enclosure) &&
-           (state->accumulator == GP_FLOAT_STATS ||
+    return state->sums != GP_SUMS_IGNORED && !gp_enclosure_is_exact(enclosure) &&
+           (state->sums == GP_SUMS_EXACT ||
             !gp_enclosure_decide(enclosure, gp_sum_dtype(reduction), &sum));
 }
 
@@ -85,19 +100,24 @@ void gp_reduce_state_end_exact_pass(gp_reduce_state *state, const gp_reduction *
             state->partials[output].enclosure = (gp_enclosure){0, 0, 0, 0};
 }
 
-void gp_reduce_state_finish(const gp_reduce_state *state, const gp_sink *sink) {
+void gp_reduce_state_finish(const gp_reduce_state *state, int64_t first, int64_t count,
+                            const gp_sink *sink) {
     const gp_reduction *reduction = &sink->reduction;
-    for (int64_t output = 0; output < state->outputs; output++) {
-        gp_partial partial = state->partials[output];
+    for (int64_t i = 0; i < count; i++) {
+        gp_partial partial = state->partials[first + i];
+        if (reduction->op == GP_COUNT) {
+            gp_store_result(sink, i, (uint64_t)partial.count);
+            continue;
+        }
         if (reduction->accumulator == GP_EXTREME && state->accumulator != GP_EXTREME)
             partial.extreme.key = reduction->op == GP_MIN ? partial.min_key : partial.max_key;
-        const gp_exact *spill = spill_of(state, output);
+        const gp_exact *spill = spill_of(state, first + i);
         if (reduction->accumulator != GP_FLOAT_SUM || partial.enclosure.special != 0)
             spill = NULL;
-        if (!spill && gp_emit(sink, reduction->accumulator, output, &partial))
+        if (!spill && gp_emit(sink, reduction->accumulator, i, &partial))
             continue;
         gp_exact sum = spill ? *spill : (gp_exact){{0}};
         add_enclosure(&sum, &partial.enclosure);
-        gp_store_result(sink, output, gp_finish_exact(reduction, &sum, partial.count));
+        gp_store_result(sink, i, gp_finish_exact(reduction, &sum, partial.count));
     }
 }

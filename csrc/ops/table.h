@@ -1,26 +1,48 @@
-/* A job whose chunks all add to one table of integers. On a GPU they share it, by atomics. On the
-   CPU each worker after the first has a table of its own, and those are merged at the end. */
+/* A table of integers that all the chunks of a pass add to. On a GPU they share it, by atomics. On
+   the CPU it is privatised: each worker after the first has a table of its own until the pass ends.
+ */
 #ifndef GP_TABLE_H
 #define GP_TABLE_H
 
-#include "ops/reduce_shape.h"
+#include "ops/aggregate.h"
 
 enum { GP_MOST_PRIVATE_TABLES = 64 };
 
-/* An operation embeds this as the first member of its own state, and sets the first four. */
-typedef struct gp_table_job {
-    gp_job job;
-    const gp_selection *selection;
-    int64_t words;
-    void (*merge)(const struct gp_table_job *table_job, int64_t *table);
-    int64_t *tables[GP_MOST_PRIVATE_TABLES];
-} gp_table_job;
+/* It lies on the GPU if its aggregate has a stream. */
+typedef struct {
+    int64_t *words; /* NULL until it is allocated */
+    int64_t length;
+    int64_t *private_words[GP_MOST_PRIVATE_TABLES];
+} gp_table;
 
-/* Clears a `table` on a GPU. One on the host comes as zeros, whose pages cost nothing until used.
- */
-gp_status gp_run_table_job(gp_call *call, gp_table_job *table_job, int64_t *table);
+/* For `begin`. The first batch decides where it
+   lies, and any later one must run there. */
+gp_status gp_table_place(gp_call *call, gp_aggregate *aggregate);
 
-/* The table that the chunk adds to. */
-gp_status gp_table_of_chunk(const gp_job *job, const gp_chunk *chunk, int64_t **table);
+/* Before each pass over `items`. */
+void gp_table_limit_workers(const gp_table *table, gp_aggregate *aggregate, int64_t items);
+
+/* As zeros. */
+gp_status gp_table_allocate(gp_table *table, gp_call *call, const gp_aggregate *aggregate,
+                            int64_t length);
+void gp_table_free(gp_table *table, const gp_aggregate *aggregate);
+
+/* For a table on the GPU that is someone else's. */
+gp_status gp_table_clear(const gp_table *table, gp_call *call);
+
+/* The words that the chunk adds to. */
+gp_status gp_table_of_chunk(gp_table *table, const gp_chunk *chunk, int64_t **words);
+
+/* After a pass: hands each private table to `add`, unless that is NULL, and frees it. */
+void gp_table_collect(gp_table *table, gp_aggregate *aggregate,
+                      void (*add)(gp_aggregate *aggregate, const int64_t *words));
+
+/* Fills `out`, in C order, from word `first` on. */
+gp_status gp_table_read(const gp_table *table, gp_call *call, const gp_aggregate *aggregate,
+                        int64_t first, const gp_view *out);
+
+/* Describes `count` of its words. */
+void gp_table_view(const gp_table *table, const gp_aggregate *aggregate, int64_t first,
+                   int64_t count, gp_view *view);
 
 #endif

@@ -59,7 +59,7 @@ int gp_py_as_buffer(PyObject *capsule, gp_buffer **buffer);
 int gp_py_as_address(PyObject *integer, void **address);
 
 /* The functions of the module, by file. */
-extern PyMethodDef gp_py_primitives[], gp_py_reductions[], gp_py_aggregates[],
-    gp_py_call_functions[], gp_py_devices[], gp_py_memory[], gp_py_streams[], gp_py_dlpack[];
+extern PyMethodDef gp_py_primitives[], gp_py_aggregates[], gp_py_calls[], gp_py_settings[],
+    gp_py_devices[], gp_py_memory[], gp_py_streams[], gp_py_dlpack[];
 
 #endif

@@ -1,60 +1,32 @@
-/* What every primitive's entry point does around its operation: reading the arguments, ordering
-   streams, releasing the GIL, reporting progress and remembering the run. */
-#ifndef GP_CALL_H
-#define GP_CALL_H
+/* The core's side of a user's call: where it runs, and the totals of its steps, for last_run(). */
+#ifndef GP_PYTHON_CALL_H
+#define GP_PYTHON_CALL_H
 
 #include "python/binding.h"
 
-#include "ops/reduce_shape.h"
+/* The fields of _core.Placement, a named tuple. */
+enum { GP_PY_GPU, GP_PY_STREAM, GP_PY_REASON, GP_PY_RESIDENT, GP_PY_PLACEMENT_FIELDS };
 
 typedef struct {
-    gp_call call;
-    PyObject *progress, *reason; /* borrowed; NULL if not wanted */
-    int buffer_count;
-    struct {
-        gp_buffer *buffer;
-        bool writes;
-    } buffers[GP_MAX_INPUTS + 1];
-    int64_t total_bytes, reported_bytes;
     double started;
-    void *previous_context;
-    PyThreadState *thread;
+    long long bytes_in, bytes_out, chunks;
+} gp_py_totals;
+
+/* _core.Call, which pygpuprim/_dispatch/call.py extends. */
+typedef struct {
+    PyObject ob_base;
+    PyObject *placement;
+    PyObject *progress; /* NULL, None, or a function (done, total) for the step under way */
+    char fresh;         /* whether what the steps write is new */
+    gp_py_totals totals;
 } gp_py_call;
 
-/* All of these return false with an exception set. */
+extern PyTypeObject *gp_py_placement_type, *gp_py_call_type;
 
-bool gp_py_has_arguments(Py_ssize_t given, Py_ssize_t expected);
+int gp_py_add_call_types(PyObject *module);
 
-/* `ranges` is bytes: a low and a span, as uint64, for each range. */
-bool gp_py_read_predicate(PyObject *ranges, gp_predicate *predicate);
-
-/* `placement` is (GPU, stream, progress, reason); GPU -1 is the CPU. */
-bool gp_py_call_prepare(gp_py_call *call, PyObject *placement, PyObject *fresh_output);
-
-/* `operand` is a NumPy array or a DeviceArray. */
-bool gp_py_call_operand(gp_py_call *call, PyObject *operand, bool writes, gp_view *view);
-
-typedef struct {
-    gp_selection selection;
-    gp_view x, mask;
-    gp_predicate predicate;
-} gp_py_selection;
-
-/* `where` is None, the ranges of a predicate, or a mask. Every axis is reduced. */
-bool gp_py_call_selection(gp_py_call *call, PyObject *x, PyObject *where, gp_py_selection *own);
-
-/* Releases the GIL. Profilers show the call as `name`. */
-bool gp_py_call_begin(gp_py_call *call, const char *name);
-
-/* Takes the GIL back. */
-bool gp_py_call_end(gp_py_call *call, gp_status status);
-
-gp_dtype gp_py_dtype(PyArray_Descr *descr);
-void gp_py_describe_items(gp_view *view, PyArray_Descr *descr);
-
-#define GP_FAST_CALL(function)                                                                     \
-    {#function, (PyCFunction)(void (*)(void))(function), METH_FASTCALL, NULL}
-
-void gp_py_calls_init(void);
+/* Makes it this thread's last run, unless the placement gives no reason. Returns false with an
+   exception set. */
+bool gp_py_record(PyObject *placement, const gp_py_totals *totals);
 
 #endif

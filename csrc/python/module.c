@@ -1,7 +1,8 @@
 #define GP_IMPORTS_NUMPY
-#include "python/call.h"
+#include "python/step.h"
 
 #include "base/threads.h"
+#include "ops/reduce_aggregate.h"
 
 static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
@@ -10,18 +11,43 @@ static struct PyModuleDef definition = {
     .m_size = -1,
 };
 
+typedef struct {
+    const char *name;
+    long value;
+} constant;
+
+/* GP_NAME in C is _core.NAME. */
+#define CONSTANT(name) {#name, (long)GP_##name}
+
+static int add_constants(PyObject *module) {
+    const constant constants[] = {
+        CONSTANT(MAX_THREADS),   CONSTANT(LEGACY_STREAM), CONSTANT(NO_COLUMN),
+        CONSTANT(PARTIAL_WORDS), CONSTANT(SPILL_WORDS),   CONSTANT(SUMS_IGNORED),
+        CONSTANT(SUMS_EXACT),    CONSTANT(UNIFORM),       CONSTANT(INTEGERS),
+        CONSTANT(NORMAL),
+    };
+    for (size_t i = 0; i < sizeof constants / sizeof constants[0]; i++)
+        if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
+            return -1;
+#define FORMAT(code, name) "si"
+#define ENTRY(code, name) , #name, code
+    PyObject *ops = Py_BuildValue("{" GP_REDUCE_OPS(FORMAT) "}" GP_REDUCE_OPS(ENTRY));
+    int status = PyModule_AddObjectRef(module, "REDUCE_OPS", ops);
+    Py_XDECREF(ops);
+    return status;
+}
+
 PyMODINIT_FUNC PyInit__core(void) {
     if (_import_array() < 0 || gp_py_import_errors() < 0)
         return NULL;
-    gp_py_calls_init();
-    PyMethodDef *tables[] = {gp_py_primitives,     gp_py_reductions, gp_py_aggregates,
-                             gp_py_call_functions, gp_py_devices,    gp_py_memory,
-                             gp_py_streams,        gp_py_dlpack};
+    gp_py_settings_init();
+    PyMethodDef *tables[] = {gp_py_primitives, gp_py_aggregates, gp_py_calls,   gp_py_settings,
+                             gp_py_devices,    gp_py_memory,     gp_py_streams, gp_py_dlpack};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof tables / sizeof tables[0]; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)
             Py_CLEAR(module);
-    if (module && PyModule_AddIntConstant(module, "MAX_THREADS", GP_MAX_THREADS) < 0)
+    if (module && (add_constants(module) < 0 || gp_py_add_call_types(module) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -1,153 +1,175 @@
-/* The entry points of the primitives that are neither reductions nor tables. The Python layer has
- * checked the arguments. */
-#include "python/call.h"
+/* The entry points of ops/ops.h. The Python layer has checked the arguments. */
+#include "python/step.h"
 
-#include "ops/ops.h"
+static PyObject *none_if(bool succeeded) {
+    return succeeded ? Py_NewRef(Py_None) : NULL;
+}
 
-/* saxpy(placement, a, x, y, out, fresh), where `a` is a NumPy scalar of out's dtype. */
+/* reduce_all(call, op, x, dtype): all of x, as a scalar. */
+static PyObject *reduce_all(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    GP_PY_STEP(step);
+    gp_view x, out;
+    if (!gp_py_has_arguments(count, 4) || !gp_py_step_prepare(&step, args[0]) ||
+        !gp_py_step_operand(&step, args[2], GP_INPUT, &x))
+        return NULL;
+    uint64_t result = 0;
+    PyArray_Descr *descr = (PyArray_Descr *)args[3];
+    out.data = (char *)&result;
+    out.space = GP_PAGEABLE;
+    out.ndim = 0;
+    gp_py_describe_items(&out, descr);
+    gp_reduction reduction = gp_py_reduction(args[1], x.dtype, out.dtype, Py_None);
+    gp_where everything = {NULL, NULL};
+    if (!GP_PY_RUN(&step, "pygpuprim.reduce",
+                   gp_reduce(&step.call, &reduction, &x, UINT64_MAX, everything, &out, NULL)))
+        return NULL;
+    return PyArray_Scalar(&result, descr, NULL);
+}
+
+/* reduce(call, op, x, axes, filter, option, out, watch): `axes` has a bit for each reduced one. If
+   `watch`, it waits, and says whether an output had too few items. */
+static PyObject *reduce(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    GP_PY_STEP(step);
+    gp_view x, out;
+    gp_py_filter filter;
+    if (!gp_py_has_arguments(count, 8) || !gp_py_step_prepare(&step, args[0]) ||
+        !gp_py_step_operand(&step, args[2], GP_INPUT, &x) ||
+        !gp_py_step_filter(&step, args[4], &filter) ||
+        !gp_py_step_operand(&step, args[6], GP_WRITTEN, &out))
+        return NULL;
+    uint64_t axes = PyLong_AsUnsignedLongLongMask(args[3]);
+    gp_reduction reduction = gp_py_reduction(args[1], x.dtype, out.dtype, args[5]);
+    bool too_few = false, *watched = args[7] == Py_True ? &too_few : NULL;
+    if (!GP_PY_RUN(&step, "pygpuprim.reduce",
+                   gp_reduce(&step.call, &reduction, &x, axes, filter.where, &out, watched)))
+        return NULL;
+    return PyBool_FromLong(too_few);
+}
+
+/* saxpy(call, a, x, y, out), where `a` is a NumPy scalar of out's dtype. */
 static PyObject *saxpy(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
-    gp_py_call call;
+    GP_PY_STEP(step);
     gp_view x, y, out;
     uint64_t a = 0;
-    if (!gp_py_has_arguments(count, 6) || !gp_py_call_prepare(&call, args[0], args[5]) ||
-        !gp_py_call_operand(&call, args[2], false, &x) ||
-        !gp_py_call_operand(&call, args[3], false, &y) ||
-        !gp_py_call_operand(&call, args[4], true, &out))
+    if (!gp_py_has_arguments(count, 5) || !gp_py_step_prepare(&step, args[0]) ||
+        !gp_py_step_operand(&step, args[2], GP_INPUT, &x) ||
+        !gp_py_step_operand(&step, args[3], GP_INPUT, &y) ||
+        !gp_py_step_operand(&step, args[4], GP_WRITTEN, &out))
         return NULL;
     PyArray_ScalarAsCtype(args[1], &a);
-    if (!gp_py_call_begin(&call, "pygpuprim.saxpy") ||
-        !gp_py_call_end(&call, gp_saxpy(&call.call, a, &x, &y, &out)))
-        return NULL;
-    Py_RETURN_NONE;
+    return none_if(GP_PY_RUN(&step, "pygpuprim.saxpy", gp_saxpy(&step.call, a, &x, &y, &out)));
 }
 
-/* copy(placement, source, target, fresh) */
+/* copy(call, source, target) */
 static PyObject *copy(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
-    gp_py_call call;
+    GP_PY_STEP(step);
     gp_view from, to;
-    if (!gp_py_has_arguments(count, 4) || !gp_py_call_prepare(&call, args[0], args[3]) ||
-        !gp_py_call_operand(&call, args[1], false, &from) ||
-        !gp_py_call_operand(&call, args[2], true, &to) ||
-        !gp_py_call_begin(&call, "pygpuprim.copy") ||
-        !gp_py_call_end(&call, gp_copy(&call.call, &from, &to)))
-        return NULL;
-    Py_RETURN_NONE;
+    return none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare(&step, args[0]) &&
+                   gp_py_step_operand(&step, args[1], GP_INPUT, &from) &&
+                   gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
+                   GP_PY_RUN(&step, "pygpuprim.copy", gp_copy(&step.call, &from, &to)));
 }
 
-/* copy_if(placement, x, ranges or mask, ordered, out, fresh): the bytes kept. */
+/* deliver(call, source, target) */
+static PyObject *deliver(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    GP_PY_STEP(step);
+    gp_view from, to;
+    return none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare_aside(&step, args[0]) &&
+                   gp_py_step_operand(&step, args[1], GP_READ, &from) &&
+                   gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
+                   GP_PY_RUN(&step, "pygpuprim.copy", gp_deliver(&step.call, &from, &to)));
+}
+
+/* copy_if(call, x, filter, ordered, out): the bytes kept. */
 static PyObject *copy_if(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
-    gp_py_call call;
-    gp_view x, mask, out;
-    gp_predicate predicate;
-    if (!gp_py_has_arguments(count, 6) || !gp_py_call_prepare(&call, args[0], args[5]))
-        return NULL;
-    bool masked = !PyBytes_Check(args[2]);
+    GP_PY_STEP(step);
+    gp_view x, out;
+    gp_py_filter filter;
     int64_t kept_bytes = 0;
-    if (!gp_py_call_operand(&call, args[1], false, &x) ||
-        !(masked ? gp_py_call_operand(&call, args[2], false, &mask)
-                 : gp_py_read_predicate(args[2], &predicate)) ||
-        !gp_py_call_operand(&call, args[4], true, &out) ||
-        !gp_py_call_begin(&call, "pygpuprim.copy_if") ||
-        !gp_py_call_end(&call, gp_copy_if(&call.call, &x, masked ? NULL : &predicate, &mask,
-                                          args[3] == Py_True, &out, &kept_bytes)))
+    if (!gp_py_has_arguments(count, 5) || !gp_py_step_prepare(&step, args[0]) ||
+        !gp_py_step_operand(&step, args[1], GP_INPUT, &x) ||
+        !gp_py_step_filter(&step, args[2], &filter) ||
+        !gp_py_step_operand(&step, args[4], GP_WRITTEN, &out) ||
+        !GP_PY_RUN(&step, "pygpuprim.copy_if",
+                   gp_copy_if(&step.call, &x, filter.where, args[3] == Py_True, &out, &kept_bytes)))
         return NULL;
     return PyLong_FromLongLong(kept_bytes);
 }
 
-/* mask(placement, x, ranges, out), where `out` is new. */
+/* mask(call, x, ranges, out) */
 static PyObject *mask(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
-    gp_py_call call;
+    GP_PY_STEP(step);
     gp_view x, out;
-    gp_predicate predicate;
-    if (!gp_py_has_arguments(count, 4) || !gp_py_call_prepare(&call, args[0], Py_True) ||
-        !gp_py_call_operand(&call, args[1], false, &x) ||
-        !gp_py_read_predicate(args[2], &predicate) ||
-        !gp_py_call_operand(&call, args[3], true, &out) ||
-        !gp_py_call_begin(&call, "pygpuprim.mask") ||
-        !gp_py_call_end(&call, gp_mask(&call.call, &x, &predicate, &out)))
-        return NULL;
-    Py_RETURN_NONE;
+    gp_predicate room;
+    const gp_predicate *predicate;
+    return none_if(gp_py_has_arguments(count, 4) && gp_py_step_prepare(&step, args[0]) &&
+                   gp_py_step_operand(&step, args[1], GP_INPUT, &x) &&
+                   gp_py_read_predicate(args[2], &room, &predicate) &&
+                   gp_py_step_operand(&step, args[3], GP_WRITTEN, &out) &&
+                   GP_PY_RUN(&step, "pygpuprim.mask", gp_mask(&step.call, &x, predicate, &out)));
 }
 
-/* cumsum(placement, x, axis, out, fresh) */
+/* cumsum(call, x, axis, out) */
 static PyObject *cumsum(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
-    gp_py_call call;
+    GP_PY_STEP(step);
     gp_view x, out;
-    if (!gp_py_has_arguments(count, 5) || !gp_py_call_prepare(&call, args[0], args[4]) ||
-        !gp_py_call_operand(&call, args[1], false, &x) ||
-        !gp_py_call_operand(&call, args[3], true, &out))
+    if (!gp_py_has_arguments(count, 4) || !gp_py_step_prepare(&step, args[0]) ||
+        !gp_py_step_operand(&step, args[1], GP_INPUT, &x) ||
+        !gp_py_step_operand(&step, args[3], GP_WRITTEN, &out))
         return NULL;
     int axis = (int)PyLong_AsLong(args[2]);
-    if (!gp_py_call_begin(&call, "pygpuprim.cumsum") ||
-        !gp_py_call_end(&call, gp_cumsum(&call.call, &x, axis, &out)))
-        return NULL;
-    Py_RETURN_NONE;
+    return none_if(GP_PY_RUN(&step, "pygpuprim.cumsum", gp_cumsum(&step.call, &x, axis, &out)));
 }
 
-/* `operands` are a, b and out. */
-static gp_status multiply_in_python(gp_py_call *call, PyObject *function,
-                                    PyObject *const *operands) {
-    PyEval_RestoreThread(call->thread);
-    PyObject *result =
-        PyObject_CallFunctionObjArgs(function, operands[0], operands[1], operands[2], NULL);
-    Py_XDECREF(result);
-    call->thread = PyEval_SaveThread();
-    call->call.chunks = 1;
-    return result ? GP_OK : GP_INTERRUPTED;
-}
-
-/* matmul(placement, a, b, out, fresh, on_cpu), where on_cpu(a, b, out) stands in for a kernel. */
+/* matmul(call, a, b, out), on a GPU. */
 static PyObject *matmul(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
-    gp_py_call call;
+    GP_PY_STEP(step);
     gp_view a, b, out;
-    if (!gp_py_has_arguments(count, 6) || !gp_py_call_prepare(&call, args[0], args[4]) ||
-        !gp_py_call_operand(&call, args[1], false, &a) ||
-        !gp_py_call_operand(&call, args[2], false, &b) ||
-        !gp_py_call_operand(&call, args[3], true, &out) ||
-        !gp_py_call_begin(&call, "pygpuprim.matmul"))
-        return NULL;
-    call.call.bytes_in = call.total_bytes;
-    call.call.bytes_out = gp_view_bytes(&out);
-    if (!gp_py_call_end(&call, call.call.gpu ? gp_matmul(&call.call, &a, &b, &out)
-                                             : multiply_in_python(&call, args[5], args + 1)))
-        return NULL;
-    Py_RETURN_NONE;
+    return none_if(gp_py_has_arguments(count, 4) && gp_py_step_prepare(&step, args[0]) &&
+                   gp_py_step_operand(&step, args[1], GP_INPUT, &a) &&
+                   gp_py_step_operand(&step, args[2], GP_INPUT, &b) &&
+                   gp_py_step_operand(&step, args[3], GP_WRITTEN, &out) &&
+                   GP_PY_RUN(&step, "pygpuprim.matmul", gp_matmul(&step.call, &a, &b, &out)));
 }
 
-/* random(placement, (kind, key, key, low, span, opening, first), out, fresh) */
+/* random(call, (kind, key, key, low, span, opening, first), out) */
 static PyObject *draw(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
-    gp_py_call call;
+    GP_PY_STEP(step);
     gp_view out;
     int kind;
     unsigned long long key[2], low, span, opening, first;
-    if (!gp_py_has_arguments(count, 4) ||
+    if (!gp_py_has_arguments(count, 3) ||
         !PyArg_ParseTuple(args[1], "iKKKKKK", &kind, &key[0], &key[1], &low, &span, &opening,
                           &first) ||
-        !gp_py_call_prepare(&call, args[0], args[3]) ||
-        !gp_py_call_operand(&call, args[2], true, &out))
+        !gp_py_step_prepare(&step, args[0]) ||
+        !gp_py_step_operand(&step, args[2], GP_WRITTEN, &out))
         return NULL;
     gp_distribution distribution = {(gp_random_kind)kind, out.dtype, {key[0], key[1]}, low, span};
-    call.total_bytes = gp_view_bytes(&out);
-    if (!gp_py_call_begin(&call, "pygpuprim.random") ||
-        !gp_py_call_end(&call, gp_random(&call.call, &distribution, opening, first, &out)))
-        return NULL;
-    Py_RETURN_NONE;
+    step.pass_bytes = gp_view_bytes(&out);
+    return none_if(GP_PY_RUN(&step, "pygpuprim.random",
+                             gp_random(&step.call, &distribution, opening, first, &out)));
 }
 
 PyMethodDef gp_py_primitives[] = {
-    GP_FAST_CALL(saxpy),
-    GP_FAST_CALL(copy),
-    GP_FAST_CALL(copy_if),
-    GP_FAST_CALL(mask),
-    GP_FAST_CALL(cumsum),
-    GP_FAST_CALL(matmul),
-    {"random", (PyCFunction)(void (*)(void))draw, METH_FASTCALL, NULL},
+    GP_FAST_CALL("copy", copy),
+    GP_FAST_CALL("copy_if", copy_if),
+    GP_FAST_CALL("cumsum", cumsum),
+    GP_FAST_CALL("deliver", deliver),
+    GP_FAST_CALL("mask", mask),
+    GP_FAST_CALL("matmul", matmul),
+    GP_FAST_CALL("random", draw),
+    GP_FAST_CALL("reduce", reduce),
+    GP_FAST_CALL("reduce_all", reduce_all),
+    GP_FAST_CALL("saxpy", saxpy),
     {NULL, NULL, 0, NULL},
 };

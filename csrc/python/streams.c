@@ -180,7 +180,7 @@ static PyObject *busy_loop(PyObject *module, PyObject *args) {
         return NULL;
     gp_busy_loop_args load = {items, count, multiplier, increment, rounds};
     gp_status status;
-    GP_ON_GPU(status, stream->gpu, gp_driver.kernels->busy_loop(&stream->context, &load));
+    GP_ON_GPU(status, stream->gpu, gp_driver.busy_loop(&stream->context, &load));
     return gp_py_none_or_raise(status);
 }
 

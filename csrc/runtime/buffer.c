@@ -1,5 +1,6 @@
 #include "runtime/buffer.h"
 
+#include "base/check.h"
 #include "runtime/staging_pool.h"
 
 #include <stdlib.h>
@@ -116,6 +117,7 @@ gp_status gp_buffer_borrow(gp_gpu *gpu, gp_owner owner, int64_t bytes, void *par
 }
 
 gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes) {
+    GP_ASSERT(stream->gpu == buffer->gpu);
     void *handle = stream->context.stream;
     if (buffer->partner_stream)
         GP_TRY(gp_stream_follow(handle, buffer->partner_stream));

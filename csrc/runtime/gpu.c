@@ -1,5 +1,7 @@
 #include "runtime/gpu.h"
 
+#include "base/check.h"
+
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -161,6 +163,7 @@ gp_status gp_gpu_allocate(gp_gpu *gpu, void *stream, int64_t bytes, void **data)
 }
 
 void gp_gpu_release(gp_gpu *gpu, void *stream, void *data, int64_t bytes) {
+    GP_ASSERT(gpu->bytes_in_use >= bytes);
     gp_driver.release(stream, data);
     gpu->bytes_in_use -= bytes;
 }

@@ -3,6 +3,7 @@
 #include "runtime/gpu.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +21,15 @@ static int64_t page_size(void) {
 
 static char *round_down(char *address, int64_t step) {
     return address - (uintptr_t)address % (uintptr_t)step;
+}
+
+void *gp_host_allocate(size_t bytes, bool zeroed) {
+    char *block = zeroed ? calloc(bytes, 1) : malloc(bytes);
+    if (block && bytes >= 2L * GP_HUGE_PAGE) {
+        char *start = round_down(block + page_size(), page_size());
+        madvise(start, bytes - (size_t)(start - block), MADV_HUGEPAGE);
+    }
+    return block;
 }
 
 /* Registering huge pages is several times faster than cudaHostAlloc, and spares the TLB later. */

@@ -5,9 +5,14 @@
 #include "base/status.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { GP_HUGE_PAGE = 2 << 20, GP_RESULT_BUFFER_BYTES = 1024 };
+
+/* As malloc, or as calloc if `zeroed`; but a large block gets huge pages, as NumPy's arrays do. */
+void *gp_host_allocate(size_t bytes, bool zeroed);
 
 /* Needs an entered GPU, but the memory serves them all. */
 gp_status gp_pinned_allocate(int64_t bytes, void **data);

@@ -1,5 +1,6 @@
 #include "runtime/staging_pool.h"
 
+#include "base/check.h"
 #include "runtime/pages.h"
 
 #include <pthread.h>
@@ -129,6 +130,7 @@ gp_status gp_staging_take(gp_gpu *gpu, int64_t pinned_bytes, int64_t work_bytes,
 void gp_staging_return(gp_staging *staging) {
     staging_pool *own = &pools[staging->stream->gpu->index];
     pthread_mutex_lock(&lock);
+    GP_ASSERT(own->taken > 0 && staging != own->idle);
     staging->next = own->idle;
     own->idle = staging;
     own->taken--;

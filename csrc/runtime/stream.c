@@ -1,5 +1,7 @@
 #include "runtime/stream.h"
 
+#include "base/check.h"
+
 #include <stdlib.h>
 
 static gp_status prepare(gp_stream *stream) {
@@ -42,6 +44,7 @@ gp_stream *gp_stream_retain(gp_stream *stream) {
 }
 
 void gp_stream_release(gp_stream *stream) {
+    GP_ASSERT(stream->references > 0);
     if (--stream->references > 0)
         return;
     void *handle = stream->context.stream;

@@ -35,7 +35,8 @@ struct alignas(N * sizeof(Item) < 16 ? N * sizeof(Item) : 16) Items {
 
 // The unsigned type that holds an item's bits.
 template <gp_dtype DTYPE>
-using Word = std::tuple_element_t<DTYPE % 4, std::tuple<uint8_t, uint16_t, uint32_t, uint64_t>>;
+using Word = std::tuple_element_t<gp_dtype_log_size(DTYPE),
+                                  std::tuple<uint8_t, uint16_t, uint32_t, uint64_t>>;
 
 // Marks the line as the first to evict, for data that is read once.
 template <typename Item>

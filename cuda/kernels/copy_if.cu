@@ -36,14 +36,15 @@ __device__ __forceinline__ unsigned selected(const gp_copy_if_args &args, int64_
     if (args.row_items == 1) {
 #pragma unroll
         for (int i = 0; i < N; i++)
-            flags |= unsigned(inside >> i & 1 && args.mask[first + i * WARP]) << i;
+            flags |= unsigned(inside >> i & 1 && gp_filter_mask(&args.filter)[first + i * WARP])
+                     << i;
         return flags;
     }
     int64_t row = first / args.row_items, column = first % args.row_items;
     int64_t rows_per_step = WARP / args.row_items, columns_per_step = WARP % args.row_items;
 #pragma unroll 8
     for (int i = 0; i < N; i++) {
-        flags |= unsigned(inside >> i & 1 && args.mask[row]) << i;
+        flags |= unsigned(inside >> i & 1 && gp_filter_mask(&args.filter)[row]) << i;
         column += columns_per_step;
         row += rows_per_step + (column >= args.row_items);
         column -= column >= args.row_items ? args.row_items : 0;
@@ -130,8 +131,8 @@ struct ThreadItems {
             for (int i = 0; i < N; i++)
                 items[i] = flags >> i & 1 ? __ldcs(x + i * WARP) : Item();
         }
-        if (!MASKED)
-            flags &= passing(items, args.predicate);
+        if (!MASKED || args.filter.has_predicate)
+            flags &= passing(items, args.filter.predicate);
     }
 
     __device__ __forceinline__ void count() {
@@ -238,22 +239,25 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
 
 } // namespace
 
+int64_t gp_cuda_copy_if_scratch_bytes(const gp_copy_if_args *args) {
+    return sizeof(Scratch) + gp_ceil_div(args->count, TILE<uint64_t>) * 8; // the shortest tiles
+}
+
 gp_status gp_cuda_copy_if(const gp_context *context, const gp_copy_if_args *args) {
     return with_word(args->itemsize, [&](auto word) {
         using Item = decltype(word);
-        static_assert(TILE<Item> >= 2048, "gp_copy_if_scratch_bytes has 8 bytes for 2048 items");
         int64_t tile_count = gp_ceil_div(args->count, TILE<Item>);
         GP_TRY(GP_CUDA(cudaMemsetAsync, args->scratch, 0,
                        sizeof(Scratch) + (args->ordered ? tile_count * 8 : 0),
                        static_cast<cudaStream_t>(context->stream)));
         if (!args->ordered)
             return launch_kernel(context, "copy_if kernel",
-                                 args->mask ? copy_if_unordered<Item, true>
-                                            : copy_if_unordered<Item, false>,
+                                 args->filter.mask.data ? copy_if_unordered<Item, true>
+                                                        : copy_if_unordered<Item, false>,
                                  tile_count, THREADS, *args, tile_count);
         return launch_kernel(context, "copy_if kernel",
-                             args->mask ? copy_if_in_order<Item, true>
-                                        : copy_if_in_order<Item, false>,
+                             args->filter.mask.data ? copy_if_in_order<Item, true>
+                                                    : copy_if_in_order<Item, false>,
                              gp_min(tile_count + 1, context->multiprocessors * BLOCKS_PER_SM),
                              THREADS, *args, tile_count);
     });

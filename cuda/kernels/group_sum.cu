@@ -28,7 +28,7 @@ __device__ __forceinline__ uint64_t load_value(const gp_group_sum_args &args, in
 template <gp_dtype DTYPE>
 __device__ __forceinline__ void load_keys(uint64_t (&keys)[BATCH], const void *all,
                                           const int64_t (&rows)[BATCH]) {
-    if constexpr (DTYPE <= GP_BOOL) {
+    if constexpr (!gp_is_float(DTYPE)) {
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
             keys[i] = gp_integer_of(static_cast<const Word<DTYPE> *>(all)[rows[i]], DTYPE);
@@ -163,10 +163,11 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
             selected[i] = at.row < args.rows;
             int64_t row = selected[i] ? at.row : 0;
             own_columns[i] = PLAIN ? 0 : int(args.first_column) + at.column;
-            key_rows[i] = PLAIN || args.key_step ? row : 0;
+            key_rows[i] = PLAIN ? row : row * args.key_step;
             values[i] = load_value<KIND>(args, PLAIN ? row : row * width + at.column);
-            if (!PLAIN && args.mask && selected[i])
-                selected[i] = args.mask[row * args.mask_row + at.column * args.mask_column];
+            if (!PLAIN && args.filter.mask.data && selected[i])
+                selected[i] = gp_filter_mask(
+                    &args.filter)[row * args.filter.mask.row + at.column * args.filter.mask.column];
         }
 #define LOAD(dtype) load_keys<dtype>(keys, args.keys, key_rows)
         GP_DISPATCH_DTYPE(args.key_dtype, LOAD)
@@ -174,8 +175,8 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
             uint64_t key = keys[i];
-            if (selected[i] && (PLAIN || !args.has_predicate ||
-                                gp_passes(&args.predicate, values[i], gp_dtype_size(dtype)))) {
+            if (selected[i] &&
+                (PLAIN || gp_filter_passes(&args.filter, values[i], gp_dtype_size(dtype)))) {
                 if (key < uint64_t(args.table.groups))
                     add<KIND>(adder, private_table, first_limb, int(key) * columns + own_columns[i],
                               gp_group_term_of(values[i], dtype));
@@ -211,7 +212,8 @@ gp_status run(const gp_context *context, const gp_group_sum_args *args) {
                                        1 + int(gp_min(most, REACH<KIND> + 2)));
     private_table.words =
         int(gp_min(1 + most, table_launch.room / private_table.slots - !private_table.copies));
-    bool plain = args->table.columns == 1 && args->key_step && !args->mask && !args->has_predicate;
+    bool plain =
+        args->table.columns == 1 && args->key_step == 1 && gp_filter_keeps_all(&args->filter);
     return table_launch.run(context, "group_sum kernel",
                             plain ? group_sum<KIND, true> : group_sum<KIND, false>, *args,
                             private_table);

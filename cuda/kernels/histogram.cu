@@ -85,11 +85,12 @@ __device__ __forceinline__ void count_items(const gp_histogram_args &args, int64
         for (int i = 0; i < BATCH; i++) {
             int64_t index = first + i * TABLE_THREADS;
             items[i] = index < to ? static_cast<const Item *>(args.x)[index] : 0;
-            selected[i] = index < to && args.mask ? args.mask[index] : index < to;
+            selected[i] = index < to && args.filter.mask.data ? gp_filter_mask(&args.filter)[index]
+                                                              : index < to;
         }
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            bool passes = !args.has_predicate || gp_passes(&args.predicate, items[i], sizeof(Item));
+            bool passes = gp_filter_passes(&args.filter, items[i], sizeof(Item));
             int bin = selected[i] && passes ? bin_of(items[i]) : -1;
             if (bin < 0)
                 continue;
@@ -109,7 +110,7 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
     Binner bin_of(args.bins);
     private_table.clear();
     int64_t head = 0, body = 0;
-    if (private_table.copies && !args.mask && !args.has_predicate) {
+    if (private_table.copies && gp_filter_keeps_all(&args.filter)) {
         head = gp_min(args.count, int64_t(-uintptr_t(args.x) % 16 / sizeof(Item)));
         body = (args.count - head) / STEP * STEP;
         count_packs(

@@ -13,6 +13,7 @@ __global__ void __launch_bounds__(THREADS) promote(gp_promote_args args) {
 } // namespace
 
 gp_status gp_cuda_promote(const gp_context *context, const gp_promote_args *args) {
+    GP_TRY(gp_check_promotion(args));
     return launch_kernel(context, "promote kernel", promote, gp_ceil_div(args->count, 4 * THREADS),
                          THREADS, *args);
 }

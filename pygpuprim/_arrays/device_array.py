@@ -20,8 +20,6 @@ from .aliasing import bounds, overlaps
 from .host_inputs import as_host_array
 from .operands import check_output, common_gpu
 
-ON_THE_GPU = "an operand is on the GPU"
-
 
 class DeviceArray:
     """An array in a GPU's memory, made by `to_device`, `empty` or a primitive.
@@ -308,20 +306,17 @@ def as_array(data: Any, name: str) -> Array:
     return _wrap(borrowed[:5], borrowed.gpu, "foreign", borrowed.readonly)
 
 
-def as_output(out: Any, shape: Shape | None, dtype: DType) -> Array:
-    """`out` as an array that may be written; of `shape`, unless that is None."""
-    array = as_array(out, "out")
-    if not isinstance(array, DeviceArray) and not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array or a GPU array, not {type(out).__name__}")
-    check_output(array, shape, dtype, "out")
-    return array
+def resident_on(stream: Stream) -> _core.Placement:
+    return _core.Placement((stream._gpu, stream, "an operand is on the GPU", True))
 
 
 def transfer(source: Array, target: Array, stream: Stream, fresh: bool = False) -> None:
-    """Copy to, from or on the stream's GPU."""
-    placement = stream._gpu, stream._capsule, None, ON_THE_GPU
-    if not fresh and overlaps(source, target):
+    """Copy to, from or on the stream's GPU, as a call of its own."""
+    call = _core.Call(resident_on(stream), fresh)
+    if fresh or not overlaps(source, target):
+        _core.copy(call, source, target)
+    else:
         staged = allocate(source.shape, source.dtype, stream)
-        _core.copy(placement, source, staged, False)
-        source = staged
-    _core.copy(placement, source, target, fresh)
+        _core.copy(call, source, staged)
+        _core.deliver(call, staged, target)
+    call.record()

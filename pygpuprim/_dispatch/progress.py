@@ -24,23 +24,39 @@ class _Bar:
     def __call__(self, done: int, total: int) -> None:
         if self._bar is None:
             self._bar = self._make(total)
+        self._bar.total = total
         self._bar.update(done - self._bar.n)
         if done == total:
             self._bar.close()
 
 
-def as_callback(progress: Progress, name: str) -> Callable[[int, int], object]:
-    if progress is True:
-        return _Bar(name)
-    if not callable(progress):
-        raise TypeError(f"progress must be True or a function (done, total), not {progress!r}")
-    return progress
+class Meter:
+    """Turns the reports of a call's steps into those of the whole call.
 
+    The total grows if a pass is needed that was not expected. Only the last report reaches it.
+    """
 
-def as_half(
-    callback: Callable[[int, int], object] | None, half: int
-) -> Callable[[int, int], object] | None:
-    """For the first or the second of two equal passes."""
-    if callback is None:
-        return None
-    return lambda done, total: callback(half * total + done, 2 * total)
+    def __init__(self, progress: Progress, name: str) -> None:
+        if progress is True:
+            progress = _Bar(name)
+        if not callable(progress):
+            raise TypeError(f"progress must be True or a function (done, total), not {progress!r}")
+        self._report = progress
+        self._earlier = self._total = 0  # the bytes of the steps that have ended, and of all
+        self._has_started = False
+
+    def expect(self, total: int) -> None:
+        self._total = total
+
+    def __call__(self, done: int, total: int) -> None:
+        """Of the step under way, which has ended when the two are equal."""
+        self._total = max(self._total, self._earlier + total)
+        overall = self._earlier + done
+        if done == total:
+            self._earlier = overall
+        if overall < self._total or not self._has_started:
+            self._has_started = True
+            self._report(overall, self._total)
+
+    def end(self) -> None:
+        self._report(self._total, self._total)

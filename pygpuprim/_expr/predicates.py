@@ -11,15 +11,16 @@ from .. import _core
 from .._arrays.device_array import as_array
 from .._base.dtypes import BOOL, DType, numeric
 from .._base.pickling import check_format
-from .._dispatch.placement import place
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._dispatch.results import new_result
 from . import ranges
 
 # A predicate is a program in postfix order, so nothing about it recurses. Each step holds its
 # value's type because 1, 1.0 and np.float32(1) are equal as keys but compare differently.
 _Step: TypeAlias = tuple[str, Any, type]
 
+_MASK = Primitive("mask")
 MAX_STEPS = 1024
 _PICKLE_VERSION = 1
 
@@ -95,10 +96,9 @@ class Predicate:
     ) -> Any:
         array = as_array(x, "x")
         ranges = self._encoded(array.dtype)
-        placement = place("mask", device, stream, progress, array)
-        mask = new_result(placement, array.shape, BOOL)
-        _core.mask(placement, array, ranges, mask)
-        return mask
+        call = Call(_MASK, (array,), None, device, stream, progress)
+        _core.mask(call, array, ranges, call.output(array.shape, BOOL))
+        return call.finish()
 
     def __repr__(self) -> str:
         stack: list[str] = []

@@ -9,24 +9,26 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._arrays.aliasing import overlaps, same_items
-from .._arrays.device_array import Array, DeviceArray, as_array, as_output
+from .._arrays.aliasing import same_items
+from .._arrays.device_array import Array, DeviceArray, as_array
+from .._arrays.operands import check_output
 from .._base.dtypes import INT64, DType, check_movable
 from .._base.layout import Shape
-from .._dispatch.placement import Placement, place
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._dispatch.results import deliver, new_result
+from .._expr.filters import Filter, as_mask
 from .._expr.predicates import Predicate
-from .._expr.selection import as_mask
-from .reduce import CODES
+
+_COPY_IF = Primitive("copy_if", is_light=True)
 
 _MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
 _LARGEST_HEAP_BYTES = 16 << 20  # larger room is mapped, so that only what is filled costs memory
 _SMALLEST_MAPPED_BYTES = 1 << 20  # a process can have only so many mappings
 _WASTE_FACTOR = 4  # a device result that fills less than a quarter of its room moves to a smaller
 
-# Fills an array, told whether it is new, and returns how many rows were selected.
-_Fill: TypeAlias = "Callable[[Array, bool], int]"
+# Fills an array, and returns how many rows were selected.
+_Fill: TypeAlias = "Callable[[Array], int]"
 
 
 def _row_mask(cond: Any, shape: Shape) -> Array:
@@ -44,7 +46,7 @@ def _into_mapping(fill: _Fill, room: Shape, dtype: DType) -> Array:
         raise MemoryError(f"cannot reserve {nbytes} bytes for the result; pass out=") from error
     with contextlib.suppress(OSError):
         mapping.madvise(mmap.MADV_HUGEPAGE)
-    rows = fill(np.ndarray(room, dtype, mapping), True)
+    rows = fill(np.ndarray(room, dtype, mapping))
     shape = rows, *room[1:]
     kept_bytes = math.prod(shape) * dtype.itemsize
     if kept_bytes < _SMALLEST_MAPPED_BYTES:
@@ -54,36 +56,36 @@ def _into_mapping(fill: _Fill, room: Shape, dtype: DType) -> Array:
     return np.ndarray(shape, dtype, np.frombuffer(mapping, np.uint8))
 
 
-def _into_new(placement: Placement, fill: _Fill, room: Shape, dtype: DType) -> Array:
+def _into_new(call: Call, fill: _Fill, room: Shape, dtype: DType) -> Array:
     """The number kept is unknown until the end, so there is first room for everything."""
-    if not placement.on_gpu and math.prod(room) * dtype.itemsize > _LARGEST_HEAP_BYTES:
+    if not call.placement.resident and math.prod(room) * dtype.itemsize > _LARGEST_HEAP_BYTES:
         return _into_mapping(fill, room, dtype)
     try:
-        result = new_result(placement, room, dtype)
+        result = call.new(room, dtype)
     except MemoryError:  # count first instead, at the cost of a pass
-        room = fill(new_result(placement, (0, *room[1:]), dtype), False), *room[1:]
-        result = new_result(placement, room, dtype)
-    rows = fill(result, True)
+        call.expect(*call.inputs, *call.inputs)
+        room = fill(call.new((0, *room[1:]), dtype)), *room[1:]
+        result = call.new(room, dtype)
+    rows = fill(result)
     if isinstance(result, np.ndarray):
         result.resize((rows, *room[1:]), refcheck=False)
         return result
     if rows * _WASTE_FACTOR >= room[0]:
         return result._head(rows)
-    smaller = new_result(placement, (rows, *room[1:]), dtype)
-    deliver(placement, result[:rows], smaller)
+    smaller = call.new((rows, *room[1:]), dtype)
+    call.deliver(result[:rows], smaller)
     return smaller
 
 
-def _into_out(
-    placement: Placement, fill: _Fill, room: Shape, x: Array, out: Array, direct: bool
-) -> int:
+def _into_out(call: Call, fill: _Fill, room: Shape, dtype: DType, out: Array, direct: bool) -> int:
     if direct:
-        rows = fill(out, False)
+        call.fresh = False
+        rows = fill(out)
     else:
-        selected = _into_new(placement, fill, room, x.dtype)
+        selected = _into_new(call, fill, room, dtype)
         rows = len(selected)
         if rows <= len(out):
-            deliver(placement, selected, out[:rows])
+            call.deliver(selected, out[:rows])
     if rows > len(out):
         raise ValueError(f"out is too short: it has room for {len(out)}, and {rows} were selected")
     return rows
@@ -108,20 +110,17 @@ def copy_if(
     """
     array = as_array(x, "x")
     dtype = array.dtype
-    condition: bytes | Array
     if isinstance(cond, Predicate):
-        mask, condition, leading = None, cond._encoded(dtype), array.ndim
+        mask, ranges, leading = None, cond._encoded(dtype), array.ndim
     else:
         check_movable(dtype, "copy_if")
         mask = _row_mask(cond, array.shape)
-        condition, leading = mask, mask.ndim
+        ranges, leading = None, mask.ndim
     row_shape = array.shape[leading:]
     row_bytes = math.prod(row_shape) * dtype.itemsize
     room = math.prod(array.shape[:leading]), *row_shape
-    target = None if out is None else as_output(out, None, dtype)
-    if target is not None and (target.ndim != len(room) or target.shape[1:] != row_shape):
-        raise ValueError(f"out has shape {target.shape}, but must hold rows of shape {row_shape}")
-    placement = place("copy_if", device, stream, progress, array, mask, target)
+    call = Call(_COPY_IF, (array, mask), out, device, stream, progress)
+    target = call.target
 
     # In order, chunks write only behind what has been read.
     in_place = (
@@ -129,21 +128,21 @@ def copy_if(
         and isinstance(array, np.ndarray)
         and same_items(array, target)
     )
-    in_order = bool(ordered) or in_place
+    where, in_order = Filter(mask, ranges), bool(ordered) or in_place
 
-    def fill(result: Array, fresh: bool) -> int:
-        if row_bytes == 0 and mask is not None:
-            return int(_core.reduce(placement, CODES["count_nonzero"], condition, INT64))
-        kept_bytes = _core.copy_if(placement, array, condition, in_order, result, fresh)
-        return kept_bytes // row_bytes
+    def fill(result: Array) -> int:
+        if row_bytes == 0:
+            return int(_core.reduce_all(call, _core.REDUCE_OPS["count_nonzero"], mask, INT64))
+        return _core.copy_if(call, array, where, in_order, result) // row_bytes
 
     if target is None:
-        return _into_new(placement, fill, room, dtype)
-    direct = (in_place or not overlaps(array, target)) and (
-        mask is None or not overlaps(mask, target)
-    )
-    rows = _into_out(placement, fill, room, array, target, direct)
+        return call.end(_into_new(call, fill, room, dtype))
+    check_output(target, None, dtype, "out")
+    if target.ndim != len(room) or target.shape[1:] != row_shape:
+        raise ValueError(f"out has shape {target.shape}, but must hold rows of shape {row_shape}")
+    direct = (in_place or not call.clobbers(array)) and not call.clobbers(mask)
+    rows = _into_out(call, fill, room, dtype, target, direct)
     if isinstance(target, DeviceArray):
         _core.settle(target._operand[0])
-        return target._head(rows)
-    return out[:rows]
+        return call.end(target._head(rows))
+    return call.end(out[:rows])

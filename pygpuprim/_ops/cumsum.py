@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.aliasing import overlaps, same_items
-from .._arrays.device_array import as_array, as_output
+from .._arrays.device_array import as_array
 from .._base.axes import normalize_axes
 from .._base.dtypes import accumulated, numeric
 from .._base.layout import checked_nbytes
-from .._dispatch.placement import place
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._dispatch.results import deliver, new_result_like
+
+_CUMSUM = Primitive("cumsum")
 
 
 def cumsum(
@@ -38,17 +39,7 @@ def cumsum(
     along = -1 if axis is None else normalize_axes(axis, array.ndim)[0]
     shape = (array.size,) if axis is None else array.shape
     checked_nbytes(shape, result_dtype.itemsize)
-    target = None if out is None else as_output(out, shape, result_dtype)
-    placement = place("cumsum", device, stream, progress, array, target)
-
-    if target is not None:
-        unflattened = target.reshape(array.shape)
-        if same_items(array, unflattened) or not overlaps(array, target):
-            _core.cumsum(placement, array, along, unflattened, False)
-            return out
-    result = new_result_like(placement, shape, result_dtype, array)
-    _core.cumsum(placement, array, along, result.reshape(array.shape), True)
-    if target is None:
-        return result
-    deliver(placement, result, target)
-    return out
+    call = Call(_CUMSUM, (array,), out, device, stream, progress)
+    result = call.output(shape, result_dtype, elementwise=True)
+    _core.cumsum(call, array, along, result.reshape(array.shape))
+    return call.finish()

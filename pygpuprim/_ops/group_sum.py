@@ -5,15 +5,26 @@ from typing import Any
 
 from .. import _core
 from .._arrays.device_array import Array, as_array
-from .._base.dtypes import DType, accumulated, canonical, numeric
+from .._base.dtypes import INT64, DType, accumulated, canonical, numeric
 from .._base.layout import Shape
-from .._dispatch.placement import Placement, place, quietly, with_stream
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._expr.selection import as_mask, as_where, needs_no_mask
-from . import group_table
-from .reduce import CODES
+from .._expr.filters import as_filter, as_mask, needs_no_mask
+from .aggregate import Aggregate, Feed, accumulate
+
+_GROUP_SUM = Primitive("group_sum", needs_stream=True)
 
 MOST_OUTPUTS = 2**31 - 1
+
+
+class GroupSum(Aggregate):
+    """Exact sums, and counts, of `groups` rows of `columns`. It lies where it is first fed."""
+
+    def __init__(self, dtype: DType, groups: int, columns: int) -> None:
+        self._handle = _core.group_sum_aggregate(dtype, groups, columns)
+        self._recipe = dtype, groups, columns
+        self.groups = groups
 
 
 def _differ(length: float, other: float) -> bool:
@@ -66,7 +77,7 @@ def checked_groups(num_groups: Any, row_shape: Shape) -> int:
     return groups
 
 
-def accumulate(
+def gather(
     keys: Array,
     values: Array,
     num_groups: Any,
@@ -74,19 +85,24 @@ def accumulate(
     device: str | None,
     stream: Any = None,
     progress: Progress = None,
-) -> tuple[Placement, group_table.GroupTable]:
+) -> tuple[Call, GroupSum]:
+    """The call, which has yet to end, and its state."""
     groups = None if num_groups is None else checked_groups(num_groups, values.shape[1:])
     rows = values if values.ndim == 2 else values[:, None]
     if not needs_no_mask(where):
         where = for_rows(as_mask(where, "where"), values)
-    selection, mask = as_where(where, rows)
-    placement = with_stream(place("group_sum", device, stream, progress, values, keys, mask))
+    kept = as_filter(where, rows)
+    call = Call(_GROUP_SUM, (values, keys, kept.mask), None, device, stream, progress)
     if groups is None:
         greatest = -1
         if len(keys):
-            greatest = _core.reduce(quietly(placement), CODES["max"], keys, canonical(keys.dtype))
+            call.expect(keys, *call.inputs)
+            greatest = _core.reduce_all(call, _core.REDUCE_OPS["max"], keys, canonical(keys.dtype))
         groups = checked_groups(groups_up_to(greatest), values.shape[1:])
-    return placement, group_table.accumulate(placement, keys, rows, selection, groups)
+    state = GroupSum(canonical(values.dtype), groups, rows.shape[1])
+    accumulate(call, "group_sum", [Feed(state, rows, kept, keys)])
+    call.bytes_out = 2 * groups * rows.shape[1] * INT64.itemsize
+    return call, state
 
 
 def group_sum(
@@ -109,5 +125,7 @@ def group_sum(
     """
     keys, values = as_array(keys, "keys"), as_array(values, "values")
     dtype = checked_operands(keys, values)
-    placement, table = accumulate(keys, values, num_groups, where, device, stream, progress)
-    return group_table.finished(placement, table, (table.groups, *values.shape[1:]), dtype)
+    call, state = gather(keys, values, num_groups, where, device, stream, progress)
+    shape = state.groups, *values.shape[1:]
+    sums = state.finish(call, "sum", call.new(shape, dtype))
+    return call.end((sums, state.finish(call, "count", call.new(shape, INT64))))

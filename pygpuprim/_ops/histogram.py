@@ -3,22 +3,40 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import as_array
-from .._base.axes import split_axes
+from .._arrays.device_array import Array, as_array
 from .._base.dtypes import INT64, DType, numeric
-from .._dispatch.placement import place, quietly, with_stream
-from .._dispatch.progress import Progress, as_half
-from .._dispatch.results import new_table, on_host, uploaded
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
+from .._dispatch.progress import Progress
+from .._expr.filters import Filter, as_filter
 from .._expr.predicates import Predicate, between
-from .._expr.selection import as_where
 from . import bin_edges
-from .stats import Stats, gather
+from .aggregate import Aggregate, Feed, accumulate
+from .reduce_aggregate import Reduction
+
+_HISTOGRAM = Primitive("histogram", needs_stream=True)
 
 
-def extremes(stats: Stats) -> list[Any]:
-    return [stats.min, stats.max] if stats.count else []
+class Histogram(Aggregate):
+    """Counts for NumPy's `edges`, where `call` runs. `counts` is the state itself."""
+
+    def __init__(self, call: Call | None, dtype: DType, edges: NDArray[Any]) -> None:
+        self.bins = max(len(edges) - 1, 0)
+        # Kernels need a bin, so where there is none they get one that nothing falls in.
+        self.compared = bin_edges.comparable(edges if self.bins else np.array([1.0, 0.0]), dtype)
+        length = len(self.compared) - 1
+        self.counts = np.zeros(length, INT64) if call is None else call.table(length, INT64)
+        self.edges = self.compared if call is None else call.uploaded(self.compared)
+        guess = bin_edges.guess(self.compared)
+        self._handle = _core.histogram_aggregate(dtype, self.edges, guess, self.counts)
+        self._recipe = None, dtype, edges
+
+
+def extremes(stats: Reduction) -> list[Any]:
+    return [stats.result(op)[()] for op in ("min", "max")] if stats.result("count") else []
 
 
 def _exact_range(range: Any, dtype: DType) -> Predicate | None:
@@ -27,6 +45,47 @@ def _exact_range(range: Any, dtype: DType) -> Predicate | None:
         return None
     low, high = range
     return between(low, high) if low != high and max(-int(low), int(high)) >= 2**53 else None
+
+
+def gather(
+    x: Any,
+    bins: Any,
+    range: Any,
+    where: Any,
+    device: str | None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> tuple[Call, Histogram, NDArray[Any]]:
+    """The call, which has yet to end; its state; and NumPy's edges."""
+    array = as_array(x, "x")
+    dtype = numeric(array.dtype, "histogram")
+    bins, range = bin_edges.checked_bins(bins), bin_edges.checked_range(range)
+    kept = as_filter(where, array)
+    call = Call(_HISTOGRAM, (array, kept.mask), None, device, stream, progress)
+    edges = bins
+    if isinstance(bins, int):
+        found = []
+        if range is None:
+            call.expect(*call.inputs, *call.inputs)
+            stats = Reduction("stats", dtype, (), None, _core.SUMS_IGNORED)
+            accumulate(call, "stats", [Feed(stats, array, kept)])
+            found = extremes(stats)
+        edges = bin_edges.even_edges(found, dtype, bins, range)
+        if (inside := _exact_range(range, dtype)) is not None:
+            both = inside & where if isinstance(where, Predicate) else inside
+            kept = Filter(kept.mask, both._encoded(dtype))
+    state = Histogram(call, dtype, edges)
+    accumulate(call, "histogram", [Feed(state, array, kept)])
+    return call, state, edges
+
+
+def _results(call: Call, state: Histogram, edges: NDArray[Any]) -> tuple[Array, Array]:
+    counts = state.counts if state.bins else state.counts[:0]
+    if call.placement.resident:
+        return counts, state.edges if state.compared is edges else call.uploaded(edges)
+    if not isinstance(counts, np.ndarray):
+        counts = state.finish(call, "count", call.new((state.bins,), INT64))
+    return counts, edges
 
 
 def histogram(
@@ -44,38 +103,6 @@ def histogram(
     >>> gp.histogram([1, 2, 2, 4, np.nan], 3, where=gp.notnan())
     (array([1, 2, 1]), array([1., 2., 3., 4.]))
     """
-    array = as_array(x, "x")
-    dtype = numeric(array.dtype, "histogram")
-    bins, range = bin_edges.checked_bins(bins), bin_edges.checked_range(range)
-    selection, mask = as_where(where, array)
-    placement = with_stream(place("histogram", device, stream, progress, array, mask))
-
-    ranges = None
-    if isinstance(bins, int):
-        found = []
-        if range is None:
-            everything = split_axes(None, array.shape)
-            first = quietly(placement)._replace(progress=as_half(placement.progress, 0))
-            found = extremes(gather(first, array, everything, selection, exact_sums=False))
-            placement = placement._replace(progress=as_half(placement.progress, 1))
-        edges = bin_edges.even_edges(found, dtype, bins, range)
-        if (inside := _exact_range(range, dtype)) is not None:
-            ranges = (inside & where if isinstance(where, Predicate) else inside)._encoded(dtype)
-    else:
-        edges = bins
-    if len(edges) < 2:  # a bin that nothing falls in, which is dropped below
-        compared = bin_edges.comparable(np.array([1.0, 0.0]), dtype)
-    else:
-        compared = bin_edges.comparable(edges, dtype)
-
-    counts, on_device = (
-        new_table(placement, len(compared) - 1, INT64),
-        uploaded(placement, compared),
-    )
-    _core.histogram(
-        placement, array, selection, ranges, on_device, bin_edges.guess(compared), counts
-    )
-    counts = counts if len(edges) > 1 else counts[:0]
-    if not placement.on_gpu:
-        return on_host(placement, counts), edges
-    return counts, on_device if compared is edges else uploaded(placement, edges)
+    call, state, edges = gather(x, bins, range, where, device, stream, progress)
+    call.bytes_out = state.counts.nbytes
+    return call.end(_results(call, state, edges))

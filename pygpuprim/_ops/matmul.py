@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.aliasing import overlaps
-from .._arrays.device_array import Array, DeviceArray, as_array, as_output
+from .._arrays.device_array import Array, DeviceArray, as_array
 from .._base.dtypes import DType, canonical
 from .._base.layout import checked_nbytes
-from .._dispatch.placement import place, with_stream
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._dispatch.results import deliver, new_result
 from .._runtime.config import thread_count
+from .._runtime.devices import CPU
+
+_MATMUL = Primitive("matmul", needs_stream=True)
 
 # The GPU takes host arrays from this many multiplies, if there are enough for each item moved.
 _GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM = 2**32, 32
@@ -82,10 +84,13 @@ def _by_numpy(
             _by_numpy(a, b[:, columns], out[:, columns], did)
 
 
-def _reporting(
-    progress: Callable[[int, int], object], a: NDArray[Any], b: NDArray[Any], out: NDArray[Any]
-) -> None:
-    """The core reports the start and the end."""
+def _on_cpu(call: Call, a: Any, b: Any, out: Any) -> None:
+    """A step that is taken here rather than in the core, and so times and reports itself."""
+    call.started, call.chunks = time.monotonic(), 1
+    progress = call.progress
+    if progress is None:
+        _by_numpy(a, b, out)
+        return
     total_bytes, multiplies, done = a.nbytes + b.nbytes, a.size * b.shape[1], 0
 
     def did(more: int) -> None:
@@ -94,6 +99,7 @@ def _reporting(
         if done < multiplies:
             progress(total_bytes * done // multiplies, total_bytes)
 
+    progress(0, total_bytes)
     _by_numpy(a, b, out, did)
 
 
@@ -119,24 +125,17 @@ def matmul(
         )
     shape = a.shape[:-1] + b.shape[1:]
     checked_nbytes(shape, dtype.itemsize)
-    target = None if out is None else as_output(out, shape, dtype)
     left, right = a if a.ndim == 2 else a[None], b if b.ndim == 2 else b[:, None]
     (m, k), n = left.shape, right.shape[1]
     pays = m * n * k >= max(_GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM * (m * k + k * n + m * n))
-    placement = with_stream(place("matmul", device, stream, progress, a, b, target, pays))
-
-    fresh = target is None or overlaps(a, target) or overlaps(b, target)
-    result = new_result(placement, shape, dtype) if fresh or target is None else target
-    on_cpu = (
-        functools.partial(_reporting, placement.progress)
-        if placement.progress is not None
-        else _by_numpy
-    )
-    _core.matmul(placement, left, right, result.reshape(m, n), fresh, on_cpu)
-    if target is None:
-        if shape:
-            return result
-        return dtype.type(result.item() if isinstance(result, DeviceArray) else result)
-    if fresh:
-        deliver(placement, result, target)
-    return out
+    call = Call(_MATMUL, (a, b), out, device, stream, progress, pays)
+    result = call.output(shape, dtype)
+    multiply = _on_cpu if call.placement.gpu == CPU else _core.matmul
+    multiply(call, left, right, result.reshape(m, n))
+    call.bytes_in, call.bytes_out = a.nbytes + b.nbytes, m * n * dtype.itemsize
+    if shape or out is not None:
+        return call.finish()
+    if isinstance(result, DeviceArray):
+        on_gpu, result = result, np.empty((), dtype)
+        call.deliver(on_gpu, result)
+    return call.end(result[()])

@@ -9,28 +9,30 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.aliasing import overlaps
-from .._arrays.device_array import Array, DeviceArray, as_array, as_output
+from .._arrays.device_array import DeviceArray, allocate, as_array
 from .._base.axes import split_axes
 from .._base.dtypes import BOOL, INT64, DType, accumulated, numeric
 from .._base.scalars import as_item, python_number
-from .._dispatch.placement import place
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive, place
 from .._dispatch.progress import Progress
-from .._dispatch.results import deliver, new_result
-from .._expr.selection import as_where
+from .._expr.filters import EVERYTHING, as_filter
 
-# In the order of gp_reduce_op in csrc/math/reduction.h.
+# What `reduce` takes by name.
 OPS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
-CODES = {name: code for code, name in enumerate([*OPS, "var", "std"])}
 
+_CODES = _core.REDUCE_OPS
+_HEAVY = "prod", "var", "std"
+PRIMITIVES = {op: Primitive(op, is_light=op not in _HEAVY) for op in [*OPS, "var", "std"]}
 _NEED_AN_ITEM = frozenset(["min", "max", "argmin", "argmax"])
 _WARNINGS = {
     "mean": "Mean of empty slice",
     "var": "Degrees of freedom <= 0 for slice",
     "std": "Degrees of freedom <= 0 for slice",
 }
-_FIXED_DTYPES = {"argmin": INT64, "argmax": INT64, "count_nonzero": INT64, "any": BOOL, "all": BOOL}
-_usual_dtypes: dict[str, dict[DType, DType]] = {op: {} for op in CODES}
+_FIXED_DTYPES = dict.fromkeys(["argmin", "argmax", "count", "count_nonzero"], INT64)
+_FIXED_DTYPES |= {"any": BOOL, "all": BOOL}
+_usual_dtypes: dict[str, dict[DType, DType]] = {op: {} for op in PRIMITIVES}
 
 
 def result_dtype(op: str, dtype: DType, requested: Any = None) -> DType:
@@ -77,54 +79,48 @@ def reduce(
     )
     if result is None:
         result = _usual_dtypes[op][array.dtype] = result_dtype(op, array.dtype)
-    # The two usual cases skip the rest, which costs as much as adding thousands of items.
-    shape = array.shape
-    if where is out is option is None and not keepdims and 0 not in shape:
+    # The two usual cases need no Call, which would cost as much as adding thousands of items.
+    shape, primitive = array.shape, PRIMITIVES[op]
+    is_plain = where is None and out is None and option is None and progress is None
+    if is_plain and not keepdims and 0 not in shape:
         if axis is None:
-            placement = place(op, device, stream, progress, array)
-            return _core.reduce(placement, CODES[op], array, result)
-        if type(axis) is int and 0 <= axis < len(shape) > 1:
-            placement = place(op, device, stream, progress, array)
-            new = new_result(placement, shape[:axis] + shape[axis + 1 :], result)
-            _core.reduce_into(placement, CODES[op], array, 1 << axis, None, None, new, True, False)
+            return _core.reduce_all(
+                place(primitive, (array,), device, stream), _CODES[op], array, result
+            )
+        ndim = len(shape)
+        if type(axis) is int and ndim > 1 and -ndim <= axis < ndim:
+            axis %= ndim
+            placement = place(primitive, (array,), device, stream)
+            kept = shape[:axis] + shape[axis + 1 :]
+            new = (
+                allocate(kept, result, placement.stream)
+                if placement.resident
+                else np.empty(kept, result)
+            )
+            _core.reduce(placement, _CODES[op], array, 1 << axis, EVERYTHING, None, new, False)
             return new
 
     if op.startswith("arg") and np.iterable(axis):
         raise TypeError(f"{op} takes one axis, not {axis!r}")
-    axes = split_axes(axis, array.shape)
-    selection, mask = as_where(where, array)
+    axes = split_axes(axis, shape)
+    kept_items = as_filter(where, array)
     if op in _NEED_AN_ITEM and option is not None:
         option = as_item(python_number(option, "initial"), result, "initial")
     shape = axes.kept_dims if keepdims else axes.kept
-    target = None if out is None else as_output(out, shape, result)
-    placement = place(op, device, stream, progress, array, mask, target)
+    call = Call(primitive, (array, kept_items.mask), out, device, stream, progress)
+    is_scalar = out is None and not shape and not (keepdims and call.placement.resident)
+    written = np.empty((), result) if is_scalar else call.output(shape, result)
 
     must_have_items = op in _NEED_AN_ITEM and option is None
     too_few = axes.items <= (max(option, 0) if op in ("var", "std") else 0)
     if too_few and (must_have_items or op in _WARNINGS):
         _report_too_few(op, False)
-    is_scalar = target is None and not shape and not (keepdims and placement.on_gpu)
-    written: Array
-    if is_scalar:
-        written = np.empty((), result)
-    elif target is None or overlaps(array, target) or (mask is not None and overlaps(mask, target)):
-        written = new_result(placement, shape, result)
-    else:
-        written = target
     # A warning is not worth a wait, so a result that stays on the GPU gives none.
-    watch = selection is not None and (
+    watch = kept_items is not EVERYTHING and (
         must_have_items
         or (op in _WARNINGS and not too_few and not isinstance(written, DeviceArray))
     )
     squeezed = written.reshape(axes.kept) if keepdims else written
-    fresh = written is not target
-    if _core.reduce_into(
-        placement, CODES[op], array, axes.bits, selection, option, squeezed, fresh, watch
-    ):
+    if _core.reduce(call, _CODES[op], array, axes.bits, kept_items, option, squeezed, watch):
         _report_too_few(op, True)
-
-    if target is None:
-        return written[()] if is_scalar else written
-    if fresh:
-        deliver(placement, written, target)
-    return out
+    return call.end(written[()]) if is_scalar else call.finish()

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.aliasing import overlaps, same_items
-from .._arrays.device_array import as_array, as_output
+from .._arrays.device_array import as_array
 from .._base.dtypes import FLOAT32, FLOAT64, numeric, scaled
 from .._base.scalars import as_item, python_number
-from .._dispatch.placement import place
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._dispatch.results import deliver, new_result_like
+
+_SAXPY = Primitive("saxpy", is_light=True)
 
 
 def saxpy(
@@ -43,15 +44,6 @@ def saxpy(
         factor = as_item(a, dtype, "a")
     if shape != y.shape:
         raise ValueError(f"x and y must have one shape, not {shape} and {y.shape}")
-    target = None if out is None else as_output(out, shape, dtype)
-    placement = place("saxpy", device, stream, progress, x, y, target)
-
-    if target is not None and all(same_items(v, target) or not overlaps(v, target) for v in (x, y)):
-        _core.saxpy(placement, factor, x, y, target, False)
-        return out
-    result = new_result_like(placement, shape, dtype, x, y)
-    _core.saxpy(placement, factor, x, y, result, True)
-    if target is None:
-        return result
-    deliver(placement, result, target)
-    return out
+    call = Call(_SAXPY, (x, y), out, device, stream, progress)
+    _core.saxpy(call, factor, x, y, call.output(shape, dtype, elementwise=True))
+    return call.finish()

@@ -3,13 +3,14 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core
-from .._arrays.aliasing import overlaps
-from .._arrays.device_array import Array, DeviceArray, as_array, as_output
+from .._arrays.device_array import Array, DeviceArray, as_array
 from .._base.axes import normalize_axes
 from .._base.dtypes import check_movable
-from .._dispatch.placement import place
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._dispatch.results import deliver, new_result
+
+_TRANSPOSE = Primitive("transpose", is_light=True)
 
 
 def _permuted(array: Array, axes: Any) -> Array:
@@ -37,15 +38,6 @@ def transpose(
     dtype = array.dtype
     check_movable(dtype, "transpose")
     turned = array.T if axes is None else _permuted(array, axes)
-    target = None if out is None else as_output(out, turned.shape, dtype)
-    placement = place("transpose", device, stream, progress, array, target)
-
-    if target is not None and not overlaps(array, target):
-        _core.copy(placement, turned, target, False)
-        return out
-    result = new_result(placement, turned.shape, dtype)
-    _core.copy(placement, turned, result, True)
-    if target is None:
-        return result
-    deliver(placement, result, target)
-    return out
+    call = Call(_TRANSPOSE, (array,), out, device, stream, progress)
+    _core.copy(call, turned, call.output(turned.shape, dtype))
+    return call.finish()

@@ -9,7 +9,7 @@ from .. import _core
 from . import config
 from .devices import CPU, device_name, parse_device
 
-LEGACY_STREAM = 1
+LEGACY_STREAM = _core.LEGACY_STREAM
 _PER_THREAD_STREAM = 2
 _BORROWED_STREAMS_KEPT = 32
 

@@ -17,25 +17,22 @@ from numpy.typing import NDArray
 
 try:
     import dask.array as da
-    from dask import delayed
 
     from ._graph import Graph
 except ImportError as error:
     raise ImportError("pygpuprim.dask needs Dask: pip install 'dask[array]>=2025.1'") from error
 
-from .._arrays.device_array import DeviceArray, as_array
+from .._arrays.device_array import as_array
 from .._base.axes import normalize_axes
-from .._base.dtypes import BOOL, INT64, DType, numeric
-from .._dispatch.placement import ON_CPU
-from .._dispatch.results import on_host
+from .._base.dtypes import BOOL, INT64, numeric
+from .._expr.filters import needs_no_mask, refuse_function
 from .._expr.predicates import FORMS
-from .._expr.selection import needs_no_mask, refuse_function
-from .._ops import bin_edges, group_table
-from .._ops import group_sum as _group_sum
-from .._ops import histogram as _histogram
-from .._ops import reduce as _reduce
-from .._ops import stats as _stats
+from .._ops import bin_edges
+from .._ops.group_sum import checked_groups, checked_operands, for_rows
+from .._ops.reduce import result_dtype
+from .._ops.stats import as_stats
 from .._runtime.devices import parse_device
+from . import _tasks
 
 __all__ = ["group_sum", "histogram", "mean", "stats", "sum"]
 
@@ -47,15 +44,28 @@ def _as_dask(data: Any, name: str) -> Any:
 
 
 def _cut_like(array: Any, chunks: tuple[tuple[Any, ...], ...], name: str) -> Any:
-    """Where lengths are unknown, the blocks are taken to match if their numbers do."""
+    """Cut so that its blocks broadcast to those.
+
+    Where lengths are unknown, the blocks are taken to match if their numbers do.
+    """
     shape = tuple(math.fsum(lengths) for lengths in chunks)
-    if not np.isnan([*shape, *array.shape]).any():
-        return da.broadcast_to(array, tuple(map(int, shape))).rechunk(chunks)
-    if array.numblocks != tuple(map(len, chunks)):
-        raise ValueError(
-            f"{name} is cut into other blocks; call compute_chunk_sizes() on the arrays"
-        )
-    return array
+    if np.isnan([*shape, *array.shape]).any():
+        if array.numblocks != tuple(map(len, chunks)):
+            raise ValueError(
+                f"{name} is cut into other blocks; call compute_chunk_sizes() on the arrays"
+            )
+        return array
+    whole, added = tuple(map(int, shape)), len(shape) - array.ndim
+    if added < 0 or any(
+        own not in (1, n) for own, n in zip(array.shape, whole[added:], strict=True)
+    ):
+        raise ValueError(f"{name} has shape {array.shape}, which does not broadcast to {whole}")
+    cuts = zip(array.shape, whole[added:], chunks[added:], strict=True)
+    return (
+        array.rechunk(tuple(lengths if own == n else (1,) for own, n, lengths in cuts))
+        if array.ndim
+        else array
+    )
 
 
 def _checked(x: Any, where: Any, device: str | None) -> Any:
@@ -76,20 +86,8 @@ def _as_mask(where: Any) -> Any:
 
 def _blocks(graph: Graph, x: Any, where: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """Those of x, and the checked `where` for each."""
-    wheres = np.full(x.numblocks, where, object) if needs_no_mask(where) else graph.blocks(where)
-    return graph.blocks(x), wheres
-
-
-def _to_numpy(result: Any) -> Any:
-    return result.to_numpy() if isinstance(result, DeviceArray) else np.asarray(result)
-
-
-def _block_stats(block: Any, axes: tuple[int, ...], where: Any, device: str | None) -> Any:
-    return _stats.stats(block, axes, where=where, device=device)
-
-
-def _merge_stats(parts: list[_stats.Stats]) -> _stats.Stats:
-    return functools.reduce(_stats.Stats.merge, parts)
+    wheres = np.full((), where, object) if needs_no_mask(where) else graph.blocks(where)
+    return graph.blocks(x), np.broadcast_to(wheres, x.numblocks)
 
 
 def _axes(axis: Any, ndim: int) -> tuple[int, ...]:
@@ -109,16 +107,21 @@ def _by_output(
     return made
 
 
-def _merged_stats(graph: Graph, axes: tuple[int, ...], device: str | None, pairs: list[Any]) -> Any:
-    parts = [graph.task(_block_stats, block, axes, where, device) for block, where in pairs]
-    return graph.tree(_merge_stats, parts)
+def _merged(
+    graph: Graph, op: str, axes: tuple[int, ...], dtype: Any, device: str | None, pairs: list[Any]
+) -> Any:
+    parts = [
+        graph.task(_tasks.reduction_of_block, op, block, axes, dtype, where, device)
+        for block, where in pairs
+    ]
+    return graph.tree(_tasks.merge, parts)
 
 
 def _joined(graph: Graph, grid: NDArray[Any], axis: int = 0) -> Any:
     if not grid.ndim:
         return grid[()]
     parts = [_joined(graph, grid[i, ...], axis + 1) for i in range(len(grid))]
-    return graph.task(_stats.concatenated, parts, axis)
+    return graph.task(_tasks.join, axis, *parts)
 
 
 def stats(x: Any, axis: Any = None, *, where: Any = None, device: str | None = None) -> Any:
@@ -131,29 +134,29 @@ def stats(x: Any, axis: Any = None, *, where: Any = None, device: str | None = N
     x = _as_dask(x, "x")
     axes, where = _axes(axis, x.ndim), _checked(x, where, device)
     graph = Graph("stats", x, axes, where, device)
-    grid = _by_output(graph, x, axes, where, functools.partial(_merged_stats, graph, axes, device))
-    return graph.as_delayed(_joined(graph, grid))
-
-
-def _reduce_block(op: str, x: Any, axes: Any, dtype: DType, where: Any, device: str | None) -> Any:
-    return _to_numpy(_reduce.reduce(op, x, axes, dtype, False, where, None, device, None, None))
+    make = functools.partial(_merged, graph, "stats", axes, None, device)
+    return graph.as_delayed(
+        graph.task(as_stats, _joined(graph, _by_output(graph, x, axes, where, make)))
+    )
 
 
 def _reduced(
     op: str, x: Any, axis: Any, dtype: Any, keepdims: bool, where: Any, device: str | None
 ) -> Any:
     x = _as_dask(x, "x")
-    axes, result = _axes(axis, x.ndim), _reduce.result_dtype(op, x.dtype, dtype)
+    axes, result = _axes(axis, x.ndim), result_dtype(op, x.dtype, dtype)
     where = _checked(x, where, device)
     graph = Graph(op, x, axes, result, where, device)
     chunks = tuple(lengths for axis, lengths in enumerate(x.chunks) if axis not in axes)
 
     def make(pairs: list[Any]) -> Any:
         if len(pairs) == 1:
-            value = graph.task(_reduce_block, op, pairs[0][0], axes, result, pairs[0][1], device)
+            block, own = pairs[0]
+            value = graph.task(_tasks.reduce_block, op, block, axes, result, own, device)
         else:
-            merged = _merged_stats(graph, axes, device, pairs)
-            value = graph.task(_stats.finished, merged, op, None, result)
+            value = graph.task(
+                _tasks.finish_reduction, _merged(graph, op, axes, result, device, pairs), op
+            )
         return value if chunks else graph.task(operator.getitem, value, ())
 
     reduced = graph.as_array(_by_output(graph, x, axes, where, make), chunks, result)
@@ -198,20 +201,6 @@ def mean(
     return _reduced("mean", x, axis, dtype, keepdims, where, device)
 
 
-def _found_range(found: _stats.Stats, count: int) -> Any:
-    extremes = _histogram.extremes(found)
-    bin_edges.even_edges(extremes, found.dtype, count, None)  # refuses what is not finite
-    return tuple(np.array(extremes, "u1" if found.dtype == BOOL else found.dtype)) or None
-
-
-def _count_block(x: Any, bins: Any, range: Any, where: Any, device: str | None) -> Any:
-    return _to_numpy(_histogram.histogram(x, bins, range, where=where, device=device)[0])
-
-
-def _add_counts(parts: list[Any]) -> Any:
-    return _reduce_block("sum", np.stack(parts), 0, INT64, None, "cpu")
-
-
 def histogram(
     x: Any, bins: Any = 10, range: Any = None, *, where: Any = None, device: str | None = None
 ) -> tuple[Any, Any]:
@@ -225,39 +214,25 @@ def histogram(
     x, bins = _as_dask(x, "x"), bin_edges.checked_bins(bins)
     where, dtype = _checked(x, where, device), numeric(x.dtype, "histogram")
     range = bin_edges.checked_range(range)
+    graph = Graph("histogram", x, bins, range, where, device)
     if not isinstance(bins, int):
         edges = da.from_array(bins, -1)
     elif range is not None:
         edges = da.from_array(bin_edges.even_edges([], dtype, bins, range), -1)
     else:
-        range = delayed(_found_range, pure=True)(stats(x, where=where, device=device), bins)
-        found = delayed(bin_edges.even_edges, pure=True)([], dtype, bins, range)
-        edges = da.from_delayed(found, (bins + 1,), bin_edges.even_edges([], dtype, 1, None).dtype)
-    graph = Graph("histogram", x, bins, range, where, device)
+        range = graph.task(
+            _tasks.found_range, graph.value(stats(x, where=where, device=device)), bins
+        )
+        found = graph.task(_tasks.even_edges, dtype, bins, range)
+        edges = graph.as_block(found, (bins + 1,), bin_edges.even_edges([], dtype, 1, None).dtype)
     shared, (blocks, wheres) = (graph.value(bins), graph.value(range)), _blocks(graph, x, where)
     parts = [
-        graph.task(_count_block, block, *shared, own, device)
+        graph.task(_tasks.histogram_of_block, block, *shared, own, device)
         for block, own in zip(blocks.flat, wheres.flat, strict=True)
     ]
-    counts = graph.as_delayed(graph.tree(_add_counts, parts))
-    return da.from_delayed(counts, (max(len(edges) - 1, 0),), INT64), edges
-
-
-def _count_groups(keys: _stats.Stats) -> int:
-    return _group_sum.groups_up_to(keys.max if keys.count else -1)
-
-
-def _group_sum_block(keys: Any, values: Any, groups: int, where: Any, device: str | None) -> Any:
-    keys, values = as_array(keys, "keys"), as_array(values, "values")
-    _group_sum.checked_operands(keys, values)  # their lengths may have been unknown
-    placement, table = _group_sum.accumulate(keys, values, groups, where, device)
-    return table._replace(words=on_host(placement, table.words))
-
-
-def _group_sum_finish(
-    table: group_table.GroupTable, row_shape: tuple[int, ...], dtype: DType
-) -> Any:
-    return group_table.finished(ON_CPU, table, (table.groups, *row_shape), dtype)
+    shape = (max(len(edges) - 1, 0),)
+    counts = graph.task(_tasks.finish, graph.tree(_tasks.merge, parts), "count", shape, INT64)
+    return graph.as_block(counts, shape, INT64), edges
 
 
 def group_sum(
@@ -277,24 +252,28 @@ def group_sum(
     array([20, 25])
     """
     keys, values = _as_dask(keys, "keys"), _as_dask(values, "values")
-    dtype, row_shape = _group_sum.checked_operands(keys, values), values.shape[1:]
+    dtype, row_shape = checked_operands(keys, values), values.shape[1:]
     rows = values.rechunk({1: -1}) if row_shape else values[:, None]
     if not needs_no_mask(where):
-        where = _group_sum.for_rows(_as_mask(where), values)
+        where = for_rows(_as_mask(where), values)
     where, keys = _checked(rows, where, device), _cut_like(keys, rows.chunks[:1], "keys")
+    length = np.nan if num_groups is None else checked_groups(num_groups, row_shape)
+    graph = Graph("group_sum", keys, rows, row_shape, length, where, device)
+    groups: Any = length
     if num_groups is None:
-        groups, length = delayed(_count_groups, pure=True)(stats(keys, device=device)), np.nan
-    else:
-        groups = length = _group_sum.checked_groups(num_groups, row_shape)
-    graph = Graph("group_sum", keys, rows, row_shape, groups, where, device)
-    groups, (blocks, wheres) = graph.value(groups), _blocks(graph, rows, where)
-    tables = [
-        graph.task(_group_sum_block, own_keys, block, groups, own_where, device)
+        groups = graph.task(_tasks.count_groups, graph.value(stats(keys, device=device)))
+    blocks, wheres = _blocks(graph, rows, where)
+    parts = [
+        graph.task(_tasks.group_sum_of_block, own_keys, block, groups, own_where, device)
         for own_keys, block, own_where in zip(
             graph.blocks(keys), blocks.flat, wheres.flat, strict=True
         )
     ]
-    merged = graph.tree(group_table.merged, tables)
-    both = graph.as_delayed(graph.task(_group_sum_finish, merged, row_shape, dtype))
-    shape = length, *row_shape
-    return da.from_delayed(both[0], shape, dtype), da.from_delayed(both[1], shape, INT64)
+    merged = graph.tree(_tasks.merge, parts)
+    sums, counts = (
+        graph.task(_tasks.finish_groups, merged, op, row_shape, own)
+        for op, own in (("sum", dtype), ("count", INT64))
+    )
+    return graph.as_block(sums, (length, *row_shape), dtype), graph.as_block(
+        counts, (length, *row_shape), INT64
+    )

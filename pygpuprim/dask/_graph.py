@@ -8,10 +8,11 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask._task_spec import Alias, DataNode, List, Task, TaskRef, convert_legacy_graph
 from dask.base import tokenize
+from dask.core import flatten, get, get_dependencies, istask
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 from dask.utils import key_split
 from numpy.typing import NDArray
 
@@ -35,9 +36,8 @@ class Graph:
         self._inputs.append(array)
         renamed = {} if self._first_pass is None else self._make_again(array)
         grid = np.empty(array.numblocks, object)
-        for index in np.ndindex(grid.shape):
-            key = array.name, *index
-            grid[index] = TaskRef(renamed.get(key, key))
+        for key in flatten(array.__dask_keys__()):
+            grid[key[1:]] = TaskRef(renamed.get(key, key))
         return grid
 
     def _make_again(self, array: Any) -> dict[Any, Any]:
@@ -45,22 +45,25 @@ class Graph:
 
         Otherwise Dask would hold every block in between. Its own `bind` breaks on sliced arrays.
         """
-        nodes = convert_legacy_graph(dict(array.dask))
+        nodes = dict(array.__dask_graph__())
+        needs = {key: _needs(nodes, key) for key in nodes}
         renamed = {
             key: (f"{key_split(key)}-again-{self._token}", key)
             for key, node in nodes.items()
-            if isinstance(node, (Task, Alias))
+            if needs[key] or (istask(node) and not isinstance(node, Alias))
         }
         for key, new_key in renamed.items():
-            needs = tuple(nodes[key].dependencies)
-            inputs = [TaskRef(renamed.get(need, need)) for need in needs]
-            if renamed.keys().isdisjoint(needs):
+            inputs = [TaskRef(renamed.get(need, need)) for need in needs[key]]
+            if renamed.keys().isdisjoint(needs[key]):
                 inputs.append(self._first_pass)
-            self._tasks[new_key] = Task(new_key, partial(_replay, nodes[key], needs), *inputs)
+            replay = partial(_replay, key, nodes[key], needs[key])
+            self._tasks[new_key] = Task(new_key, replay, *inputs)
         return renamed
 
     def value(self, value: Any) -> Any:
         """For a constant, or a `Delayed` first pass, after which `blocks` reads afresh."""
+        if isinstance(value, TaskRef):
+            return value
         if not isinstance(value, Delayed):
             key = f"constant-{self._token}", len(self._tasks)
             self._tasks[key] = DataNode(key, value)
@@ -70,30 +73,49 @@ class Graph:
         return self._first_pass
 
     def task(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A list among the arguments is one of references."""
-        key = f"{function.__name__.strip('_')}-{self._token}", len(self._tasks)
-        wrapped = (List(*own) if isinstance(own, list) else own for own in arguments)
-        self._tasks[key] = Task(key, function, *wrapped)
+        key = f"{function.__name__}-{self._token}", len(self._tasks)
+        self._tasks[key] = Task(key, function, *arguments)
         return TaskRef(key)
 
-    def tree(self, merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
+    def tree(self, merge: Callable[..., Any], parts: list[Any]) -> Any:
         while len(parts) > 1:
             parts = [
-                self.task(merge, parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)
+                self.task(merge, *parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)
             ]
         return parts[0]
 
-    def _finished(self, results: dict[Any, Any]) -> Any:
+    def _finished(self, name: str, results: dict[Any, Any]) -> Any:
         layer = self._tasks | {key: Alias(key, result.key) for key, result in results.items()}
-        return HighLevelGraph.from_collections(self._name, layer, self._inputs)
+        return HighLevelGraph.from_collections(name, layer, self._inputs)
 
     def as_delayed(self, result: Any) -> Any:
-        return Delayed(self._name, self._finished({self._name: result}))
+        return Delayed(self._name, self._finished(self._name, {self._name: result}))
 
     def as_array(self, grid: NDArray[Any], chunks: tuple[Any, ...], dtype: DType) -> Any:
-        graph = self._finished({(self._name, *i): block for i, block in np.ndenumerate(grid)})
-        return da.Array(graph, self._name, chunks, dtype)
+        """By rebuilding a stand-in, as `persist` does, which works with query planning too."""
+        name = f"{self._name}-{tokenize([block.key for block in grid.flat])}"
+        meta = np.empty((0,) * grid.ndim, dtype)
+        stand_in = da.zeros(grid.shape, chunks=1).map_blocks(
+            np.asarray, chunks=chunks, dtype=dtype, meta=meta, name=name
+        )
+        keys = list(flatten(stand_in.__dask_keys__()))
+        rebuild, arguments = stand_in.__dask_postpersist__()
+        return rebuild(self._finished(keys[0][0], {key: grid[key[1:]] for key in keys}), *arguments)
+
+    def as_block(self, result: Any, shape: tuple[Any, ...], dtype: DType) -> Any:
+        """An array of one block. A length may be NaN."""
+        grid = np.full((1,) * len(shape), None, object)
+        grid.flat[0] = result
+        return self.as_array(grid, tuple((length,) for length in shape), dtype)
 
 
-def _replay(node: Any, needs: tuple[Any, ...], *values: Any) -> Any:
-    return node(dict(zip(needs, values, strict=False)))
+def _needs(nodes: dict[Any, Any], key: Any) -> tuple[Any, ...]:
+    """A block that a cluster already holds is listed as needing itself."""
+    node = nodes[key]
+    found = node.dependencies if isinstance(node, (Task, Alias)) else get_dependencies(nodes, key)
+    return tuple(need for need in found if need != key)
+
+
+def _replay(key: Any, node: Any, needs: tuple[Any, ...], *values: Any) -> Any:
+    given = {need: DataNode(need, value) for need, value in zip(needs, values, strict=False)}
+    return get(given | {key: node}, [key])[0]

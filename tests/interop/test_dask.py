@@ -166,7 +166,7 @@ def die_once(block, marker, block_id=None):
 
 
 def devices_used(block, device):
-    gp.dask._block_stats(block, None, None, device)
+    gp.dask._tasks.reduction_of_block("stats", block, None, None, None, device)
     return gp.last_run().device
 
 

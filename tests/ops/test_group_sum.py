@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from oracles import expected
 
 import pygpuprim as gp
-from pygpuprim._ops import group_table
 
 
 def keys_for(rows, groups, dtype="i4", seed=0):
@@ -98,16 +97,26 @@ def test_many_rows(backend, dtype, groups, hot):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_terms_that_the_sample_missed(backend, monkeypatch, dtype):
-    monkeypatch.setattr(group_table, "_WHOLE_RANGE_BYTES", (0, 0))
-    monkeypatch.setattr(group_table, "_SAMPLE_ITEMS", 10)
-    x, keys = values(999, dtype), keys_for(999, 7, "u1")
-    assert_groups(backend(gp.group_sum, keys, x), keys, x, 7)
-    x[[1, 2, 3]] = 1e35, 1e-35, -1e35
-    assert_groups(
-        backend(gp.group_sum, keys, x, where=backend.put(keys != 5)), keys, x, 7, keys != 5
-    )
-    assert_groups(backend(gp.group_sum, keys, 0 * x), keys, 0 * x, 7)
+def test_terms_that_the_sample_missed(backend, dtype):
+    """Too many groups for a table of every magnitude, and a sample of every third row."""
+    rows, groups = 150_000, 20_000
+    x, keys = np.round(values(rows, dtype) * 8), keys_for(rows, 7, "u1")
+    outliers, once = np.zeros_like(x), x.nbytes + keys.nbytes
+    outliers[[1, 2, 4]] = 1e35, 1e-35, -1e35
+    keys[[1, 2, 4]] = 6, 3, 6
+    x[(keys == 3) | (outliers != 0)] = 0
+
+    def check(data, expected, mask=None):
+        sums, counts = backend(gp.group_sum, keys, data, groups, where=backend.put(mask))
+        assert_same(sums, expected.astype(dtype))
+        assert_same(counts, np.bincount(keys if mask is None else keys[mask], minlength=groups))
+        return backend.run.bytes_in / (once + (0 if mask is None else mask.nbytes))
+
+    assert check(x, np.bincount(keys, x, groups)) == pytest.approx(1 + 1 / 3)
+    expected = np.bincount(keys, x * (keys != 5), groups)
+    expected[3] = outliers[2]
+    assert check(x + outliers, expected, keys != 5) == pytest.approx(2 + 1 / 3)
+    assert check(0 * x, np.zeros(groups)) == pytest.approx(1 + 1 / 3)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pygpuprim as gp
-from pygpuprim._ops import histogram, stats
 
 
 def assert_numpys(backend, x, bins=10, range=None, where=None, mask=True):
@@ -97,18 +96,11 @@ def test_threads_merge_their_counts(backend):
         assert_numpys(backend, values(300_000, "f4"), 100)
 
 
-def test_finding_the_range_takes_one_pass_and_reports_it(device, monkeypatch):
-    def recorded(placement, *arguments, **options):
-        found = stats.gather(placement._replace(reason="recorded"), *arguments, **options)
-        bytes_read.append(gp.last_run().bytes_in)
-        return found
-
-    bytes_read = []
-    monkeypatch.setattr(histogram, "gather", recorded)
+def test_finding_the_range_takes_one_pass_and_reports_it(device):
     x, calls = np.exp(30 * np.random.default_rng(0).standard_normal(50_000)), []
     counts, _ = gp.histogram(x, device=device, progress=lambda *bytes: calls.append(bytes))
     assert np.array_equal(counts, np.histogram(x)[0])
-    assert bytes_read == [x.nbytes]
+    assert gp.last_run()[2:4] == (2 * x.nbytes, counts.nbytes)
     assert (calls[0], calls[-1]) == ((0, 2 * x.nbytes), (2 * x.nbytes, 2 * x.nbytes))
     assert calls == sorted(calls)
 

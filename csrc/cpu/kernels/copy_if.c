@@ -64,9 +64,9 @@ GP_INLINE char *keep_items(char *out, const char *x, int64_t itemsize, const uin
 static char *keep_rows(char *out, const char *x, int64_t row_bytes, const uint8_t *mask,
                        int64_t rows) {
     int64_t row = 0;
-    if (row_bytes <= GP_COPY_IF_SLACK)
-        for (; (rows - row) * row_bytes >= GP_COPY_IF_SLACK; row++) {
-            memcpy(out, x + row * row_bytes, GP_COPY_IF_SLACK);
+    if (row_bytes <= GP_APPEND_SLACK)
+        for (; (rows - row) * row_bytes >= GP_APPEND_SLACK; row++) {
+            memcpy(out, x + row * row_bytes, GP_APPEND_SLACK);
             out += mask[row] ? row_bytes : 0;
         }
     for (; row < rows; row++)
@@ -76,26 +76,34 @@ static char *keep_rows(char *out, const char *x, int64_t row_bytes, const uint8_
 }
 
 static char *keep_flagged(char *out, const gp_copy_if_args *args) {
+    const uint8_t *mask = gp_filter_mask(&args->filter);
     uint8_t tested[GP_MASK_BLOCK];
     for (int64_t from = 0; from < args->count; from += GP_MASK_BLOCK) {
         const char *x = (const char *)args->x + from * args->itemsize;
         int64_t count = gp_min(GP_MASK_BLOCK, args->count - from);
-        if (!args->mask)
-            GP_CPU(mask_items)(x, args->itemsize, count, &args->predicate, tested);
-#define KEEP(bits)                                                                                 \
-    out = keep_items(out, x, (bits) / 8, args->mask ? args->mask + from : tested, count)
+        bool tests = args->filter.has_predicate;
+        if (tests && mask)
+            memcpy(tested, mask + from, (size_t)count);
+        if (tests)
+            GP_CPU(mask_items)(x, args->itemsize, count, &args->filter.predicate, tested, mask);
+#define KEEP(bits) out = keep_items(out, x, (bits) / 8, tests ? tested : mask + from, count)
         GP_DISPATCH_BITS(args->itemsize, KEEP)
 #undef KEEP
     }
     return out;
 }
 
+int64_t GP_CPU(copy_if_scratch_bytes)(const gp_copy_if_args *args) {
+    (void)args;
+    return 0;
+}
+
 gp_status GP_CPU(copy_if)(const gp_context *context, const gp_copy_if_args *args) {
     (void)context;
     char *end = args->row_items == 1
                     ? keep_flagged(args->out, args)
-                    : keep_rows(args->out, args->x, args->row_items * args->itemsize, args->mask,
-                                args->count / args->row_items);
+                    : keep_rows(args->out, args->x, args->row_items * args->itemsize,
+                                gp_filter_mask(&args->filter), args->count / args->row_items);
     *args->kept = (end - (char *)args->out) / args->itemsize;
     return GP_OK;
 }

@@ -114,6 +114,12 @@ GP_INLINE void scan(const gp_cumsum_args *args, bool real) {
     }
 }
 
+/* A running sum for each line that has more than one item. */
+int64_t GP_CPU(cumsum_scratch_bytes)(const gp_cumsum_args *args) {
+    int64_t lines = args->outer * args->columns;
+    return gp_min(lines, lines * args->rows / 2 + 1) * (int64_t)sizeof(gp_cumsum_total);
+}
+
 gp_status GP_CPU(cumsum)(const gp_context *context, const gp_cumsum_args *args) {
     (void)context;
     gp_cumsum_args own = *args;

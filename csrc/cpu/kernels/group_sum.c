@@ -7,9 +7,10 @@ GP_INLINE void widen_keys(uint64_t *restrict keys, const gp_group_sum_args *args
     int size = gp_dtype_size(dtype);
     if (gp_is_float(dtype))
         return;
-    if (args->key_step == 0)
+    if (args->key_step != 1)
         for (int64_t i = 0; i < count; i++)
-            keys[i] = gp_integer_of(gp_load_bits(args->keys, size, 0), dtype);
+            keys[i] =
+                gp_integer_of(gp_load_bits(args->keys, size, (first + i) * args->key_step), dtype);
     else
         for (int64_t i = 0; i < count; i++)
             keys[i] = gp_integer_of(gp_load_bits(args->keys, size, first + i), dtype);
@@ -39,9 +40,9 @@ GP_INLINE void add_rows(const gp_group_sum_args *args, const uint64_t *keys, int
         for (int64_t column = 0; column < width; column++) {
             uint64_t bits = gp_load_bits(values, size, row * width + column),
                      key = keys[row - first];
-            if (!plain &&
-                ((args->mask && !args->mask[row * args->mask_row + column * args->mask_column]) ||
-                 (args->has_predicate && !gp_passes(&args->predicate, bits, size))))
+            const gp_strided *mask = &args->filter.mask;
+            if (!plain && !gp_filter_keeps(&args->filter, bits, size,
+                                           row * mask->row + column * mask->column))
                 continue;
             if (gp_admits_key(&table, key, args->key_dtype, (uint64_t *)table.words))
                 add_item(&table,
@@ -53,7 +54,7 @@ GP_INLINE void add_rows(const gp_group_sum_args *args, const uint64_t *keys, int
 
 gp_status GP_CPU(group_sum)(const gp_context *context, const gp_group_sum_args *args) {
     (void)context;
-    bool plain = args->table.columns == 1 && !args->mask && !args->has_predicate;
+    bool plain = args->table.columns == 1 && gp_filter_keeps_all(&args->filter);
     for (int64_t first = 0; first < args->rows; first += BLOCK) {
         uint64_t keys[BLOCK] = {0};
         int64_t count = gp_min(BLOCK, args->rows - first);

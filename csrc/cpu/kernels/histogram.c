@@ -1,13 +1,11 @@
 #include "cpu/kernels/isa.h"
 
 GP_INLINE bool is_selected(const gp_histogram_args *args, int itemsize, int64_t i) {
-    return (!args->mask || args->mask[i]) &&
-           (!args->has_predicate ||
-            gp_passes(&args->predicate, gp_load_bits(args->x, itemsize, i), itemsize));
+    return gp_filter_keeps(&args->filter, gp_load_bits(args->x, itemsize, i), itemsize, i);
 }
 
 GP_INLINE void count_items(const gp_histogram_args *args, gp_dtype dtype) {
-    bool selects = args->mask || args->has_predicate;
+    bool selects = !gp_filter_keeps_all(&args->filter);
     int64_t *counts = args->counts, count = args->count;
     const void *x = args->x;
 #define COUNT(name, item)                                                                          \

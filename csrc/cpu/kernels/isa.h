@@ -51,20 +51,15 @@ bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows,
                           int64_t columns, double *restrict room);
 gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
                                int64_t first);
+/* Sets `flags` where an item passes the predicate; if `narrows`, only among those already set.
+   Takes at most GP_MASK_BLOCK items. */
 void GP_CPU(mask_items)(const void *x, int64_t itemsize, int64_t count,
-                        const gp_predicate *predicate, uint8_t *flags);
+                        const gp_predicate *predicate, uint8_t *flags, bool narrows);
 
-gp_status GP_CPU(reduce)(const gp_context *context, const gp_reduce_args *args);
-gp_status GP_CPU(sum_exactly)(const gp_context *context, const gp_reduce_args *args);
-gp_status GP_CPU(saxpy)(const gp_context *context, const gp_saxpy_args *args);
-gp_status GP_CPU(promote)(const gp_context *context, const gp_promote_args *args);
-gp_status GP_CPU(copy)(const gp_context *context, const gp_copy_args *args);
-gp_status GP_CPU(mask)(const gp_context *context, const gp_mask_args *args);
-gp_status GP_CPU(copy_if)(const gp_context *context, const gp_copy_if_args *args);
-gp_status GP_CPU(random)(const gp_context *context, const gp_random_args *args);
-gp_status GP_CPU(cumsum)(const gp_context *context, const gp_cumsum_args *args);
-gp_status GP_CPU(histogram)(const gp_context *context, const gp_histogram_args *args);
-gp_status GP_CPU(group_sum)(const gp_context *context, const gp_group_sum_args *args);
-gp_status GP_CPU(group_sum_finish)(const gp_context *context, const gp_group_sum_finish_args *args);
+#define GP_DECLARE_KERNEL(name)                                                                    \
+    gp_status GP_CPU(name)(const gp_context *context, const gp_##name##_args *args);
+#define GP_DECLARE_SCRATCH(name) int64_t GP_CPU(name##_scratch_bytes)(const gp_##name##_args *args);
+GP_KERNELS(GP_DECLARE_KERNEL)
+GP_KERNELS_WITH_SCRATCH(GP_DECLARE_SCRATCH)
 
 #endif

@@ -3,9 +3,8 @@
 /* With both dtypes constant, the switches in gp_promote fold away and the loop vectorises. */
 GP_INLINE void promote(void *restrict to, gp_dtype to_dtype, const void *restrict from,
                        gp_dtype from_dtype, int64_t count) {
-    if (from_dtype == GP_F64 || gp_dtype_size(from_dtype) > gp_dtype_size(to_dtype) ||
-        (gp_is_float(from_dtype) && !gp_is_float(to_dtype)))
-        return; /* not a promotion, so never asked for */
+    if (!gp_promotes(to_dtype, from_dtype)) /* refused earlier; this spares compiling the loop */
+        return;
     for (int64_t i = 0; i < count; i++)
         gp_promote(to, to_dtype, from, from_dtype, i);
 }
@@ -18,6 +17,7 @@ GP_INLINE void promote_to(const gp_promote_args *args, gp_dtype to_dtype){
 
 gp_status GP_CPU(promote)(const gp_context *context, const gp_promote_args *args) {
     (void)context;
+    GP_TRY(gp_check_promotion(args));
     if (args->to_dtype == GP_F64) {
         promote_to(args, GP_F64);
     } else if (args->to_dtype == GP_F32) {

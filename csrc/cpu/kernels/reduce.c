@@ -17,7 +17,7 @@ typedef struct {
     _Alignas(GP_CACHE_LINE) char items[STAGED_BYTES];
     uint8_t keep[GP_BATCH_ROWS * GP_LANES];
 } scratch;
-_Static_assert(sizeof(scratch) <= GP_CPU_REDUCE_SCRATCH, "the plan reserves that much");
+_Static_assert((int)GP_LANES <= (int)GP_MASK_BLOCK, "a row of lanes is tested at once");
 
 /* Its lanes are, in C order, (outer, interleave, columns). Either `outer` or `interleave` is 1. */
 typedef struct {
@@ -67,7 +67,7 @@ static void add_batch(const gp_reduce_args *args, const panel *p, int64_t row, i
     const gp_strided *x = &args->x;
     int64_t itemsize = gp_dtype_size(args->sink.reduction.dtype);
     int64_t width = p->outer * p->interleave * p->columns;
-    gp_batch batch = {room->items, width * itemsize, NULL, rows, width, first_lane_row, 0};
+    gp_lane_batch batch = {room->items, width * itemsize, NULL, rows, width, first_lane_row, 0};
     if (has_contiguous_lanes(x, p)) {
         int64_t first = p->first_outer * x->outer + row * x->row + p->first_column * x->column;
         batch.x = (const char *)x->data + first * itemsize;
@@ -77,12 +77,12 @@ static void add_batch(const gp_reduce_args *args, const panel *p, int64_t row, i
     } else {
         gather(room->items, x, itemsize, p, row, rows);
     }
-    if (args->mask.data)
-        gather(room->keep, &args->mask, 1, p, row, rows);
-    for (int64_t i = 0; args->has_predicate && i < rows; i++)
-        GP_CPU(mask_items)(batch.x + i * batch.pitch, itemsize, width, &args->predicate,
-                           room->keep + i * width);
-    batch.keep = args->mask.data || args->has_predicate ? room->keep : NULL;
+    if (args->filter.mask.data)
+        gather(room->keep, &args->filter.mask, 1, p, row, rows);
+    for (int64_t i = 0; args->filter.has_predicate && i < rows; i++)
+        GP_CPU(mask_items)(batch.x + i * batch.pitch, itemsize, width, &args->filter.predicate,
+                           room->keep + i * width, args->filter.mask.data != NULL);
+    batch.keep = gp_filter_keeps_all(&args->filter) ? NULL : room->keep;
     GP_CPU(reduce_columns_add)(&room->lanes, &args->sink.reduction, &batch);
 }
 
@@ -90,8 +90,8 @@ static void add_batch(const gp_reduce_args *args, const panel *p, int64_t row, i
 static bool summed_without_lanes(const gp_reduce_args *args, const panel *p, gp_lanes *lanes) {
     const gp_reduction *reduction = &args->sink.reduction;
     if (args->rows > GP_BATCH_ROWS || reduction->op != GP_SUM || reduction->dtype != GP_F32 ||
-        reduction->result_dtype != GP_F32 || !args->sink.results || args->mask.data ||
-        args->has_predicate || args->x.column != 1 || p->outer > 1)
+        reduction->result_dtype != GP_F32 || !args->sink.results ||
+        !gp_filter_keeps_all(&args->filter) || args->x.column != 1 || p->outer > 1)
         return false;
     const float *x = (const float *)args->x.data + p->first_outer * args->x.outer + p->first_column;
     float *results = (float *)args->sink.results + p->first_outer * args->columns + p->first_column;
@@ -142,9 +142,14 @@ static void reduce_flat_rows(const gp_reduce_args *args) {
     }
 }
 
+int64_t GP_CPU(reduce_scratch_bytes)(const gp_reduce_args *args) {
+    return gp_reduces_one_run(args) ? 0 : sizeof(scratch);
+}
+
 gp_status GP_CPU(reduce)(const gp_context *context, const gp_reduce_args *args) {
     (void)context;
-    if (gp_reduces_flat_rows(args) && (args->outer == 1 || args->rows >= SHORTEST_FLAT_ROW)) {
+    if (gp_reduces_one_run(args) ||
+        (args->rows >= SHORTEST_FLAT_ROW && gp_reduces_flat_rows(args))) {
         reduce_flat_rows(args);
         return GP_OK;
     }

@@ -33,7 +33,7 @@
         __VA_ARGS__;                                                                               \
     }
 
-GP_INLINE const void *row_of(const gp_batch *batch, gp_dtype dtype, int64_t row) {
+GP_INLINE const void *row_of(const gp_lane_batch *batch, gp_dtype dtype, int64_t row) {
     const char *items = batch->x + row * batch->pitch;
     int64_t bytes = batch->ahead ? batch->width * gp_dtype_size(dtype) : 0;
     for (int64_t offset = 0; offset < bytes; offset += GP_CACHE_LINE)
@@ -41,13 +41,13 @@ GP_INLINE const void *row_of(const gp_batch *batch, gp_dtype dtype, int64_t row)
     return items;
 }
 
-GP_INLINE const uint8_t *keep_of(const gp_batch *batch, int64_t row) {
+GP_INLINE const uint8_t *keep_of(const gp_lane_batch *batch, int64_t row) {
     return batch->keep + row * batch->width;
 }
 
 /* The row, with `neutral` in place of the items that are not selected. */
-static const void *selected_row(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype, int64_t row,
-                                uint64_t neutral) {
+static const void *selected_row(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype,
+                                int64_t row, uint64_t neutral) {
     const void *items = row_of(batch, dtype, row);
     if (!batch->keep)
         return items;
@@ -91,7 +91,7 @@ static uint64_t bits_of_one(gp_dtype dtype) {
     return gp_is_float(dtype) ? gp_narrow(1, dtype) : 1;
 }
 
-static void count_selected(gp_lanes *lanes, const gp_batch *batch) {
+static void count_selected(gp_lanes *lanes, const gp_lane_batch *batch) {
     int64_t width = batch->width, rows = batch->rows;
     if (!batch->keep) {
         EACH_LANE lanes->count[i] += rows;
@@ -133,7 +133,7 @@ static void add_carefully(gp_lanes *lanes, const double *values, int64_t width) 
 }
 
 /* For the first rows of a batch of doubles, which have been added without looking. */
-static void add_specials(gp_lanes *lanes, const gp_batch *batch, int64_t rows) {
+static void add_specials(gp_lanes *lanes, const gp_lane_batch *batch, int64_t rows) {
     int64_t width = batch->width, in_doubt = 0;
     EACH_LANE in_doubt |= (lanes->hi[i] * 0 != 0) & !isnan(lanes->special[i]);
     for (int64_t row = 0; in_doubt && row < rows; row++) {
@@ -144,7 +144,7 @@ static void add_specials(gp_lanes *lanes, const gp_batch *batch, int64_t rows) {
 
 /* A few narrow floats nearly always add up exactly in double, and the inexact flag says when they
    do not. Not inlined, so that the additions stay between the two readings of that flag. */
-__attribute__((noinline)) static void add_plainly(gp_lanes *lanes, const gp_batch *batch,
+__attribute__((noinline)) static void add_plainly(gp_lanes *lanes, const gp_lane_batch *batch,
                                                   gp_dtype dtype, double *restrict sums) {
     int64_t width = batch->width, row = 0;
     if (dtype == GP_F32)
@@ -159,7 +159,7 @@ __attribute__((noinline)) static void add_plainly(gp_lanes *lanes, const gp_batc
 }
 
 /* Returns false, with nothing added, if that would round. */
-static bool add_if_exact(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static bool add_if_exact(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
     int64_t width = batch->width;
     bool first = batch->first_row == 0;
     double *sums = first ? lanes->hi : memset(lanes->batch_sum, 0, (size_t)width * sizeof *sums);
@@ -177,7 +177,7 @@ static bool add_if_exact(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype)
     return true;
 }
 
-static void add_floats(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static void add_floats(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
     if (dtype != GP_F64 && add_if_exact(lanes, batch, dtype))
         return;
     int64_t width = batch->width, row = 0;
@@ -191,7 +191,7 @@ static void add_floats(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
     }
 }
 
-static void add_integers(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static void add_integers(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
     uint64_t *wrapped = (uint64_t *)lanes->wrapped;
     EACH_ROW(batch) {
         const void *items = selected_row(lanes, batch, dtype, row, 0);
@@ -213,7 +213,7 @@ static void add_integers(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype)
     }
 }
 
-static void count_nonzero(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static void count_nonzero(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
 #define COUNT(bits)                                                                                \
     do {                                                                                           \
         uint##bits##_t *counts = memset(lanes->batch_sum, 0, (size_t)batch->width * (bits) / 8);   \
@@ -229,7 +229,7 @@ static void count_nonzero(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype
 #undef COUNT
 }
 
-static void multiply_integers(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static void multiply_integers(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
     uint64_t *products = (uint64_t *)lanes->wrapped;
     EACH_ROW(batch) {
         const void *items = selected_row(lanes, batch, dtype, row, 1);
@@ -250,7 +250,7 @@ GP_INLINE void set_product(gp_lanes *lanes, int64_t i, gp_product product) {
     lanes->saw[i] = product.saw;
 }
 
-static void multiply_floats(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static void multiply_floats(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
     EACH_ROW(batch) {
         const double *values = as_doubles(
             lanes, selected_row(lanes, batch, dtype, row, bits_of_one(dtype)), dtype, width);
@@ -261,7 +261,7 @@ static void multiply_floats(gp_lanes *lanes, const gp_batch *batch, gp_dtype dty
 }
 
 /* Each lane's first selected item becomes its pivot. Must come before the batch is counted. */
-static void choose_pivots(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static void choose_pivots(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
     for (int64_t i = 0; i < batch->width; i++)
         for (int64_t row = 0; lanes->count[i] == 0 && row < batch->rows; row++)
             if (!batch->keep || keep_of(batch, row)[i]) {
@@ -270,7 +270,7 @@ static void choose_pivots(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype
             }
 }
 
-static void add_moments(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static void add_moments(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
     double *sums = memset(lanes->batch_sum, 0, (size_t)batch->width * sizeof *sums);
     double *squares = memset(lanes->batch_squares, 0, (size_t)batch->width * sizeof *squares);
     EACH_ROW(batch) {
@@ -315,7 +315,7 @@ static void add_moments(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) 
         lows[i] = low;                                                                             \
         highs[i] = high;                                                                           \
     }                                                                                              \
-    static void widen_ranks##bits(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {        \
+    static void widen_ranks##bits(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {   \
         const gp_rank_masks masks = gp_rank_masks_of(dtype);                                       \
         int64_t width = batch->width, row = 0;                                                     \
         BY_FOURS(int##bits##_t, widen_lane##bits(lanes, i, four, 4, true, masks))                  \
@@ -333,7 +333,7 @@ DEFINE_WIDEN_RANKS(16)
 DEFINE_WIDEN_RANKS(32)
 DEFINE_WIDEN_RANKS(64)
 
-static void widen_ranks(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) {
+static void widen_ranks(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
 #define WIDEN(bits) widen_ranks##bits(lanes, batch, dtype)
     GP_DISPATCH_BITS(gp_dtype_size(dtype), WIDEN)
 #undef WIDEN
@@ -341,7 +341,7 @@ static void widen_ranks(gp_lanes *lanes, const gp_batch *batch, gp_dtype dtype) 
 
 /* Finds the best of the batch at the items' own width, walking backwards so that the first of
    equals wins even with the least key. Must come before the batch is counted. */
-static void search(gp_lanes *lanes, const gp_batch *batch, const gp_reduction *reduction) {
+static void search(gp_lanes *lanes, const gp_lane_batch *batch, const gp_reduction *reduction) {
     const uint64_t flip = gp_reduction_flip(reduction);
     const int64_t width = batch->width;
 #define LOOK(name, Key, kept)                                                                      \
@@ -388,28 +388,28 @@ void GP_CPU(reduce_columns_clear)(gp_lanes *lanes, const gp_reduction *reduction
     else if (accumulator != GP_EXTREME && accumulator != GP_MOMENTS)
         EACH_LANE lanes->wrapped[i] = accumulator == GP_INTEGER_PRODUCT, lanes->upper_halves[i] = 0;
 
-    if (accumulator >= GP_MOMENTS)
+    if (gp_has_moments(accumulator))
         EACH_LANE lanes->pivot[i] = lanes->sum[i] = lanes->squares[i] = 0;
 #define CLEAR(bits)                                                                                \
     EACH_LANE((int##bits##_t *)lanes->low)                                                         \
     [i] = INT##bits##_MAX, ((int##bits##_t *)lanes->high)[i] = INT##bits##_MIN
-    if (accumulator == GP_EXTREME || accumulator > GP_MOMENTS)
+    if (accumulator == GP_EXTREME || gp_is_stats(accumulator))
         GP_DISPATCH_BITS(gp_dtype_size(reduction->dtype), CLEAR)
 #undef CLEAR
 }
 
 void GP_CPU(reduce_columns_add)(gp_lanes *lanes, const gp_reduction *reduction,
-                                const gp_batch *batch) {
+                                const gp_lane_batch *batch) {
     gp_accumulator accumulator = reduction->accumulator;
     gp_dtype dtype = reduction->dtype;
     if (gp_finds_index(reduction))
         search(lanes, batch, reduction);
-    else if (accumulator == GP_EXTREME || accumulator > GP_MOMENTS)
+    else if (accumulator == GP_EXTREME || gp_is_stats(accumulator))
         widen_ranks(lanes, batch, dtype);
-    if (accumulator >= GP_MOMENTS)
+    if (gp_has_moments(accumulator))
         choose_pivots(lanes, batch, dtype);
     count_selected(lanes, batch);
-    if (accumulator >= GP_MOMENTS)
+    if (gp_has_moments(accumulator))
         add_moments(lanes, batch, dtype);
 
     if (gp_has_enclosure(accumulator))

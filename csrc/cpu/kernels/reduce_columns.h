@@ -14,7 +14,7 @@ typedef struct {
     int64_t rows, width;
     int64_t first_row;
     int64_t ahead; /* from a row to one that is worth prefetching, in bytes */
-} gp_batch;
+} gp_lane_batch;
 
 /* The padding keeps the arrays out of each other's cache sets. */
 typedef double gp_lane_doubles[GP_LANES + 8];
@@ -38,7 +38,7 @@ GP_INLINE gp_product gp_lane_product(const gp_lanes *lanes, int64_t i) {
 
 void GP_CPU(reduce_columns_clear)(gp_lanes *lanes, const gp_reduction *reduction, int64_t width);
 void GP_CPU(reduce_columns_add)(gp_lanes *lanes, const gp_reduction *reduction,
-                                const gp_batch *batch);
+                                const gp_lane_batch *batch);
 
 /* The lanes of `columns` outputs, from `first` on. Row r of column c went to the lane at
    r % interleave * columns + c, as its row r / interleave. */

@@ -30,10 +30,10 @@ GP_INLINE __int128 total_at(const gp_lanes *lanes, gp_dtype dtype, int64_t i) {
 
 GP_INLINE gp_partial partial_at(const gp_lanes *lanes, const gp_reduce_args *args,
                                 gp_accumulator accumulator, const gp_lane_outputs *outputs,
-                                int64_t fold, int64_t column) {
+                                int64_t phase, int64_t column) {
     const gp_reduction *reduction = &args->sink.reduction;
     gp_dtype dtype = reduction->dtype;
-    int64_t i = fold * outputs->columns + column;
+    int64_t i = phase * outputs->columns + column;
     gp_partial partial = gp_partial_of_nothing(accumulator);
     partial.count = lanes->count[i];
     if (partial.count == 0)
@@ -46,15 +46,15 @@ GP_INLINE gp_partial partial_at(const gp_lanes *lanes, const gp_reduce_args *arg
         partial.wrapped_product = (uint64_t)lanes->wrapped[i];
     else if (accumulator == GP_EXTREME && gp_finds_index(reduction))
         partial.extreme = (gp_extreme){
-            lanes->best[i], args->first_row + fold + lanes->best_row[i] * outputs->interleave};
+            lanes->best[i], args->first_row + phase + lanes->best_row[i] * outputs->interleave};
     else if (accumulator == GP_EXTREME)
         partial.extreme.key = key_at(lanes, dtype, gp_reduction_flip(reduction), i);
     else if (accumulator != GP_MOMENTS)
         partial.total = total_at(lanes, dtype, i);
 
-    if (accumulator >= GP_MOMENTS)
+    if (gp_has_moments(accumulator))
         partial.moments = (gp_moments){lanes->pivot[i], lanes->sum[i], lanes->squares[i]};
-    if (accumulator > GP_MOMENTS) {
+    if (gp_is_stats(accumulator)) {
         partial.min_key = key_at(lanes, dtype, gp_key_flip(dtype, true), i);
         partial.max_key = key_at(lanes, dtype, gp_key_flip(dtype, false), i);
     }
@@ -65,8 +65,8 @@ GP_INLINE void emit_one(const gp_lanes *lanes, const gp_reduce_args *args,
                         gp_accumulator accumulator, const gp_lane_outputs *outputs,
                         int64_t column) {
     gp_partial partial = partial_at(lanes, args, accumulator, outputs, 0, column);
-    for (int64_t fold = 1; fold < outputs->interleave; fold++) {
-        gp_partial other = partial_at(lanes, args, accumulator, outputs, fold, column);
+    for (int64_t phase = 1; phase < outputs->interleave; phase++) {
+        gp_partial other = partial_at(lanes, args, accumulator, outputs, phase, column);
         gp_partial_merge(accumulator, &partial, &other);
     }
     if (!gp_emit(&args->sink, accumulator, outputs->first + column, &partial))

@@ -11,6 +11,7 @@ constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
 constexpr int BLOCKS_PER_SM = 4;
 constexpr int POLL_NANOSECONDS = 400;
+constexpr int SHORTEST_TILE = 4096;
 
 // Each half of a sum travels with a copy of the flag, since only 8 bytes are written as one.
 enum Flag : unsigned { EMPTY, TOTAL, CARRY };
@@ -93,12 +94,12 @@ __device__ __noinline__ void make_carries(Entry *entries, int64_t tiles, Sum<REA
 
 template <gp_dtype DTYPE>
 struct Shape {
-    static constexpr bool REAL = DTYPE >= GP_F16;
+    static constexpr bool REAL = gp_is_float(DTYPE);
     static constexpr gp_dtype RESULT = REAL ? DTYPE : GP_U64;
     static constexpr int SIZE = Vector<Word<RESULT>>::SIZE; // items in a pack
     static constexpr int PACKS = SIZE == 8 ? 4 : 8;         // for each thread
     static constexpr int TILE = THREADS * PACKS * SIZE;
-    static_assert(TILE >= 4096, "gp_cumsum_scratch_bytes has an entry for 4096 items");
+    static_assert(TILE >= SHORTEST_TILE);
 };
 
 template <gp_dtype DTYPE>
@@ -186,9 +187,13 @@ gp_status run(const gp_context *context, const gp_cumsum_args *args) {
 
 } // namespace
 
+int64_t flat_cumsum_scratch_bytes(int64_t items) {
+    return gp_ceil_div(items, SHORTEST_TILE) * sizeof(Entry);
+}
+
 bool has_flat_cumsum(const gp_cumsum_args *args) {
     gp_dtype result = args->result_dtype;
-    return args->out && args->outer * args->columns == 1 && args->rows > 4096 &&
+    return args->out && args->outer * args->columns == 1 && args->rows > SHORTEST_TILE &&
            (gp_is_float(args->dtype) ? result == args->dtype
                                      : result == GP_I64 || result == GP_U64);
 }

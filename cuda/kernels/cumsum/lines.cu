@@ -48,7 +48,7 @@ __device__ __forceinline__ bool is_one_pack(const void *address, int64_t step, i
 template <gp_dtype DTYPE, bool REAL>
 __device__ __forceinline__ void load_rows(Sum<REAL> (&sums)[OWN_ROWS], const void *x, int64_t first,
                                           int64_t step, int count) {
-    if constexpr (REAL || DTYPE < GP_F16) {
+    if constexpr (REAL || !gp_is_float(DTYPE)) {
         using Pack = Items<Word<DTYPE>, OWN_ROWS>;
         const Word<DTYPE> *from = static_cast<const Word<DTYPE> *>(x) + first;
         Pack pack;
@@ -68,7 +68,7 @@ __device__ __forceinline__ void load_rows(Sum<REAL> (&sums)[OWN_ROWS], const voi
 template <gp_dtype DTYPE, bool REAL>
 __device__ __forceinline__ void store_rows(void *out, int64_t first, int64_t step, int count,
                                            Sum<REAL> before, const Sum<REAL> (&sums)[OWN_ROWS]) {
-    if constexpr (REAL == (DTYPE >= GP_F16)) {
+    if constexpr (REAL == gp_is_float(DTYPE)) {
         using Pack = Items<Word<DTYPE>, OWN_ROWS>;
         Word<DTYPE> *to = static_cast<Word<DTYPE> *>(out) + first;
         Pack pack;
@@ -150,7 +150,18 @@ gp_status run(const gp_context *context, const gp_cumsum_args &args, int64_t sli
         Pass{args, slice_rows, after_slices, row_threads_for(args), unsigned(tiles_for(args))});
 }
 
+// How many totals of slices of lines may be kept in scratch memory.
+int64_t most_slice_totals(int64_t items) {
+    return gp_min(items / 64, 1 << 19);
+}
+
 } // namespace
+
+int64_t gp_cuda_cumsum_scratch_bytes(const gp_cumsum_args *args) {
+    int64_t items = args->outer * args->rows * args->columns;
+    return gp_max(most_slice_totals(items) * sizeof(gp_cumsum_total),
+                  flat_cumsum_scratch_bytes(items));
+}
 
 gp_status gp_cuda_cumsum(const gp_context *context, const gp_cumsum_args *args) {
     if (has_flat_cumsum(args))
@@ -158,7 +169,7 @@ gp_status gp_cuda_cumsum(const gp_context *context, const gp_cumsum_args *args) 
     int64_t lines = args->outer * args->columns, step = row_threads_for(*args) * OWN_ROWS;
     int64_t slices = gp_min(gp_min(context->multiprocessors * BLOCKS_PER_SM / tiles_for(*args),
                                    args->rows / (2 * step)),
-                            gp_most_slice_totals(lines * args->rows) / lines);
+                            most_slice_totals(lines * args->rows) / lines);
     if (slices <= 1)
         return run(context, *args, args->rows);
 

@@ -17,5 +17,6 @@ struct Sum {
     __device__ Sum operator+(Sum other) const { return {gp_cumsum_add(value, other.value, REAL)}; }
 };
 
+int64_t flat_cumsum_scratch_bytes(int64_t items);
 bool has_flat_cumsum(const gp_cumsum_args *args);
 gp_status cumsum_flat(const gp_context *context, const gp_cumsum_args *args);

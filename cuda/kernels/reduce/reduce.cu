@@ -41,9 +41,15 @@ gp_status reduce_by_tiles(const gp_context *context, const gp_reduce_args *args)
 
 } // namespace
 
+int64_t gp_cuda_reduce_scratch_bytes(const gp_reduce_args *args) {
+    int64_t outputs = args->outer * args->columns;
+    return gp_reduces_one_run(args)
+               ? 0
+               : most_partials(outputs * args->rows, outputs) * sizeof(gp_partial);
+}
+
 gp_status gp_cuda_reduce(const gp_context *context, const gp_reduce_args *args) {
-    bool flat = args->outer == 1 && gp_reduces_flat_rows(args);
-    GP_TRY((flat ? reduce_flat : reduce_by_tiles)(context, args));
+    GP_TRY((gp_reduces_one_run(args) ? reduce_flat : reduce_by_tiles)(context, args));
     // Nobody waits to learn whether the exact pass is needed, so it checks, and mostly returns.
     bool may_be_undecided = args->sink.results && args->sink.reduction.accumulator == GP_FLOAT_SUM;
     return may_be_undecided ? gp_cuda_sum_exactly(context, args) : GP_OK;

@@ -100,8 +100,8 @@ template <typename Item>
 __device__ void add_slice(const gp_reduce_args &args, int64_t output, int slice, int slices,
                           Digits &digits, ExactSum &block_sum) {
     const Item *x = static_cast<const Item *>(args.x.data) + gp_offset_of(&args, &args.x, output);
-    int64_t first_flag = gp_offset_of(&args, &args.mask, output);
-    bool selects = args.mask.data || args.has_predicate;
+    int64_t first_flag = gp_offset_of(&args, &args.filter.mask, output);
+    bool selects = !gp_filter_keeps_all(&args.filter);
     unsigned long long count = 0;
     int batches = 0;
     for (int64_t first = int64_t(slice) * (THREADS * BATCH); first < args.rows;
@@ -118,7 +118,8 @@ __device__ void add_slice(const gp_reduce_args &args, int64_t output, int slice,
             memcpy(&bits, &batch[i], sizeof(Item));
             if (i * THREADS < remaining &&
                 (!selects ||
-                 gp_is_selected(&args, bits, first_flag + (row + i * THREADS) * args.mask.row))) {
+                 gp_filter_keeps(&args.filter, bits, sizeof(Item),
+                                 first_flag + (row + i * THREADS) * args.filter.mask.row))) {
                 add(digits, batch[i]);
                 count++;
             }

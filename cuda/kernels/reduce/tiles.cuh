@@ -53,13 +53,15 @@ template <typename Word>
 __device__ __forceinline__ void fetch_tile(TileMemory<Word> &memory, const gp_reduce_args &args,
                                            const Tiling &tiling, const Group &group, int64_t row) {
     fetch(memory.tile.items, tiling.x, tiling, group.outer, row, group.column, group.box);
-    if (args.mask.data)
+    if (args.filter.mask.data)
         fetch(memory.tile.mask, tiling.mask, tiling, group.outer, row, group.column, group.box);
     await_fetches();
-    if (tiling.selects == BY_MASK && !args.mask.data) {
+    if (tiling.selects == BY_MASK && args.filter.has_predicate) {
 #pragma unroll 1
         for (int i = threadIdx.x; i < group.box.outer * tiling.pitch; i += TILE_THREADS)
-            memory.tile.mask[i] = gp_passes(&args.predicate, memory.tile.items[i], sizeof(Word));
+            memory.tile.mask[i] =
+                (!args.filter.mask.data || memory.tile.mask[i]) &&
+                gp_passes(&args.filter.predicate, memory.tile.items[i], sizeof(Word));
         __syncthreads();
     }
 }
@@ -75,8 +77,8 @@ __device__ __forceinline__ void reduce_short(TileMemory<Word> &memory, const gp_
             int start = output + tiling.columns.divide(output) * (tiling.pitch - tile.columns);
             Accumulator accumulator(args.sink.reduction);
             accumulator.add(ThreadRows<Word, decltype(selects)::value>{
-                memory.tile.items, memory.tile.mask, args.predicate, start, tile.columns, tile.rows,
-                args.first_row, 1});
+                memory.tile.items, memory.tile.mask, args.filter.predicate, start, tile.columns,
+                tile.rows, args.first_row, 1});
             emit(sink, Accumulator::KIND, group.first_output + output, accumulator.partial(),
                  workspace);
         }
@@ -105,7 +107,7 @@ __device__ __forceinline__ void reduce_long(TileMemory<Word> &memory, const gp_r
         fetch_tile(memory, args, tiling, group, row);
         with_selects(tiling, [&](auto selects) {
             accumulator.add(ThreadRows<Word, decltype(selects)::value>{
-                memory.tile.items, memory.tile.mask, args.predicate, start,
+                memory.tile.items, memory.tile.mask, args.filter.predicate, start,
                 row_threads * tile.columns, rows, args.first_row + row + row_thread, row_threads});
         });
         __syncthreads();

@@ -112,17 +112,19 @@ Tiling plan_tiles(const gp_context *context, const gp_reduce_args *args) {
     int64_t outputs = args->outer * args->columns, row_tiles = gp_ceil_div(args->rows, tile.rows);
     int64_t slices = context->multiprocessors *
                      tile_blocks_per_sm(args->sink.reduction.accumulator) * WAVES / groups;
-    slices = gp_min(slices, gp_most_partials(outputs * args->rows, outputs) / outputs);
+    slices = gp_min(slices, most_partials(outputs * args->rows, outputs) / outputs);
     slices = gp_max(1, gp_min(slices, row_tiles / 2));
     tiling.slice_rows = gp_ceil_div(row_tiles, slices) * tile.rows;
     tiling.slices = gp_ceil_div(args->rows, tiling.slice_rows);
 
-    if (args->has_predicate && (args->predicate.count == 1 || args->predicate.count == 2))
+    const gp_filter &filter = args->filter;
+    int ranges = filter.has_predicate ? filter.predicate.count : 0;
+    if (!filter.mask.data && (ranges == 1 || ranges == 2))
         tiling.selects = BY_RANGES;
-    else if (args->has_predicate || args->mask.data)
+    else if (!gp_filter_keeps_all(&args->filter))
         tiling.selects = BY_MASK;
     tiling.x = source_of(args->x, itemsize, *args, tiling);
-    if (args->mask.data)
-        tiling.mask = source_of(args->mask, 1, *args, tiling);
+    if (args->filter.mask.data)
+        tiling.mask = source_of(args->filter.mask, 1, *args, tiling);
     return tiling;
 }

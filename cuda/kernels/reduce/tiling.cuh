@@ -15,7 +15,7 @@ constexpr int TILE_BYTES = 32 << 10; // half of it is a fifth slower
 
 // While some blocks add up their tiles, the others' are on the way. Moments need more registers.
 constexpr int tile_blocks_per_sm(gp_accumulator kind) {
-    return kind >= GP_MOMENTS ? 4 : 5;
+    return gp_has_moments(kind) ? 4 : 5;
 }
 
 constexpr int tile_items(int itemsize) {
@@ -56,6 +56,13 @@ struct Tiling {
     Selects selects;
     Source x, mask;
 };
+
+// How many partial results the slices may leave in scratch memory, all together.
+inline int64_t most_partials(int64_t items, int64_t outputs) {
+    constexpr int64_t MOST_SLICES = 2048, MOST_PARTIALS = 1 << 18, ITEMS_PER_PARTIAL = 128;
+    return gp_min(gp_min(items / ITEMS_PER_PARTIAL, MOST_PARTIALS),
+                  gp_min(outputs, MOST_PARTIALS) * MOST_SLICES);
+}
 
 Tiling plan_tiles(const gp_context *context, const gp_reduce_args *args);
 gp_status reduce_float_tiles(const gp_context *context, const gp_reduce_args *args,

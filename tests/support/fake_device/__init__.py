@@ -30,7 +30,8 @@ class _Finder(importlib.abc.MetaPathFinder):
 
 
 def units():
-    return [*map(native.c_unit, sorted(Path(__file__).parent.glob("*.c"))), *native.host_units()]
+    own = [native.c_unit(c, "-DGP_CHECKED") for c in sorted(Path(__file__).parent.glob("*.c"))]
+    return [*own, *native.host_units(checked=True)]
 
 
 def build(folder="fake_device"):

@@ -285,6 +285,11 @@ static gp_status event_elapsed(void *earlier, void *later, float *milliseconds) 
     return gp_fail(GP_CUDA_FAILED, "the fake device keeps no time");
 }
 
+static gp_status busy_loop(const gp_context *context, const gp_busy_loop_args *args) {
+    (void)context, (void)args;
+    return gp_fail(GP_CUDA_FAILED, "the fake device keeps no time");
+}
+
 const gp_driver_table gp_driver = GP_DRIVER_TABLE(&fake_kernels);
 
 void gp_trace_push(const char *name) {

@@ -4,44 +4,95 @@
 #include <stdlib.h>
 
 extern const gp_kernels gp_cpu_kernels_baseline;
+#define CPU gp_cpu_kernels_baseline
+
+static _Atomic int64_t extra_scratch_bytes;
+
+/* Makes each kernel that has scratch ask for so much more, however small its chunk. */
+EXPORTED void fake_demand_scratch(int64_t bytes) {
+    extra_scratch_bytes = bytes;
+}
+
+/* About as much as a GPU's kernels ask for. It is only ever poisoned. */
+static int64_t copy_if_scratch_bytes(const gp_copy_if_args *args) {
+    return extra_scratch_bytes + 64 + args->count / 256;
+}
+
+static int64_t cumsum_scratch_bytes(const gp_cumsum_args *args) {
+    return extra_scratch_bytes + 16 + args->outer * args->rows * args->columns / 8;
+}
+
+static int64_t reduce_scratch_bytes(const gp_reduce_args *args) {
+    int64_t items = args->outer * args->rows * args->columns;
+    return extra_scratch_bytes + (gp_reduces_one_run(args) ? 0 : 16 + gp_min(items / 2, 1 << 20));
+}
+
+static void poison(void *scratch, int64_t bytes) {
+    if (bytes && reachable(scratch) && reachable((char *)scratch + bytes - 1))
+        memset(scratch, POISON, (size_t)bytes);
+}
+
+static void *host_memory(int64_t bytes) {
+    void *memory = aligned_alloc(64, (size_t)gp_round_up(bytes + 1, 64));
+    if (!memory)
+        abort();
+    return memory;
+}
+
+static bool reaches_mask(const gp_filter *filter) {
+    return !filter->mask.data || reachable(filter->mask.data);
+}
+
+/* Each kernel of the list has a function here, which runs it if its addresses are good. */
+
+static void run_copy(const gp_copy_args *args) {
+    if (reachable(args->from.data) && reachable(args->to.data))
+        CPU.copy(NULL, args);
+}
 
 /* The CPU's kernel needs room to spare, where a GPU's stops at the capacity. */
-static void copy_if_within_capacity(const gp_copy_if_args *args) {
+static void run_copy_if(const gp_copy_if_args *args) {
+    if (!reachable(args->x) || !reachable(args->kept) || !reaches_mask(&args->filter))
+        return;
     gp_copy_if_args roomy = *args;
-    roomy.out = malloc((size_t)(args->count * args->itemsize + GP_COPY_IF_SLACK));
-    if (!roomy.out)
-        abort();
-    gp_cpu_kernels_baseline.copy_if(NULL, &roomy);
+    roomy.out = host_memory(args->count * args->itemsize + GP_APPEND_SLACK);
+    CPU.copy_if(NULL, &roomy);
     memcpy(args->out, roomy.out, (size_t)(gp_min(*args->kept, args->capacity) * args->itemsize));
-    memset(args->scratch, POISON, (size_t)gp_copy_if_scratch_bytes(args->count));
+    poison(args->scratch, copy_if_scratch_bytes(args));
     free(roomy.out);
 }
 
-static bool reads_reachable(const gp_reduce_args *args) {
-    return reachable(args->x.data) && (!args->mask.data || reachable(args->mask.data));
-}
-
-/* The CPU's kernel needs other scratch memory than a GPU's. */
-static void reduce_with_own_scratch(const gp_reduce_args *args) {
-    static _Alignas(64) char scratch[GP_CPU_REDUCE_SCRATCH];
-    int64_t outputs = args->outer * args->columns;
-    int64_t bytes = gp_reduce_scratch_bytes(true, outputs * args->rows, outputs);
-    if (bytes && !(args->outer == 1 && gp_reduces_flat_rows(args)) && reachable(args->scratch))
-        memset(args->scratch, POISON, (size_t)bytes);
-    gp_reduce_args own = *args;
-    own.scratch = scratch;
-    gp_cpu_kernels_baseline.reduce(NULL, &own);
-}
-
-static void cumsum_with_own_scratch(const gp_cumsum_args *args) {
-    int64_t lines = args->outer * args->columns, items = lines * args->rows;
-    memset(args->scratch, POISON, (size_t)gp_cumsum_scratch_bytes(true, items, lines));
+static void run_cumsum(const gp_cumsum_args *args) {
+    if (!reachable(args->x) || !reachable(args->out ? args->out : args->totals) ||
+        (args->carries && !reachable(args->carries)))
+        return;
+    poison(args->scratch, cumsum_scratch_bytes(args));
     gp_cumsum_args own = *args;
-    own.scratch = malloc((size_t)gp_cumsum_scratch_bytes(false, items, lines));
-    if (!own.scratch)
-        abort();
-    gp_cpu_kernels_baseline.cumsum(NULL, &own);
+    own.scratch = host_memory(CPU.cumsum_scratch_bytes(args));
+    CPU.cumsum(NULL, &own);
     free(own.scratch);
+}
+
+static void run_group_sum(const gp_group_sum_args *args) {
+    if (reachable(args->values) && reachable(args->keys) && reachable(args->table.words) &&
+        reaches_mask(&args->filter))
+        CPU.group_sum(NULL, args);
+}
+
+static void run_group_sum_finish(const gp_group_sum_finish_args *args) {
+    if (reachable(args->table.words) && reachable(args->out))
+        CPU.group_sum_finish(NULL, args);
+}
+
+static void run_histogram(const gp_histogram_args *args) {
+    if (reachable(args->x) && reachable(args->counts) && reachable(args->bins.edges) &&
+        reaches_mask(&args->filter))
+        CPU.histogram(NULL, args);
+}
+
+static void run_mask(const gp_mask_args *args) {
+    if (reachable(args->x) && reachable(args->mask))
+        CPU.mask(NULL, args);
 }
 
 static char *item_at(const gp_matrix *matrix, gp_dtype dtype, int64_t row, int64_t column) {
@@ -50,7 +101,10 @@ static char *item_at(const gp_matrix *matrix, gp_dtype dtype, int64_t row, int64
 }
 
 /* The CPU has no kernel of its own for this. */
-static void multiply(const gp_matmul_args *args) {
+static void run_matmul(const gp_matmul_args *args) {
+    if (!reachable(args->out.data) ||
+        (args->k > 0 && !(reachable(args->a.data) && reachable(args->b.data))))
+        return;
     gp_dtype dtype = args->dtype;
     for (int64_t i = 0; i < args->m; i++)
         for (int64_t j = 0; j < args->n; j++) {
@@ -61,76 +115,72 @@ static void multiply(const gp_matmul_args *args) {
                        gp_load_double(item_at(&args->b, dtype, k, j), dtype, 0);
             gp_store_bits(out, dtype, gp_narrow(sum, dtype));
         }
-    if (args->scratch_bytes && reachable(args->scratch))
-        memset(args->scratch, POISON, (size_t)args->scratch_bytes);
+    poison(args->scratch, args->scratch_bytes);
 }
 
-#define DEFINE_KERNEL(name, Args, addresses_are_good, call)                                        \
+static void run_promote(const gp_promote_args *args) {
+    if (reachable(args->from) && reachable(args->to))
+        faults += CPU.promote(NULL, args) != GP_OK;
+}
+
+static void run_random(const gp_random_args *args) {
+    if (reachable(args->out))
+        CPU.random(NULL, args);
+}
+
+static void run_reduce(const gp_reduce_args *args) {
+    if (!reachable(args->x.data) || !reaches_mask(&args->filter) ||
+        !reachable(args->sink.results ? args->sink.results : args->sink.partials))
+        return;
+    poison(args->scratch, reduce_scratch_bytes(args));
+    gp_reduce_args own = *args;
+    own.scratch = host_memory(CPU.reduce_scratch_bytes(args));
+    CPU.reduce(NULL, &own);
+    free(own.scratch);
+}
+
+static void run_saxpy(const gp_saxpy_args *args) {
+    if (reachable(args->x) && reachable(args->y) && reachable(args->out))
+        CPU.saxpy(NULL, args);
+}
+
+static void run_sum_exactly(const gp_sum_exactly_args *args) {
+    if (reachable(args->x.data) && reaches_mask(&args->filter) && reachable(args->requests))
+        CPU.sum_exactly(NULL, args);
+}
+
+#define EVERY_KERNEL(X) GP_KERNELS(X) GP_GPU_KERNELS(X)
+
+#define DEFINE_KERNEL(name)                                                                        \
+    static bool name##_has_run;                                                                    \
     typedef struct {                                                                               \
         void *workspace;                                                                           \
-        Args args;                                                                                 \
+        gp_##name##_args args;                                                                     \
     } name##_step;                                                                                 \
-    static void run_##name(void *step) {                                                           \
-        const Args *args = &((name##_step *)step)->args;                                           \
-        if (reachable(((name##_step *)step)->workspace) && (addresses_are_good))                   \
-            (call);                                                                                \
+    static void step_##name(void *step) {                                                          \
+        name##_has_run = true;                                                                     \
+        if (reachable(((name##_step *)step)->workspace))                                           \
+            run_##name(&((name##_step *)step)->args);                                              \
     }                                                                                              \
-    static gp_status queue_##name(const gp_context *context, const Args *args) {                   \
+    static gp_status queue_##name(const gp_context *context, const gp_##name##_args *args) {       \
         MAY_FAIL(QUEUES);                                                                          \
         name##_step step = {context->workspace, *args};                                            \
         if (!work_is_dropped())                                                                    \
-            queue_add(queue_of(context->stream), run_##name, &step, sizeof step);                  \
+            queue_add(queue_of(context->stream), step_##name, &step, sizeof step);                 \
         return GP_OK;                                                                              \
     }
-#define ON_CPU(name) gp_cpu_kernels_baseline.name(NULL, args)
+EVERY_KERNEL(DEFINE_KERNEL)
 
-DEFINE_KERNEL(reduce, gp_reduce_args,
-              reads_reachable(args) &&
-                  reachable(args->sink.results ? args->sink.results : args->sink.partials),
-              reduce_with_own_scratch(args))
-DEFINE_KERNEL(sum_exactly, gp_reduce_args, reads_reachable(args) && reachable(args->requests),
-              ON_CPU(sum_exactly))
-DEFINE_KERNEL(saxpy, gp_saxpy_args,
-              reachable(args->x) && reachable(args->y) && reachable(args->out), ON_CPU(saxpy))
-DEFINE_KERNEL(promote, gp_promote_args, reachable(args->from) && reachable(args->to),
-              ON_CPU(promote))
-DEFINE_KERNEL(copy, gp_copy_args, reachable(args->from.data) && reachable(args->to.data),
-              ON_CPU(copy))
-DEFINE_KERNEL(mask, gp_mask_args, reachable(args->x) && reachable(args->mask), ON_CPU(mask))
-DEFINE_KERNEL(copy_if, gp_copy_if_args, reachable(args->x) && reachable(args->kept),
-              copy_if_within_capacity(args))
-DEFINE_KERNEL(random, gp_random_args, reachable(args->out), ON_CPU(random))
-DEFINE_KERNEL(cumsum, gp_cumsum_args,
-              reachable(args->x) && reachable(args->out ? args->out : args->totals) &&
-                  (!args->carries || reachable(args->carries)) && reachable(args->scratch),
-              cumsum_with_own_scratch(args))
-DEFINE_KERNEL(histogram, gp_histogram_args,
-              reachable(args->x) && reachable(args->counts) && reachable(args->bins.edges) &&
-                  (!args->mask || reachable(args->mask)),
-              ON_CPU(histogram))
-DEFINE_KERNEL(group_sum, gp_group_sum_args,
-              reachable(args->values) && reachable(args->keys) && reachable(args->table.words) &&
-                  (!args->mask || reachable(args->mask)),
-              ON_CPU(group_sum))
-DEFINE_KERNEL(group_sum_finish, gp_group_sum_finish_args,
-              reachable(args->table.words) && reachable(args->out), ON_CPU(group_sum_finish))
-DEFINE_KERNEL(matmul, gp_matmul_args,
-              reachable(args->out.data) &&
-                  (args->k == 0 || (reachable(args->a.data) && reachable(args->b.data))),
-              multiply(args))
+#define KERNEL(name) .name = queue_##name,
+#define SCRATCH(name) .name##_scratch_bytes = name##_scratch_bytes,
+const gp_kernels fake_kernels = {EVERY_KERNEL(KERNEL) GP_KERNELS_WITH_SCRATCH(SCRATCH)};
 
-const gp_kernels fake_kernels = {
-    .reduce = queue_reduce,
-    .sum_exactly = queue_sum_exactly,
-    .saxpy = queue_saxpy,
-    .promote = queue_promote,
-    .copy = queue_copy,
-    .mask = queue_mask,
-    .copy_if = queue_copy_if,
-    .random = queue_random,
-    .cumsum = queue_cumsum,
-    .histogram = queue_histogram,
-    .group_sum = queue_group_sum,
-    .group_sum_finish = queue_group_sum_finish,
-    .matmul = queue_matmul,
-};
+/* The name of a kernel that this process has never run, or NULL. */
+EXPORTED const char *fake_unused_kernel(void) {
+    LOCKED;
+#define CHECK(name)                                                                                \
+    if (!name##_has_run)                                                                           \
+        return #name;
+    EVERY_KERNEL(CHECK)
+    return NULL;
+}

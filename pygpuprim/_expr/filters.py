@@ -1,8 +1,8 @@
-"""`cond` and `where`: a predicate, or else a mask."""
+"""`cond` and `where`, as the filter that kernels apply."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,16 @@ from .._arrays.device_array import Array, DeviceArray, as_array
 from .._base.dtypes import BOOL
 from .._base.layout import Shape
 from .predicates import FORMS, MAKERS, Predicate
+
+
+class Filter(NamedTuple):
+    """Keeps the items that the mask selects AND that lie in a predicate's ranges."""
+
+    mask: Array | None = None
+    ranges: bytes | None = None
+
+
+EVERYTHING = Filter()
 
 
 def needs_no_mask(where: Any) -> bool:
@@ -47,11 +57,9 @@ def _broadcast(mask: Array, shape: Shape) -> Array:
     return mask._view(0, shape, (*[0] * added, *strides))
 
 
-def as_where(where: Any, x: Array) -> tuple[bytes | Array | None, Array | None]:
-    """The selection as the core takes it, and its mask if it has one."""
+def as_filter(where: Any, x: Array) -> Filter:
     if where is None or where is True:
-        return None, None
+        return EVERYTHING
     if isinstance(where, Predicate):
-        return where._encoded(x.dtype), None
-    mask = _broadcast(as_mask(where, "where"), x.shape)
-    return mask, mask
+        return Filter(None, where._encoded(x.dtype))
+    return Filter(_broadcast(as_mask(where, "where"), x.shape))

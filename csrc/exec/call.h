@@ -1,0 +1,26 @@
+/* Where the core's work for one call runs, and what it has done so far. It may take several jobs.
+ */
+#ifndef GP_CALL_H
+#define GP_CALL_H
+
+#include "runtime/stream.h"
+
+typedef struct {
+    const gp_kernels *host_kernels;
+    gp_gpu *gpu;       /* entered by the caller; NULL for the CPU */
+    gp_stream *stream; /* orders the call; may be NULL if no operand is on the GPU */
+    int threads;       /* 0: as many as affinity allows, up to `cpu_quota` */
+    int cpu_quota;
+    int64_t chunk_bytes; /* 0: automatic */
+    bool fresh_output;   /* its pages have never been touched */
+    bool aside;          /* jobs are not passes over the inputs, so they make no progress */
+    /* Called now and then on the calling thread, with no lock held; may call the library again. The
+       fraction is of the pass under way, or negative for a job that is aside. */
+    gp_status (*poll)(void *context, double fraction_done);
+    void *poll_context;
+
+    int64_t passes, bytes_in, bytes_out, chunks;
+    bool left_queued; /* work on `stream` may outlast the call */
+} gp_call;
+
+#endif

@@ -1,0 +1,287 @@
+#include "ops/reduce_aggregate.h"
+
+#include "base/fp_env.h"
+#include "ops/ops.h"
+#include "runtime/pages.h"
+
+#include <stdlib.h>
+
+_Static_assert(GP_PARTIAL_WORDS == 10 && GP_SPILL_WORDS == 68, "as in format 1 of a pickled Stats");
+
+#define OWN(aggregate) ((gp_reduce_aggregate *)(aggregate))
+
+static gp_status no_memory(int64_t outputs) {
+    return gp_fail(GP_NO_MEMORY, "no host memory for the partial results of %lld outputs",
+                   (long long)outputs);
+}
+
+static gp_status allocate(gp_reduce_state *state) {
+    size_t bytes;
+    bool fits = !__builtin_mul_overflow(gp_max(state->outputs, 1), sizeof(gp_partial), &bytes);
+    state->partials = fits ? gp_host_allocate(bytes, false) : NULL;
+    if (!state->partials)
+        return no_memory(state->outputs);
+    gp_reduce_state_clear(state);
+    return GP_OK;
+}
+
+static void release(gp_reduce_aggregate *own, gp_reduce_state *state) {
+    gp_reduce_state_drop_spills(state);
+    if (state->partials != &own->only)
+        free(state->partials);
+    state->partials = NULL;
+}
+
+/* The state that the batch under way goes into. */
+static gp_reduce_state *current(const gp_aggregate *aggregate) {
+    return OWN(aggregate)->later.partials ? &OWN(aggregate)->later : &OWN(aggregate)->total;
+}
+
+static gp_status check_can_add(const gp_reduce_state *state) {
+    if (state->sums == GP_SUMS_ROUNDED && gp_has_enclosure(state->accumulator))
+        return gp_fail(GP_BAD_VALUE, "a sum that is not kept exact takes one batch, and no merge");
+    return GP_OK;
+}
+
+static void expect_partials(gp_reduce_aggregate *own) {
+    own->in_exact_pass = false;
+    own->base.record_bytes = sizeof(gp_partial);
+    own->base.absorbs_in_order = gp_is_order_sensitive(own->reduction.accumulator);
+}
+
+static gp_status begin(gp_call *call, const gp_batch *batch, const gp_feed *feed) {
+    (void)call;
+    gp_reduce_aggregate *own = OWN(feed->aggregate);
+    const gp_view *x = batch->columns[0];
+    int64_t outputs = 1;
+    own->batch_rows = 1;
+    for (int axis = 0; axis < x->ndim; axis++)
+        *(batch->axes >> axis & 1 ? &own->batch_rows : &outputs) *= x->shape[axis];
+    if (own->batch_rows > 0 && outputs != own->total.outputs)
+        return gp_aggregate_mismatch();
+    expect_partials(own);
+    if (!own->base.has_begun)
+        return GP_OK;
+    GP_TRY(check_can_add(&own->total));
+    return allocate(&own->later);
+}
+
+static void describe(const gp_aggregate *aggregate, const gp_portion *portion,
+                     gp_reduce_args *args) {
+    args->sink = (gp_sink){OWN(aggregate)->reduction, .partials = NULL};
+    gp_reduce_shape_describe(portion->shape, portion->chunk, portion->values, portion->mask,
+                             portion->predicate, args);
+}
+
+static int64_t scratch_bytes(const gp_aggregate *aggregate, const gp_portion *largest) {
+    if (OWN(aggregate)->in_exact_pass)
+        return 0;
+    gp_reduce_args args;
+    describe(aggregate, largest, &args);
+    return largest->chunk->kernels->reduce_scratch_bytes(&args);
+}
+
+/* In the exact pass, marks the sums that the kernel is to redo. */
+static bool wants(const gp_aggregate *aggregate, const gp_portion *portion) {
+    if (!OWN(aggregate)->in_exact_pass)
+        return true;
+    gp_exact_request *requests = portion->records;
+    gp_chunk_lines lines;
+    gp_lines_of_chunk(portion->job, portion->chunk, &lines);
+    bool any = false;
+    for (int64_t i = 0; i < lines.count; i++) {
+        bool wanted = gp_reduce_state_is_in_doubt(current(aggregate), &OWN(aggregate)->reduction,
+                                                  gp_line_number(&lines, i));
+        requests[i].wanted = wanted;
+        any |= wanted;
+    }
+    return any;
+}
+
+static gp_status update(gp_aggregate *aggregate, const gp_portion *portion) {
+    const gp_chunk *chunk = portion->chunk;
+    gp_reduce_args args;
+    describe(aggregate, portion, &args);
+    args.scratch = chunk->scratch;
+    if (OWN(aggregate)->in_exact_pass) {
+        args.requests = portion->records;
+        return chunk->kernels->sum_exactly(chunk->context, &args);
+    }
+    args.sink.partials = portion->records;
+    return chunk->kernels->reduce(chunk->context, &args);
+}
+
+static gp_status absorb(gp_aggregate *aggregate, const gp_portion *portion) {
+    gp_reduce_aggregate *own = OWN(aggregate);
+    gp_reduce_state *state = current(aggregate);
+    gp_chunk_lines lines;
+    gp_lines_of_chunk(portion->job, portion->chunk, &lines);
+    if (own->in_exact_pass) {
+        const gp_exact_request *requests = portion->records;
+        for (int64_t i = 0; i < lines.count; i++)
+            if (requests[i].wanted)
+                GP_TRY(gp_reduce_state_spill(state, gp_line_number(&lines, i), &requests[i].sum));
+        return GP_OK;
+    }
+    const gp_partial *partials = portion->records;
+    for (int64_t i = 0; i < lines.count; i++)
+        GP_TRY(gp_reduce_state_add(state, gp_line_number(&lines, i), &partials[i]));
+    if (state->outputs == 1 && (own->reduction.op == GP_ANY || own->reduction.op == GP_ALL))
+        aggregate->settled |=
+            partials->total != (own->reduction.op == GP_ANY ? 0 : partials->count);
+    return GP_OK;
+}
+
+static gp_status append(gp_reduce_aggregate *own, const gp_reduce_state *state, int64_t rows) {
+    gp_status status;
+    GP_IN_DEFAULT_FP_ENV(status = gp_reduce_state_merge(&own->total, state, own->rows));
+    own->rows += rows;
+    return status;
+}
+
+static gp_status next_pass(gp_call *call, gp_aggregate *aggregate, bool *again) {
+    (void)call;
+    gp_reduce_aggregate *own = OWN(aggregate);
+    gp_reduce_state *state = current(aggregate);
+    if (own->in_exact_pass)
+        GP_IN_DEFAULT_FP_ENV(gp_reduce_state_end_exact_pass(state, &own->reduction));
+    else if (gp_has_enclosure(state->accumulator))
+        GP_IN_DEFAULT_FP_ENV(*again = gp_reduce_state_begin_exact_pass(state, &own->reduction));
+    if (*again) {
+        own->in_exact_pass = true;
+        aggregate->record_bytes = sizeof(gp_exact_request);
+        aggregate->absorbs_in_order = false;
+        return GP_OK;
+    }
+    if (state == &own->total) {
+        own->rows = own->batch_rows;
+        return GP_OK;
+    }
+    gp_status status = append(own, state, own->batch_rows);
+    release(own, state);
+    return status;
+}
+
+static gp_status merge(gp_call *call, gp_aggregate *aggregate, const gp_aggregate *other) {
+    (void)call;
+    gp_reduce_aggregate *own = OWN(aggregate), *theirs = OWN(other);
+    if (own->reduction.op != theirs->reduction.op || own->total.sums != theirs->total.sums ||
+        own->total.accumulator != theirs->total.accumulator ||
+        own->total.outputs != theirs->total.outputs)
+        return gp_aggregate_mismatch();
+    GP_TRY(check_can_add(&own->total));
+    return append(own, &theirs->total, theirs->rows);
+}
+
+static bool serves(const gp_reduce_aggregate *own, const gp_reduction *wanted) {
+    gp_reduce_op op = wanted->op;
+    bool sums = op == GP_SUM || op == GP_MEAN;
+    if (wanted->dtype != own->reduction.dtype || op == GP_STATS ||
+        (sums && own->total.sums == GP_SUMS_IGNORED))
+        return false;
+    if (own->reduction.op != GP_STATS)
+        return op == own->reduction.op && wanted->result_dtype == own->reduction.result_dtype;
+    return sums || op == GP_COUNT || op == GP_MIN || op == GP_MAX || op == GP_VAR || op == GP_STD;
+}
+
+/* A single output is repeated to fill `out`. */
+static gp_status finish(gp_call *call, const gp_aggregate *aggregate, const gp_result *result) {
+    const gp_reduce_state *state = &OWN(aggregate)->total;
+    const gp_view *out = result->out;
+    int64_t items = gp_view_items(out), count = state->outputs == 1 ? gp_min(items, 1) : items;
+    if (!serves(OWN(aggregate), result->reduction) || result->first < 0 ||
+        result->first > state->outputs - count)
+        return gp_aggregate_lacks_result();
+    bool in_place = count == items && out->space != GP_DEVICE && !out->swapped &&
+                    gp_view_is_contiguous(out) &&
+                    (uintptr_t)out->data % (uintptr_t)out->itemsize == 0;
+    void *results = in_place ? out->data : malloc((size_t)gp_max(count * out->itemsize, 1));
+    if (!in_place && !results)
+        return no_memory(count);
+    gp_sink sink = {*result->reduction, .results = results, .too_few = result->too_few};
+    GP_IN_DEFAULT_FP_ENV(gp_reduce_state_finish(state, result->first, count, &sink));
+    if (in_place)
+        return GP_OK;
+    gp_view made;
+    gp_view_of_array_like(&made, results, out);
+    for (int axis = 0; count < items && axis < made.ndim; axis++)
+        made.strides[axis] = 0;
+    gp_status status = gp_deliver(call, &made, out);
+    free(results);
+    return status;
+}
+
+static int64_t saved_words(const gp_aggregate *aggregate) {
+    const gp_reduce_state *state = &OWN(aggregate)->total;
+    int64_t words = 1 + state->outputs * GP_PARTIAL_WORDS;
+    for (int64_t output = 0; state->spills && output < state->outputs; output++)
+        words += state->spills[output] ? 1 + GP_SPILL_WORDS : 0;
+    return words;
+}
+
+static gp_status save(gp_call *call, const gp_aggregate *aggregate, int64_t *words) {
+    (void)call;
+    const gp_reduce_state *state = &OWN(aggregate)->total;
+    *words++ = OWN(aggregate)->rows;
+    memcpy(words, state->partials, (size_t)state->outputs * sizeof(gp_partial));
+    words += state->outputs * GP_PARTIAL_WORDS;
+    for (int64_t output = 0; state->spills && output < state->outputs; output++)
+        if (state->spills[output]) {
+            *words++ = output;
+            memcpy(words, state->spills[output], sizeof(gp_exact));
+            words += GP_SPILL_WORDS;
+        }
+    return GP_OK;
+}
+
+static gp_status load(gp_call *call, gp_aggregate *aggregate, const int64_t *words, int64_t count) {
+    (void)call;
+    gp_reduce_state *state = &OWN(aggregate)->total;
+    int64_t place = 1 + state->outputs * GP_PARTIAL_WORDS;
+    if (count < place || (count - place) % (1 + GP_SPILL_WORDS) != 0)
+        return gp_aggregate_damaged();
+    OWN(aggregate)->rows = words[0];
+    memcpy(state->partials, words + 1, (size_t)state->outputs * sizeof(gp_partial));
+    for (; place < count; place += 1 + GP_SPILL_WORDS) {
+        if (words[place] < 0 || words[place] >= state->outputs)
+            return gp_aggregate_damaged();
+        GP_TRY(gp_reduce_state_spill(state, words[place], (const gp_exact *)&words[place + 1]));
+    }
+    return GP_OK;
+}
+
+static void destroy(gp_aggregate *aggregate) {
+    release(OWN(aggregate), &OWN(aggregate)->total);
+    release(OWN(aggregate), &OWN(aggregate)->later);
+}
+
+static const gp_aggregate_type REDUCE = {
+    .reduces_lines = true,
+    .begin = begin,
+    .scratch_bytes = scratch_bytes,
+    .wants = wants,
+    .update = update,
+    .absorb = absorb,
+    .next_pass = next_pass,
+    .merge = merge,
+    .finish = finish,
+    .saved_words = saved_words,
+    .save = save,
+    .load = load,
+    .destroy = destroy,
+};
+
+gp_status gp_reduce_aggregate_init(gp_reduce_aggregate *aggregate, const gp_reduction *reduction,
+                                   int64_t outputs, gp_sum_rule sums) {
+    gp_reduce_state empty = {reduction->accumulator, sums, outputs, NULL, NULL};
+    *aggregate =
+        (gp_reduce_aggregate){{&REDUCE, reduction->dtype, .finds_index = gp_finds_index(reduction)},
+                              *reduction,
+                              empty,
+                              .later = empty};
+    if (outputs != 1)
+        return allocate(&aggregate->total);
+    aggregate->total.partials = &aggregate->only;
+    gp_reduce_state_clear(&aggregate->total);
+    return GP_OK;
+}

@@ -1,0 +1,114 @@
+#include "python/arguments.h"
+
+bool gp_py_has_arguments(Py_ssize_t given, Py_ssize_t expected) {
+    if (given != expected)
+        PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, given);
+    return given == expected;
+}
+
+gp_dtype gp_py_dtype(PyArray_Descr *descr) {
+    npy_intp size = PyDataType_ELSIZE(descr);
+    if (descr->type_num >= NPY_NTYPES_LEGACY) /* such as another library's bfloat16 */
+        return GP_OPAQUE;
+#define MATCH(dtype, letter, log_size, unused)                                                     \
+    if (descr->kind == (letter) && size == 1 << (log_size))                                        \
+        return dtype;
+    GP_DTYPES(MATCH, )
+#undef MATCH
+    return GP_OPAQUE;
+}
+
+void gp_py_describe_items(gp_view *view, PyArray_Descr *descr) {
+    view->dtype = gp_py_dtype(descr);
+    view->itemsize = PyDataType_ELSIZE(descr);
+    view->swapped = view->dtype != GP_OPAQUE && !PyArray_ISNBO(descr->byteorder);
+}
+
+static void view_host_array(PyArrayObject *array, gp_view *view) {
+    view->data = PyArray_BYTES(array);
+    view->space = GP_PAGEABLE;
+    view->ndim = PyArray_NDIM(array);
+    for (int axis = 0; axis < view->ndim; axis++) {
+        view->shape[axis] = PyArray_DIM(array, axis);
+        view->strides[axis] = PyArray_STRIDE(array, axis);
+    }
+    gp_py_describe_items(view, PyArray_DESCR(array));
+}
+
+static bool view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
+    PyObject *shape, *strides, *descr;
+    if (!PyArg_ParseTuple(operand, "O&O&O!O!O!", gp_py_as_buffer, buffer, gp_py_as_address,
+                          &view->data, &PyTuple_Type, &shape, &PyTuple_Type, &strides,
+                          &PyArrayDescr_Type, &descr))
+        return false;
+    Py_ssize_t ndim = PyTuple_Size(shape);
+    if (ndim >= GP_MAX_AXES || ndim != PyTuple_Size(strides)) {
+        PyErr_SetString(PyExc_ValueError,
+                        "a device array has at most 64 axes, and a stride for each");
+        return false;
+    }
+    view->space = GP_DEVICE;
+    view->ndim = (int)ndim;
+    for (int axis = 0; axis < view->ndim; axis++) {
+        view->shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));
+        view->strides[axis] = PyLong_AsLongLong(PyTuple_GetItem(strides, axis));
+    }
+    gp_py_describe_items(view, (PyArray_Descr *)descr);
+    return !PyErr_Occurred();
+}
+
+static bool view_device_array(PyObject *array, gp_view *view, gp_buffer **buffer) {
+    static PyObject *name;
+    name = name ? name : PyUnicode_InternFromString("_operand");
+    PyObject *fields = name ? PyObject_GetAttr(array, name) : NULL;
+    bool viewed = fields && view_fields(fields, view, buffer);
+    Py_XDECREF(fields); /* the array keeps them alive */
+    return viewed;
+}
+
+bool gp_py_view(PyObject *array, gp_view *view, gp_buffer **buffer) {
+    *buffer = NULL;
+    if (!PyArray_Check(array))
+        return view_device_array(array, view, buffer);
+    view_host_array((PyArrayObject *)array, view);
+    return true;
+}
+
+bool gp_py_read_predicate(PyObject *ranges, gp_predicate *room, const gp_predicate **predicate) {
+    *predicate = ranges == Py_None ? NULL : room;
+    if (!*predicate)
+        return true;
+    char *bytes;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(ranges, &bytes, &size) < 0)
+        return false;
+    if ((size_t)size > sizeof room->ranges) {
+        PyErr_Format(
+            PyExc_ValueError,
+            "the predicate selects more than %d separate ranges of values; pass a mask instead",
+            GP_MAX_RANGES);
+        return false;
+    }
+    room->count = (int)((size_t)size / sizeof room->ranges[0]);
+    memcpy(room->ranges, bytes, (size_t)size);
+    return true;
+}
+
+gp_reduction gp_py_reduction(PyObject *op, gp_dtype dtype, gp_dtype result_dtype,
+                             PyObject *option) {
+    gp_reduce_op code = (gp_reduce_op)PyLong_AsLong(op);
+    gp_reduction reduction = {
+        code, gp_accumulator_for(code, dtype, result_dtype), dtype, result_dtype, INT64_MIN, 0, 0};
+    if (option == Py_None)
+        return reduction;
+    if (reduction.accumulator == GP_MOMENTS) {
+        reduction.ddof = PyFloat_AsDouble(option);
+        reduction.too_few_count = (int64_t)fmax(0, fmin(reduction.ddof, 0x1p62));
+    } else {
+        uint64_t bits = 0;
+        PyArray_ScalarAsCtype(option, &bits);
+        reduction.initial_key = gp_key_of(bits, dtype, gp_reduction_flip(&reduction));
+        reduction.too_few_count = -1;
+    }
+    return reduction;
+}

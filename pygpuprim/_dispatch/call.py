@@ -1,0 +1,151 @@
+"""One call from the user, however many steps it takes in the core.
+
+call = Call(CUMSUM, (x,), out, device, stream, progress)
+_core.cumsum(call, x, axis, call.output(shape, dtype))
+return call.finish()
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._arrays.aliasing import overlaps, same_items
+from .._arrays.device_array import Array, DeviceArray, allocate, as_array, resident_on
+from .._arrays.operands import check_output
+from .._base.dtypes import DType
+from .._base.layout import Shape
+from .._runtime.streams import side_stream
+from .placement import Primitive, place, with_stream
+from .progress import Meter, Progress
+
+_Result = TypeVar("_Result")
+
+
+class Call(_core.Call):
+    """`inputs` may hold None for one that was not given. `target` is `out`, as an array."""
+
+    __slots__ = ("inputs", "out", "result", "target")
+
+    inputs: tuple[Array | None, ...]
+    progress: Meter | None
+    result: Any
+    target: Array | None
+
+    def __init__(
+        self,
+        primitive: Primitive,
+        inputs: tuple[Array | None, ...],
+        out: Any,
+        device: str | None,
+        stream: Any,
+        progress: Progress,
+        gpu_pays: bool | None = None,
+    ) -> None:
+        self.inputs = inputs
+        if out is None:
+            self.target = None
+        else:
+            self.out, self.target = out, as_array(out, "out")
+            if type(self.target) is not DeviceArray and not isinstance(out, np.ndarray):
+                raise TypeError(
+                    f"out must be a NumPy array or a GPU array, not {type(out).__name__}"
+                )
+            inputs = (*inputs, self.target)
+        self.placement = place(primitive, inputs, device, stream, gpu_pays)
+        self.progress = (
+            None if progress is None or progress is False else Meter(progress, primitive.name)
+        )
+
+    def expect(self, *reads: Array | None) -> None:
+        """For a call of several passes: what they will read, so that progress counts it at once."""
+        if self.progress is not None:
+            self.progress.expect(sum(array.nbytes for array in reads if array is not None))
+
+    def keep_results_on_gpu(self) -> None:
+        """If it runs on one, though no operand is there."""
+        self.placement = with_stream(self.placement, resident=True)
+
+    def new(self, shape: Shape, dtype: DType) -> Array:
+        """An array of the kind that the call returns."""
+        if self.placement.resident:
+            return allocate(shape, dtype, self.placement.stream)
+        return np.empty(shape, dtype)
+
+    def clobbers(self, array: Array | None, in_place_ok: bool = False) -> bool:
+        """Whether writing `out` could change items of `array` before they are read."""
+        target = self.target
+        if array is None or target is None or not overlaps(array, target):
+            return False
+        if in_place_ok and target.ndim == 1 and target.size == array.size:  # a flattened result
+            target = target.reshape(array.shape)
+        return not (in_place_ok and same_items(array, target))
+
+    def output(self, shape: Shape, dtype: DType, elementwise: bool = False) -> Array:
+        """Where to write the result: `out`, unless there is none or it overlaps an input.
+
+        An `elementwise` primitive reads each item before it writes that place, so it can work in
+        place. Its result is in Fortran order if all its inputs are, as from NumPy.
+        """
+        target = self.target
+        if target is not None:
+            check_output(target, shape, dtype, "out")
+            for array in self.inputs:
+                if self.clobbers(array, elementwise):
+                    break
+            else:
+                self.fresh = False
+                self.result = target
+                return target
+        if elementwise and len(shape) > 1 and self._inputs_run_down_columns():
+            result = self.new(shape[::-1], dtype).T
+        elif self.placement.resident:  # self.new, less a call that small arrays would notice
+            result = allocate(shape, dtype, self.placement.stream)
+        else:
+            result = np.empty(shape, dtype)
+        self.result = result
+        return result
+
+    def _inputs_run_down_columns(self) -> bool:
+        for array in self.inputs:
+            strides = array.strides  # type: ignore[union-attr]
+            if not 0 < abs(strides[0]) < abs(strides[-1]):
+                return False
+        return True
+
+    def deliver(self, source: Array, target: Array) -> None:
+        """Copy a temporary. That is no pass, so neither progress nor the record shows it."""
+        self.fresh = False
+        _core.deliver(self, source, target)
+
+    def table(self, length: int, dtype: DType) -> Array:
+        """Where the kernels of a primitive that `needs_stream` reach it. On the host, zeros."""
+        stream = self.placement.stream
+        return np.zeros(length, dtype) if stream is None else allocate((length,), dtype, stream)
+
+    def uploaded(self, table: NDArray[Any]) -> Array:
+        """Likewise a host table, with no wait for what is queued on the call's stream."""
+        if self.placement.stream is None:
+            return table
+        stream = side_stream(self.placement.gpu)
+        on_gpu = allocate(table.shape, table.dtype, stream)
+        _core.deliver(_core.Call(resident_on(stream), True), table, on_gpu)
+        return on_gpu
+
+    def finish(self) -> Any:
+        """Ends a call that has an `output`, and returns what the user gets."""
+        if self.target is None:
+            return self.end(self.result)
+        if self.result is not self.target:
+            self.deliver(self.result, self.target)
+        return self.end(self.out)
+
+    def end(self, result: _Result) -> _Result:
+        """Reports the end, makes the call this thread's `last_run()`, and returns `result`."""
+        if self.progress is not None:
+            self.progress.end()
+        self.record()
+        return result

@@ -1,0 +1,97 @@
+"""A reduction as an aggregate."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._arrays.device_array import as_array
+from .._base.axes import split_axes
+from .._base.dtypes import DType, numeric
+from .._base.layout import Shape
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
+from .._dispatch.progress import Progress
+from .._expr.filters import as_filter
+from .aggregate import Aggregate, Feed, accumulate
+from .reduce import result_dtype
+
+
+class Reduction(Aggregate):
+    """The partial results of `op`, or of "stats", for each output. It lies on the host."""
+
+    def __init__(
+        self,
+        op: str,
+        dtype: DType,
+        shape: Shape,
+        requested: Any = None,
+        sums: int = _core.SUMS_EXACT,
+    ) -> None:
+        """`requested` is a reduction's `dtype=`."""
+        result = result_dtype(op, dtype, requested)
+        self._handle = _core.reduce_aggregate(
+            _core.REDUCE_OPS[op], dtype, result, math.prod(shape), sums
+        )
+        self._recipe = op, dtype, shape, requested, sums
+        self.dtype, self.shape = dtype, shape
+
+    def result(self, op: str, option: Any = None, outputs: range | None = None) -> NDArray[Any]:
+        """Of all the outputs; or of those at these flat indices."""
+        shape, first = (self.shape, 0) if outputs is None else (len(outputs), outputs.start)
+        out = np.empty(shape, result_dtype(op, self.dtype, self._recipe[3]))
+        return self.finish(None, op, out, option, first)
+
+    def on_host(self, call: Call) -> Self:
+        return self
+
+    def parts(self) -> tuple[NDArray[np.int64], dict[int, NDArray[np.int64]]]:
+        """The words of each output, and by flat index those of the sums that have spilled."""
+        words, end = self.saved(), 1 + math.prod(self.shape) * _core.PARTIAL_WORDS
+        spills = words[end:].reshape(-1, 1 + _core.SPILL_WORDS)
+        partials = words[1:end].reshape(*self.shape, _core.PARTIAL_WORDS)
+        return partials, {int(spill[0]): spill[1:] for spill in spills}
+
+    def load_parts(self, partials: NDArray[Any], spills: dict[int, NDArray[Any]]) -> Self:
+        """The reverse, for an operation that finds no index."""
+        numbered = [part for output, limbs in spills.items() for part in ([output], limbs)]
+        return self.load(np.concatenate([[0], partials.ravel(), *numbered], dtype=np.int64))
+
+
+def concatenated(parts: list[Reduction], axis: int) -> Reduction:
+    """The outputs of all these side by side, along one of their axes."""
+    each = [part.parts() for part in parts]
+    partials = np.concatenate([own for own, _ in each], axis)
+    shape, spills, start = partials.shape[:-1], {}, 0
+    for part, (_, own_spills) in zip(parts, each, strict=True):
+        for flat, limbs in own_spills.items():
+            index = list(np.unravel_index(flat, part.shape))
+            index[axis] += start
+            spills[int(np.ravel_multi_index(index, shape))] = limbs
+        start += part.shape[axis]
+    op, dtype, _, *options = parts[0]._recipe
+    return Reduction(op, dtype, shape, *options).load_parts(partials, spills)
+
+
+def gather(
+    primitive: Primitive,
+    x: Any,
+    axis: Any,
+    requested: Any,
+    where: Any,
+    device: str | None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> tuple[Call, Reduction]:
+    """The state of the reduction that the primitive names, and the call, which has yet to end."""
+    array = as_array(x, "x")
+    dtype, axes = numeric(array.dtype, primitive.name), split_axes(axis, array.shape)
+    kept = as_filter(where, array)
+    call = Call(primitive, (array, kept.mask), None, device, stream, progress)
+    state = Reduction(primitive.name, dtype, axes.kept, requested)
+    accumulate(call, primitive.name, [Feed(state, array, kept)], axes.bits)
+    return call, state

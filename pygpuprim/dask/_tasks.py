@@ -1,0 +1,77 @@
+"""What runs on the workers. A block's partial result is an aggregate that lies on the host."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arrays.device_array import DeviceArray, as_array
+from .._base.dtypes import BOOL, DType
+from .._base.layout import Shape
+from .._dispatch.call import Call
+from .._ops import bin_edges, group_sum, histogram, reduce, reduce_aggregate
+from .._ops.aggregate import Aggregate, merged
+from .._ops.stats import STATS, Stats
+
+
+def _ended(call: Call, state: Aggregate, *_: object) -> Any:
+    return call.end(state.on_host(call))
+
+
+def reduction_of_block(
+    op: str, x: Any, axes: Any, dtype: Any, where: Any, device: str | None
+) -> Any:
+    primitive = STATS if op == "stats" else reduce.PRIMITIVES[op]
+    return _ended(*reduce_aggregate.gather(primitive, x, axes, dtype, where, device))
+
+
+def histogram_of_block(x: Any, bins: Any, range: Any, where: Any, device: str | None) -> Any:
+    return _ended(*histogram.gather(x, bins, range, where, device))
+
+
+def group_sum_of_block(keys: Any, values: Any, groups: int, where: Any, device: str | None) -> Any:
+    keys, values = as_array(keys, "keys"), as_array(values, "values")
+    group_sum.checked_operands(keys, values)  # their lengths may have been unknown
+    return _ended(*group_sum.gather(keys, values, groups, where, device))
+
+
+def merge(*parts: Aggregate) -> Aggregate:
+    return merged(parts)
+
+
+def join(axis: int, *parts: reduce_aggregate.Reduction) -> Aggregate:
+    return reduce_aggregate.concatenated(list(parts), axis)
+
+
+def finish(state: Aggregate, op: str, shape: Shape, dtype: DType) -> NDArray[Any]:
+    return state.finish(None, op, np.empty(shape, dtype))
+
+
+def finish_reduction(state: reduce_aggregate.Reduction, op: str) -> NDArray[Any]:
+    return state.result(op)
+
+
+def finish_groups(state: group_sum.GroupSum, op: str, row_shape: Shape, dtype: DType) -> Any:
+    return finish(state, op, (state.groups, *row_shape), dtype)
+
+
+def reduce_block(op: str, x: Any, axes: Any, dtype: DType, where: Any, device: str | None) -> Any:
+    """For a block that holds all the items of its outputs."""
+    result = reduce.reduce(op, x, axes, dtype, False, where, None, device, None, None)
+    return result.to_numpy() if isinstance(result, DeviceArray) else np.asarray(result)
+
+
+def found_range(found: Stats, count: int) -> Any:
+    extremes = histogram.extremes(found._state)
+    bin_edges.even_edges(extremes, found.dtype, count, None)  # refuses what is not finite
+    return tuple(np.array(extremes, "u1" if found.dtype == BOOL else found.dtype)) or None
+
+
+def even_edges(dtype: DType, count: int, range: Any) -> NDArray[Any]:
+    return bin_edges.even_edges([], dtype, count, range)
+
+
+def count_groups(keys: Stats) -> int:
+    return group_sum.groups_up_to(keys.max if keys.count else -1)
