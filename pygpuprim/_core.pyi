@@ -8,12 +8,11 @@ _Shape: TypeAlias = tuple[int, ...]
 _Step: TypeAlias = Call | Placement  # the latter for a call of one step, which writes a new array
 _Operand: TypeAlias = object  # a NumPy array or a DeviceArray
 _Filter: TypeAlias = tuple[_Operand | None, bytes | None]  # a mask, and a predicate's ranges
-_Aggregate: TypeAlias = object
-_Feed: TypeAlias = tuple[_Aggregate, int, int, int, bytes | None]
+_Aggregate: TypeAlias = object  # has a `_handle`, which one of the *_aggregate functions made
+_Feed: TypeAlias = tuple[_Aggregate, _Operand, _Filter, _Operand | None]
 
 LEGACY_STREAM: int
 MAX_THREADS: int
-NO_COLUMN: int
 PARTIAL_WORDS: int
 SPILL_WORDS: int
 SUMS_EXACT: int
@@ -63,14 +62,12 @@ def reduce_all(call: _Step, op: int, x: _Operand, dtype: np.dtype[Any], /) -> An
 def saxpy(call: _Step, a: np.generic, x: _Operand, y: _Operand, out: _Operand, /) -> None: ...
 def reduce_aggregate(
     op: int, dtype: np.dtype[Any], result: np.dtype[Any], outputs: int, sums: int, /
-) -> _Aggregate: ...
+) -> object: ...
 def histogram_aggregate(
     dtype: np.dtype[Any], edges: _Operand, guess: tuple[float, float], counts: _Operand, /
-) -> _Aggregate: ...
-def group_sum_aggregate(dtype: np.dtype[Any], groups: int, columns: int, /) -> _Aggregate: ...
-def accumulate(
-    call: _Step, name: str, columns: tuple[_Operand, ...], axes: int, feeds: tuple[_Feed, ...], /
-) -> None: ...
+) -> object: ...
+def group_sum_aggregate(dtype: np.dtype[Any], groups: int, columns: int, /) -> object: ...
+def accumulate(call: _Step, name: str, axes: int, /, *feeds: _Feed) -> None: ...
 def merge(call: _Step, aggregate: _Aggregate, other: _Aggregate, /) -> None: ...
 def finish(
     call: _Step, aggregate: _Aggregate, op: int, option: Any, first: int, out: _Operand, /

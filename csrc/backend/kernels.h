@@ -140,8 +140,8 @@ typedef struct {
     X(copy)                                                                                        \
     X(copy_if)                                                                                     \
     X(cumsum)                                                                                      \
-    X(group_sum) X(group_sum_finish) X(histogram) X(mask) X(promote) X(random) X(reduce) X(saxpy)  \
-        X(sum_exactly)
+    X(group_sum)                                                                                   \
+    X(group_sum_finish) X(histogram) X(mask) X(promote) X(random) X(reduce) X(saxpy) X(sum_exactly)
 
 /* Those that the CPU leaves NULL. */
 #define GP_GPU_KERNELS(X) X(matmul)

@@ -6,8 +6,6 @@
 #include "runtime/pages.h"
 #include "runtime/staging_pool.h"
 
-#include <stdlib.h>
-
 /* Chunk sizes count the bytes of the widest operand, and suit a job of up to USUAL_OPERANDS. */
 enum {
     USUAL_OPERANDS = 3,
@@ -283,42 +281,51 @@ static void choose_mode(gp_plan *plan, const gp_job *job, const gp_call *call) {
     }
 }
 
+static gp_status plan_chunks(planner *p) {
+    gp_plan *plan = p->plan;
+    const gp_job *job = p->job;
+    const gp_tiling *tiling = &job->tiling;
+    choose_mode(plan, job, p->call);
+    p->largest.kernels = gp_plan_kernels(plan, p->call);
+    p->item_bytes = item_bytes(job);
+    plan->items = gp_view_items(gp_job_shape(job));
+    if (__builtin_mul_overflow(plan->items, p->item_bytes, &p->bytes))
+        p->bytes = INT64_MAX;
+    bool bounds_lines = tiling->lines && tiling->line_bytes;
+    plan->lines = bounds_lines ? gp_view_distinct_items(tiling->lines) : plan->items;
+    plan->non_temporal =
+        plan->lines >= NON_TEMPORAL_BYTES / (bounds_lines ? tiling->line_bytes : p->item_bytes);
+    if (plan->mode == GP_ON_CPU)
+        plan_for_cpu(p);
+    else
+        GP_TRY(plan->mode == GP_STREAMED ? plan_streamed(p) : plan_resident(p));
+    plan->workers = (int)gp_min(plan->workers, plan->chunks);
+    return tiling->lines && tiling->whole_lines && splits_lines(plan, tiling->lines)
+               ? GP_SPLITS_LINES
+               : GP_OK;
+}
+
 gp_status gp_plan_job(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t most_bytes) {
     plan->operands = NULL;
     const char *flaw = flaw_of(job, call);
     if (flaw)
         return refuse(flaw);
-    size_t count = (size_t)job->inputs + (size_t)job->outputs;
-    plan->operands = malloc(count * (sizeof *plan->operands + sizeof(gp_view)));
-    if (!plan->operands)
-        return gp_fail(GP_NO_MEMORY, "no host memory to plan a job of %zu operands", count);
-    choose_mode(plan, job, call);
-
-    const gp_tiling *tiling = &job->tiling;
     planner p; /* not cleared, since its chunk is large */
     p.plan = plan;
     p.job = job;
     p.call = call;
     p.most_bytes = most_bytes;
-    p.largest.operands = (gp_view *)(plan->operands + count);
-    p.largest.kernels = gp_plan_kernels(plan, call);
-    p.item_bytes = item_bytes(job);
-    plan->items = gp_view_items(gp_job_shape(job));
-    if (__builtin_mul_overflow(plan->items, p.item_bytes, &p.bytes))
-        p.bytes = INT64_MAX;
-    plan->lines =
-        tiling->line_bytes && tiling->lines ? gp_view_distinct_items(tiling->lines) : plan->items;
-    plan->non_temporal =
-        plan->lines >=
-        NON_TEMPORAL_BYTES / (tiling->line_bytes ? tiling->line_bytes : p.item_bytes);
-    if (plan->mode == GP_ON_CPU)
-        plan_for_cpu(&p);
-    else
-        GP_TRY(plan->mode == GP_STREAMED ? plan_streamed(&p) : plan_resident(&p));
-    plan->workers = (int)gp_min(plan->workers, plan->chunks);
-    return tiling->whole_lines && splits_lines(plan, tiling->lines) ? GP_SPLITS_LINES : GP_OK;
+    int count = job->inputs + job->outputs;
+    gp_view few_views[GP_SMALL_ARRAY];
+    p.largest.operands = GP_SMALL_ARRAY_NEW(few_views, count);
+    plan->operands = GP_SMALL_ARRAY_NEW(plan->few_operands, count);
+    gp_status status = plan->operands && p.largest.operands
+                           ? plan_chunks(&p)
+                           : gp_fail(GP_NO_MEMORY, "no host memory to plan %d operands", count);
+    gp_small_array_free(p.largest.operands, few_views);
+    return status;
 }
 
 void gp_plan_free(gp_plan *plan) {
-    free(plan->operands);
+    gp_small_array_free(plan->operands, plan->few_operands);
 }

@@ -2,6 +2,7 @@
 #ifndef GP_PLAN_H
 #define GP_PLAN_H
 
+#include "base/small_array.h"
 #include "exec/job.h"
 
 enum { GP_LEAST_CHUNK_MEMORY = 4096 }; /* however short memory is, a chunk may take this much */
@@ -39,7 +40,7 @@ typedef struct {
     int workers;
     int64_t items, lines, chunks;
     int64_t tile[GP_MAX_AXES];
-    gp_operand_plan *operands;
+    gp_operand_plan *operands, few_operands[GP_SMALL_ARRAY];
     int64_t scratch_offset, scratch_bytes;
     int64_t result_buffer_offset; /* -1 for a small one, which lies elsewhere */
     int64_t work_bytes, pinned_bytes;

@@ -22,10 +22,10 @@ static gp_status obtain_memory(gp_runner *runner, gp_staging_need need) {
         runner->pinned = runner->staging->pinned;
     }
     runner->open = true;
-    size_t operands = (size_t)runner->job->inputs + (size_t)runner->job->outputs;
-    runner->chunk.operands = malloc(operands * sizeof(gp_view));
+    int count = runner->job->inputs + runner->job->outputs;
+    runner->chunk.operands = GP_SMALL_ARRAY_NEW(runner->few_views, count);
     if (!runner->chunk.operands)
-        return gp_fail(GP_NO_MEMORY, "no host memory for a chunk of %zu operands", operands);
+        return gp_fail(GP_NO_MEMORY, "no host memory for a chunk of %d operands", count);
     if (streamed) {
         GP_ASSERT(runner->staging->work_bytes >= plan->work_bytes);
         runner->work = runner->staging->work;
@@ -77,7 +77,7 @@ gp_status gp_runner_close(gp_runner *runner) {
     if (!runner->open)
         return GP_OK;
     runner->open = false;
-    free(runner->chunk.operands);
+    gp_small_array_free(runner->chunk.operands, runner->few_views);
     if (plan->mode == GP_ON_CPU) {
         free(runner->work);
         return GP_OK;

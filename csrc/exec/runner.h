@@ -18,6 +18,7 @@ typedef struct {
     gp_staging *staging;
     char *work, *pinned;
     gp_chunk chunk;
+    gp_view few_views[GP_SMALL_ARRAY];
     int64_t position; /* of its appended items, in C order, once it is committed */
     _Alignas(16) char cpu_result_buffer[GP_RESULT_BUFFER_BYTES];
 } gp_runner;

@@ -3,9 +3,8 @@
 #include "ops/aggregate.h"
 
 #include "base/check.h"
+#include "base/small_array.h"
 #include "exec/pipeline.h"
-
-#include <stdlib.h>
 
 enum { RECORD_ALIGNMENT = 16 };
 
@@ -229,34 +228,45 @@ static gp_status check_batch(const gp_batch *batch) {
     return GP_OK;
 }
 
+/* The aggregates count as spoiled until the batch is in, which also shows up one that is named
+ * twice. */
+static gp_status run_batch(gp_call *call, pass *p, const gp_feed *feeds) {
+    gp_status status = GP_OK;
+    int count = p->count;
+    for (int i = 0; i < count; i++) {
+        p->readers[i].given = &feeds[i];
+        if (feeds[i].aggregate->spoiled)
+            status = gp_fail(GP_BAD_VALUE, "an aggregate is fed twice from one batch");
+        feeds[i].aggregate->spoiled = true;
+    }
+    if (status == GP_OK)
+        status = run_passes(call, p);
+    for (int i = 0; i < count; i++)
+        feeds[i].aggregate->spoiled = status != GP_OK;
+    return status;
+}
+
 gp_status gp_accumulate(gp_call *call, const gp_batch *batch, const gp_feed *feeds, int count) {
     GP_TRY(check_batch(batch));
     for (int i = 0; i < count; i++)
         GP_TRY(check_feed(call, batch, &feeds[i]));
     if (count < 1)
         return GP_OK;
+    reader readers[GP_SMALL_ARRAY];
+    gp_operand operands[GP_SMALL_ARRAY];
+    int operand_of[GP_SMALL_ARRAY];
     pass p; /* not cleared, since its view is large */
     p.batch = batch;
     p.count = count;
-    p.operands = malloc((size_t)batch->count * (sizeof *p.operands + sizeof *p.operand_of) +
-                        (size_t)count * sizeof *p.readers);
-    if (!p.operands)
-        return gp_fail(GP_NO_MEMORY, "no host memory for a pass over %d columns", batch->count);
-    p.readers = (reader *)(p.operands + batch->count);
-    p.operand_of = (int *)(p.readers + count);
-
-    /* Until the batch is in. That also shows up an aggregate that is named twice. */
-    gp_status status = GP_OK;
-    for (int i = 0; i < count; i++) {
-        p.readers[i].given = &feeds[i];
-        if (feeds[i].aggregate->spoiled)
-            status = gp_fail(GP_BAD_VALUE, "an aggregate is fed twice from one batch");
-        feeds[i].aggregate->spoiled = true;
-    }
-    if (status == GP_OK)
-        status = run_passes(call, &p);
-    for (int i = 0; i < count; i++)
-        feeds[i].aggregate->spoiled = status != GP_OK;
-    free(p.operands);
+    p.readers = GP_SMALL_ARRAY_NEW(readers, count);
+    p.operands = GP_SMALL_ARRAY_NEW(operands, batch->count);
+    p.operand_of = GP_SMALL_ARRAY_NEW(operand_of, batch->count);
+    gp_status status =
+        p.readers && p.operands && p.operand_of
+            ? run_batch(call, &p, feeds)
+            : gp_fail(GP_NO_MEMORY, "no host memory for a pass over %d columns", batch->count);
+    gp_small_array_free(p.readers, readers);
+    gp_small_array_free(p.operands, operands);
+    gp_small_array_free(p.operand_of, operand_of);
     return status;
 }

@@ -1,4 +1,5 @@
-/* The entry points of ops/aggregate.h. An aggregate is a capsule. */
+/* The entry points of ops/aggregate.h. The constructors give a capsule, which the other functions
+   find as the `_handle` of an Aggregate. */
 #include "python/step.h"
 
 #include "ops/group_sum.h"
@@ -65,10 +66,8 @@ static PyObject *reduce_aggregate(PyObject *module, PyObject *args) {
     if (!own)
         return PyErr_NoMemory();
     gp_reduction reduction = gp_py_reduction(op, dtype, result_dtype, Py_None);
-    gp_status status;
-    GP_WITHOUT_GIL(
-        status = gp_reduce_aggregate_init(&own->reduce, &reduction, outputs, (gp_sum_rule)sums));
-    return wrap(own, status);
+    return wrap(own,
+                gp_reduce_aggregate_init(&own->reduce, &reduction, outputs, (gp_sum_rule)sums));
 }
 
 /* histogram_aggregate(dtype, edges, (scale, margin), counts) */
@@ -110,8 +109,10 @@ static PyObject *group_sum_aggregate(PyObject *module, PyObject *args) {
 }
 
 /* Returns NULL with an exception set. */
-static gp_aggregate *use(gp_py_step *step, PyObject *capsule) {
-    held *own = PyCapsule_GetPointer(capsule, AGGREGATE);
+static gp_aggregate *use(gp_py_step *step, PyObject *aggregate) {
+    static PyObject *name;
+    PyObject *capsule = gp_py_attribute(aggregate, &name, "_handle");
+    held *own = capsule ? PyCapsule_GetPointer(capsule, AGGREGATE) : NULL;
     gp_view unused;
     if (!own || (own->read && !gp_py_step_operand(step, own->read, GP_READ, &unused)) ||
         (own->written && !gp_py_step_operand(step, own->written, GP_WRITTEN, &unused)))
@@ -119,63 +120,72 @@ static gp_aggregate *use(gp_py_step *step, PyObject *capsule) {
     return &own->base;
 }
 
+enum { COLUMNS_PER_FEED = 3 };
+
+/* Has room for every feed to bring columns of its own. */
 typedef struct {
-    gp_view *views;
+    gp_batch batch;
+    PyObject *places; /* from an array's id to its column */
     const gp_view **columns;
+    gp_view *views;
     gp_feed *feeds;
     gp_predicate *predicates;
-} batch_memory;
+} batch_reader;
 
-static bool read_feed(gp_py_step *step, PyObject *fields, gp_feed *feed, gp_predicate *room) {
-    PyObject *capsule, *ranges;
-    if (!PyArg_ParseTuple(fields, "OiiiO", &capsule, &feed->values, &feed->keys, &feed->mask,
-                          &ranges))
-        return false;
-    feed->aggregate = use(step, capsule);
-    return feed->aggregate && gp_py_read_predicate(ranges, room, &feed->predicate);
-}
-
-static bool run_batch(gp_py_step *step, const char *name, PyObject *columns, uint64_t axes,
-                      PyObject *feeds, const batch_memory *memory) {
-    gp_batch batch = {memory->columns, (int)PyTuple_Size(columns), axes};
-    int count = (int)PyTuple_Size(feeds);
-    for (int i = 0; i < batch.count; i++) {
-        memory->columns[i] = &memory->views[i];
-        if (!gp_py_step_operand(step, PyTuple_GetItem(columns, i), GP_INPUT, &memory->views[i]))
-            return false;
+static bool read_column(gp_py_step *step, batch_reader *own, PyObject *array, int *column) {
+    *column = GP_NO_COLUMN;
+    if (array == Py_None)
+        return true;
+    PyObject *id = PyLong_FromVoidPtr(array),
+             *place = id ? PyDict_GetItemWithError(own->places, id) : NULL;
+    *column = place ? (int)PyLong_AsLong(place) : own->batch.count++;
+    if (id && !place) {
+        own->columns[*column] = &own->views[*column];
+        place = PyLong_FromLong(*column);
+        if (place && PyDict_SetItem(own->places, id, place) == 0)
+            gp_py_step_operand(step, array, GP_INPUT, &own->views[*column]);
+        Py_XDECREF(place);
     }
-    for (int i = 0; i < count; i++)
-        if (!read_feed(step, PyTuple_GetItem(feeds, i), &memory->feeds[i], &memory->predicates[i]))
-            return false;
-    return GP_PY_RUN(step, name, gp_accumulate(&step->call, &batch, memory->feeds, count));
+    Py_XDECREF(id);
+    return !PyErr_Occurred();
 }
 
-/* accumulate(call, name, columns, axes, feeds). Each feed is (aggregate, values, keys, mask,
-   ranges), where the middle three are places in `columns`, or NO_COLUMN. */
-static PyObject *accumulate(PyObject *module, PyObject *args) {
+static bool read_feed(gp_py_step *step, batch_reader *own, PyObject *fields, int i) {
+    PyObject *aggregate, *values, *mask, *ranges, *keys;
+    gp_feed *feed = &own->feeds[i];
+    if (!PyArg_ParseTuple(fields, "OO(OO)O", &aggregate, &values, &mask, &ranges, &keys))
+        return false;
+    feed->aggregate = use(step, aggregate);
+    return feed->aggregate && read_column(step, own, values, &feed->values) &&
+           read_column(step, own, keys, &feed->keys) && read_column(step, own, mask, &feed->mask) &&
+           gp_py_read_predicate(ranges, &own->predicates[i], &feed->predicate);
+}
+
+/* accumulate(call, name, axes, *feeds), each of which is (aggregate, values, filter, keys). */
+static PyObject *accumulate(PyObject *module, PyObject *const *args, Py_ssize_t given) {
     (void)module;
     GP_PY_STEP(step);
-    PyObject *call, *columns, *feeds;
-    const char *name;
-    unsigned long long axes;
-    if (!PyArg_ParseTuple(args, "OsO!KO!", &call, &name, &PyTuple_Type, &columns, &axes,
-                          &PyTuple_Type, &feeds) ||
-        !gp_py_step_prepare(&step, call))
+    if (!gp_py_has_arguments(gp_min(given, 3), 3) || !gp_py_step_prepare(&step, args[0]))
         return NULL;
-    size_t width = (size_t)PyTuple_Size(columns), count = (size_t)PyTuple_Size(feeds);
-    batch_memory memory = {PyMem_Malloc(width * sizeof(gp_view)),
-                           (const gp_view **)PyMem_Malloc(width * sizeof(gp_view *)),
-                           PyMem_Malloc(count * sizeof(gp_feed)),
-                           PyMem_Malloc(count * sizeof(gp_predicate))};
-    if (memory.views && memory.columns && memory.feeds && memory.predicates)
-        run_batch(&step, name, columns, axes, feeds, &memory);
-    else
-        PyErr_NoMemory();
-    PyMem_Free(memory.views);
-    PyMem_Free((void *)memory.columns);
-    PyMem_Free(memory.feeds);
-    PyMem_Free(memory.predicates);
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    int count = (int)given - 3;
+    size_t width = (size_t)count * COLUMNS_PER_FEED;
+    const char *name = PyUnicode_AsUTF8AndSize(args[1], NULL);
+    batch_reader own = {.places = PyDict_New(),
+                        .columns = PyMem_New(const gp_view *, width),
+                        .views = PyMem_New(gp_view, width),
+                        .feeds = PyMem_New(gp_feed, count),
+                        .predicates = PyMem_New(gp_predicate, count)};
+    own.batch = (gp_batch){own.columns, 0, PyLong_AsUnsignedLongLongMask(args[2])};
+    bool done = name && own.places && own.columns && own.views && own.feeds && own.predicates;
+    for (int i = 0; done && i < count; i++)
+        done = read_feed(&step, &own, args[3 + i], i);
+    done = done && GP_PY_RUN(&step, name, gp_accumulate(&step.call, &own.batch, own.feeds, count));
+    Py_XDECREF(own.places);
+    PyMem_Free((void *)own.columns);
+    PyMem_Free(own.views);
+    PyMem_Free(own.feeds);
+    PyMem_Free(own.predicates);
+    return done ? Py_NewRef(Py_None) : PyErr_Occurred() ? NULL : PyErr_NoMemory();
 }
 
 /* merge(call, aggregate, other) */
@@ -244,7 +254,7 @@ PyMethodDef gp_py_aggregates[] = {
     {"reduce_aggregate", reduce_aggregate, METH_VARARGS, NULL},
     {"histogram_aggregate", histogram_aggregate, METH_VARARGS, NULL},
     {"group_sum_aggregate", group_sum_aggregate, METH_VARARGS, NULL},
-    {"accumulate", accumulate, METH_VARARGS, NULL},
+    GP_FAST_CALL("accumulate", accumulate),
     GP_FAST_CALL("merge", merge),
     GP_FAST_CALL("finish", finish),
     GP_FAST_CALL("save", save),

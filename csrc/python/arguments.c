@@ -6,6 +6,13 @@ bool gp_py_has_arguments(Py_ssize_t given, Py_ssize_t expected) {
     return given == expected;
 }
 
+PyObject *gp_py_attribute(PyObject *object, PyObject **cached, const char *name) {
+    *cached = *cached ? *cached : PyUnicode_InternFromString(name);
+    PyObject *value = *cached ? PyObject_GetAttr(object, *cached) : NULL;
+    Py_XDECREF(value);
+    return value;
+}
+
 gp_dtype gp_py_dtype(PyArray_Descr *descr) {
     npy_intp size = PyDataType_ELSIZE(descr);
     if (descr->type_num >= NPY_NTYPES_LEGACY) /* such as another library's bfloat16 */
@@ -57,21 +64,15 @@ static bool view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
     return !PyErr_Occurred();
 }
 
-static bool view_device_array(PyObject *array, gp_view *view, gp_buffer **buffer) {
-    static PyObject *name;
-    name = name ? name : PyUnicode_InternFromString("_operand");
-    PyObject *fields = name ? PyObject_GetAttr(array, name) : NULL;
-    bool viewed = fields && view_fields(fields, view, buffer);
-    Py_XDECREF(fields); /* the array keeps them alive */
-    return viewed;
-}
-
 bool gp_py_view(PyObject *array, gp_view *view, gp_buffer **buffer) {
     *buffer = NULL;
-    if (!PyArray_Check(array))
-        return view_device_array(array, view, buffer);
-    view_host_array((PyArrayObject *)array, view);
-    return true;
+    if (PyArray_Check(array)) {
+        view_host_array((PyArrayObject *)array, view);
+        return true;
+    }
+    static PyObject *name;
+    PyObject *fields = gp_py_attribute(array, &name, "_operand");
+    return fields && view_fields(fields, view, buffer);
 }
 
 bool gp_py_read_predicate(PyObject *ranges, gp_predicate *room, const gp_predicate **predicate) {

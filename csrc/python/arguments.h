@@ -10,6 +10,10 @@
 
 bool gp_py_has_arguments(Py_ssize_t given, Py_ssize_t expected);
 
+/* Borrowed, so the object must keep it. `*cached` starts as NULL, and holds the name afterwards.
+   Returns NULL with an exception set. */
+PyObject *gp_py_attribute(PyObject *object, PyObject **cached, const char *name);
+
 gp_dtype gp_py_dtype(PyArray_Descr *descr);
 void gp_py_describe_items(gp_view *view, PyArray_Descr *descr);
 

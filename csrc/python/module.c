@@ -21,10 +21,9 @@ typedef struct {
 
 static int add_constants(PyObject *module) {
     const constant constants[] = {
-        CONSTANT(MAX_THREADS),   CONSTANT(LEGACY_STREAM), CONSTANT(NO_COLUMN),
-        CONSTANT(PARTIAL_WORDS), CONSTANT(SPILL_WORDS),   CONSTANT(SUMS_IGNORED),
-        CONSTANT(SUMS_EXACT),    CONSTANT(UNIFORM),       CONSTANT(INTEGERS),
-        CONSTANT(NORMAL),
+        CONSTANT(MAX_THREADS), CONSTANT(LEGACY_STREAM), CONSTANT(PARTIAL_WORDS),
+        CONSTANT(SPILL_WORDS), CONSTANT(SUMS_IGNORED),  CONSTANT(SUMS_EXACT),
+        CONSTANT(UNIFORM),     CONSTANT(INTEGERS),      CONSTANT(NORMAL),
     };
     for (size_t i = 0; i < sizeof constants / sizeof constants[0]; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)

@@ -89,11 +89,8 @@ static gp_status poll_python(void *context, double fraction_done) {
 
 static bool read_stream(PyObject *object, gp_stream **stream) {
     static PyObject *name;
-    name = name ? name : PyUnicode_InternFromString("_capsule");
-    PyObject *capsule = name ? PyObject_GetAttr(object, name) : NULL;
-    bool read = capsule && gp_py_as_stream(capsule, stream);
-    Py_XDECREF(capsule); /* the Stream keeps it alive */
-    return read;
+    PyObject *capsule = gp_py_attribute(object, &name, "_capsule");
+    return capsule && gp_py_as_stream(capsule, stream);
 }
 
 bool gp_py_step_prepare(gp_py_step *step, PyObject *call) {

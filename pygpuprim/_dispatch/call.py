@@ -138,7 +138,10 @@ class Call(_core.Call):
     def finish(self) -> Any:
         """Ends a call that has an `output`, and returns what the user gets."""
         if self.target is None:
-            return self.end(self.result)
+            if self.progress is not None:
+                return self.end(self.result)
+            self.record()  # self.end, less a call that small arrays would notice
+            return self.result
         if self.result is not self.target:
             self.deliver(self.result, self.target)
         return self.end(self.out)

@@ -36,15 +36,15 @@ class Aggregate:
         self, call: Call | None, op: str, out: _Out, option: Any = None, first: int = 0
     ) -> _Out:
         """Fills `out` with the results of `op`, from output number `first`, and returns it."""
-        _core.finish(call or ON_CPU, self._handle, _core.REDUCE_OPS[op], option, first, out)
+        _core.finish(call or ON_CPU, self, _core.REDUCE_OPS[op], option, first, out)
         return out
 
     def saved(self, call: Call | None = None) -> NDArray[np.int64]:
-        return _core.save(call or ON_CPU, self._handle)
+        return _core.save(call or ON_CPU, self)
 
     def load(self, words: NDArray[np.int64]) -> Self:
         """Into one that is new. Returns it."""
-        _core.load(ON_CPU, self._handle, np.require(words, np.int64, ["C", "A"]))
+        _core.load(ON_CPU, self, np.require(words, np.int64, ["C", "A"]))
         return self
 
     def empty_like(self) -> Self:
@@ -67,7 +67,7 @@ def merged(parts: Sequence[_Kind]) -> _Kind:
     """A new one, as if fed the batches of all these in turn. They must lie on the host."""
     total = parts[0].empty_like()
     for part in parts:
-        _core.merge(ON_CPU, total._handle, part._handle)
+        _core.merge(ON_CPU, total, part)
     return total
 
 
@@ -85,17 +85,4 @@ def accumulate(call: Call, name: str, feeds: Iterable[Feed], axes: int = _EVERY_
 
     An array that several feeds name is read once in each pass. Profilers show the step as `name`.
     """
-    columns: list[Array] = []
-    places = {id(None): _core.NO_COLUMN}
-
-    def place_of(array: Any) -> int:
-        if id(array) not in places:
-            places[id(array)] = len(columns)
-            columns.append(array)
-        return places[id(array)]
-
-    described = [
-        (aggregate._handle, place_of(values), place_of(keys), place_of(mask), ranges)
-        for aggregate, values, (mask, ranges), keys in feeds
-    ]
-    _core.accumulate(call, f"pygpuprim.{name}", tuple(columns), axes, tuple(described))
+    _core.accumulate(call, f"pygpuprim.{name}", axes, *feeds)

@@ -17,7 +17,7 @@ from .._base.layout import Shape
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._expr.filters import Filter, as_mask
+from .._expr.filters import as_mask
 from .._expr.predicates import Predicate
 
 _COPY_IF = Primitive("copy_if", is_light=True)
@@ -128,7 +128,7 @@ def copy_if(
         and isinstance(array, np.ndarray)
         and same_items(array, target)
     )
-    where, in_order = Filter(mask, ranges), bool(ordered) or in_place
+    where, in_order = (mask, ranges), bool(ordered) or in_place
 
     def fill(result: Array) -> int:
         if row_bytes == 0:

@@ -21,7 +21,6 @@ from .._expr.filters import EVERYTHING, as_filter
 # What `reduce` takes by name.
 OPS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
 
-_CODES = _core.REDUCE_OPS
 _HEAVY = "prod", "var", "std"
 PRIMITIVES = {op: Primitive(op, is_light=op not in _HEAVY) for op in [*OPS, "var", "std"]}
 _NEED_AN_ITEM = frozenset(["min", "max", "argmin", "argmax"])
@@ -32,7 +31,10 @@ _WARNINGS = {
 }
 _FIXED_DTYPES = dict.fromkeys(["argmin", "argmax", "count", "count_nonzero"], INT64)
 _FIXED_DTYPES |= {"any": BOOL, "all": BOOL}
-_usual_dtypes: dict[str, dict[DType, DType]] = {op: {} for op in PRIMITIVES}
+# In one look-up: its primitive, its code, and the result dtype for each input dtype met so far.
+_BY_NAME: dict[str, tuple[Primitive, int, dict[DType, DType]]] = {
+    op: (primitive, _core.REDUCE_OPS[op], {}) for op, primitive in PRIMITIVES.items()
+}
 
 
 def result_dtype(op: str, dtype: DType, requested: Any = None) -> DType:
@@ -72,21 +74,18 @@ def reduce(
 ) -> Any:
     """`option` is `initial` for min and max, and the checked `ddof` for var and std."""
     array = x if type(x) is np.ndarray else as_array(x, "x")
+    primitive, code, usual_dtypes = _BY_NAME[op]
     result = (
-        _usual_dtypes[op].get(array.dtype)
-        if dtype is None
-        else result_dtype(op, array.dtype, dtype)
+        usual_dtypes.get(array.dtype) if dtype is None else result_dtype(op, array.dtype, dtype)
     )
     if result is None:
-        result = _usual_dtypes[op][array.dtype] = result_dtype(op, array.dtype)
+        result = usual_dtypes[array.dtype] = result_dtype(op, array.dtype)
     # The two usual cases need no Call, which would cost as much as adding thousands of items.
-    shape, primitive = array.shape, PRIMITIVES[op]
+    shape = array.shape
     is_plain = where is None and out is None and option is None and progress is None
     if is_plain and not keepdims and 0 not in shape:
         if axis is None:
-            return _core.reduce_all(
-                place(primitive, (array,), device, stream), _CODES[op], array, result
-            )
+            return _core.reduce_all(place(primitive, (array,), device, stream), code, array, result)
         ndim = len(shape)
         if type(axis) is int and ndim > 1 and -ndim <= axis < ndim:
             axis %= ndim
@@ -97,7 +96,7 @@ def reduce(
                 if placement.resident
                 else np.empty(kept, result)
             )
-            _core.reduce(placement, _CODES[op], array, 1 << axis, EVERYTHING, None, new, False)
+            _core.reduce(placement, code, array, 1 << axis, EVERYTHING, None, new, False)
             return new
 
     if op.startswith("arg") and np.iterable(axis):
@@ -121,6 +120,6 @@ def reduce(
         or (op in _WARNINGS and not too_few and not isinstance(written, DeviceArray))
     )
     squeezed = written.reshape(axes.kept) if keepdims else written
-    if _core.reduce(call, _CODES[op], array, axes.bits, kept_items, option, squeezed, watch):
+    if _core.reduce(call, code, array, axes.bits, kept_items, option, squeezed, watch):
         _report_too_few(op, True)
     return call.end(written[()]) if is_scalar else call.finish()

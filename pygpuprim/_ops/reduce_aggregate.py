@@ -33,7 +33,7 @@ class Reduction(Aggregate):
         sums: int = _core.SUMS_EXACT,
     ) -> None:
         """`requested` is a reduction's `dtype=`."""
-        result = result_dtype(op, dtype, requested)
+        result = dtype if op == "stats" else result_dtype(op, dtype, requested)
         self._handle = _core.reduce_aggregate(
             _core.REDUCE_OPS[op], dtype, result, math.prod(shape), sums
         )

@@ -12,7 +12,7 @@ from dask.base import tokenize
 from dask.core import flatten, get, get_dependencies, istask
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Alias, DataNode, Task, TaskRef
+from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 from dask.utils import key_split
 from numpy.typing import NDArray
 
@@ -50,7 +50,7 @@ class Graph:
         renamed = {
             key: (f"{key_split(key)}-again-{self._token}", key)
             for key, node in nodes.items()
-            if needs[key] or (istask(node) and not isinstance(node, Alias))
+            if key not in needs[key] and (needs[key] or istask(node))
         }
         for key, new_key in renamed.items():
             inputs = [TaskRef(renamed.get(need, need)) for need in needs[key]]
@@ -85,15 +85,21 @@ class Graph:
         return parts[0]
 
     def _finished(self, name: str, results: dict[Any, Any]) -> Any:
-        layer = self._tasks | {key: Alias(key, result.key) for key, result in results.items()}
+        layer = self._tasks | {key: Task(key, _same, result) for key, result in results.items()}
         return HighLevelGraph.from_collections(name, layer, self._inputs)
 
     def as_delayed(self, result: Any) -> Any:
         return Delayed(self._name, self._finished(self._name, {self._name: result}))
 
     def as_array(self, grid: NDArray[Any], chunks: tuple[Any, ...], dtype: DType) -> Any:
-        """By rebuilding a stand-in, as `persist` does, which works with query planning too."""
+        """By rebuilding a stand-in, as `persist` does, which works with query planning too.
+
+        But its arrays cannot have several axes and an unknown length, so those are classic ones.
+        """
         name = f"{self._name}-{tokenize([block.key for block in grid.flat])}"
+        if grid.ndim > 1 and np.isnan(np.concatenate(chunks)).any():
+            blocks = {(name, *index): block for index, block in np.ndenumerate(grid)}
+            return da.core.Array(self._finished(name, blocks), name, chunks, dtype)
         meta = np.empty((0,) * grid.ndim, dtype)
         stand_in = da.zeros(grid.shape, chunks=1).map_blocks(
             np.asarray, chunks=chunks, dtype=dtype, meta=meta, name=name
@@ -110,10 +116,13 @@ class Graph:
 
 
 def _needs(nodes: dict[Any, Any], key: Any) -> tuple[Any, ...]:
-    """A block that a cluster already holds is listed as needing itself."""
+    """A block that a cluster already holds needs only itself."""
     node = nodes[key]
-    found = node.dependencies if isinstance(node, (Task, Alias)) else get_dependencies(nodes, key)
-    return tuple(need for need in found if need != key)
+    return tuple(node.dependencies if isinstance(node, GraphNode) else get_dependencies(nodes, key))
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 def _replay(key: Any, node: Any, needs: tuple[Any, ...], *values: Any) -> Any:

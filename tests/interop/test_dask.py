@@ -8,6 +8,7 @@ import pytest
 from awkward import assert_same, axes_of, selections, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from subprocesses import run_script
 
 import pygpuprim as gp
 
@@ -208,3 +209,29 @@ def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
     ]
     for result, wanted in zip(results, expected, strict=True):
         assert_same(result, wanted)
+
+
+@pytest.mark.skipif(not hasattr(da, "array_expr_enabled"), reason="this Dask is too old")
+def test_query_planning():
+    """Dask reads that setting once, on import."""
+    script = """
+        import dask, dask.array as da
+        assert da.array_expr_enabled()
+        x, keys = np.arange(60.0).reshape(20, 3) * 1e15 + 0.5, np.arange(20) % 3
+        lazy, rows = da.from_array(x, (7, 2)) + 0, (keys > 0)[:, None]
+        for name, arguments, options in [
+            ("sum", [], {}),
+            ("sum", [0], {"where": rows}),
+            ("mean", [1], {"keepdims": True}),
+            ("histogram", [4], {"where": gp.gt(9)}),
+            ("histogram", [4, (0, 9e15)], {}),
+        ]:
+            (found,) = dask.compute(getattr(gp.dask, name)(lazy, *arguments, **options))
+            np.testing.assert_equal(found, getattr(gp, name)(x, *arguments, **options))
+        np.testing.assert_equal(gp.dask.stats(lazy, 1).compute().sum, gp.sum(x, 1))
+        for key, groups in (np.s_[:, 0], None), (np.s_[:], 4), (np.s_[:], None):
+            found = dask.compute(*gp.dask.group_sum(keys, lazy[key], groups))
+            np.testing.assert_equal(found, gp.group_sum(keys, x[key], groups))
+        print((gp.dask.sum(lazy, 0) * 0 + 1).sum().compute())
+    """
+    assert run_script(script, DASK_ARRAY__QUERY_PLANNING="True").stdout == "3.0\n"
