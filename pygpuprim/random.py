@@ -192,4 +192,8 @@ class Generator:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         check_format(state[0], _PICKLE_VERSION, "this generator was")
-        _, self._key, self._words, self._spare_half = state
+        _, key, words, spare_half = state
+        numbers = *key, words, spare_half or 0
+        if len(key) != 2 or not all(type(n) is int and 0 <= n < 2**64 for n in numbers):
+            raise ValueError("this pickled generator is damaged")
+        self._key, self._words, self._spare_half = key, words, spare_half

@@ -12,8 +12,9 @@
     X(GP_I64, 'i', 3, arg)                                                                         \
     X(GP_U8, 'u', 0, arg)                                                                          \
     X(GP_U16, 'u', 1, arg)                                                                         \
-    X(GP_U32, 'u', 2, arg) X(GP_U64, 'u', 3, arg) X(GP_BOOL, 'b', 0, arg) X(GP_F16, 'f', 1, arg)   \
-        X(GP_F32, 'f', 2, arg) X(GP_F64, 'f', 3, arg)
+    X(GP_U32, 'u', 2, arg)                                                                         \
+    X(GP_U64, 'u', 3, arg)                                                                         \
+    X(GP_BOOL, 'b', 0, arg) X(GP_F16, 'f', 1, arg) X(GP_F32, 'f', 2, arg) X(GP_F64, 'f', 3, arg)
 
 #define GP_DTYPE_NAME(dtype, ...) dtype,
 typedef enum { GP_DTYPES(GP_DTYPE_NAME, ) GP_OPAQUE /* moved but never read */ } gp_dtype;

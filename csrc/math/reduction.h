@@ -17,8 +17,10 @@
     X(GP_MIN, min)                                                                                 \
     X(GP_MAX, max)                                                                                 \
     X(GP_ARGMIN, argmin)                                                                           \
-    X(GP_ARGMAX, argmax) X(GP_ANY, any) X(GP_ALL, all) X(GP_COUNT_NONZERO, count_nonzero)          \
-        X(GP_VAR, var) X(GP_STD, std) X(GP_STATS, stats) X(GP_COUNT, count)
+    X(GP_ARGMAX, argmax)                                                                           \
+    X(GP_ANY, any)                                                                                 \
+    X(GP_ALL, all) X(GP_COUNT_NONZERO, count_nonzero) X(GP_VAR, var) X(GP_STD, std)                \
+        X(GP_STATS, stats) X(GP_COUNT, count)
 
 #define GP_REDUCE_OP_CODE(code, name) code,
 typedef enum { GP_REDUCE_OPS(GP_REDUCE_OP_CODE) } gp_reduce_op;

@@ -39,6 +39,29 @@ def overlaps(a: Array, b: Array) -> bool:
     return max(a_start, b_start) < min(a_end, b_end)
 
 
+def overlaps_itself(array: Array) -> bool:
+    """Whether two of its items may share a byte."""
+    axes = sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1)
+    reach = array.itemsize
+    for stride, length in axes:
+        if stride < reach:
+            break
+        reach += stride * (length - 1)
+    else:
+        return False
+    if not array.nbytes:
+        return False
+    # The axes interleave, so NumPy must solve for a clash, on a stand-in that is never read. Any
+    # two items can be shifted until one is at 0 on the first axis where they differ.
+    strides, shape = zip(*reversed(axes), strict=True)
+    rest = np.lib.stride_tricks.as_strided(np.empty(1, f"V{array.itemsize}"), shape, strides)
+    for _ in axes:
+        if overlaps(rest[:1], rest[1:]):
+            return True
+        rest = rest[0, ...]
+    return False
+
+
 def same_items(a: Array, b: Array) -> bool:
     """Whether each item of one is the same memory as that item of the other."""
     if a is b:

@@ -9,6 +9,7 @@ import numpy as np
 from .._base.dtypes import DType, canonical
 from .._base.layout import Shape
 from .._runtime.devices import device_name
+from .aliasing import overlaps_itself
 
 if TYPE_CHECKING:
     from .device_array import Array
@@ -20,12 +21,12 @@ def check_output(array: Array, shape: Shape | None, dtype: DType, name: str) -> 
         raise TypeError(f"{name} has dtype {array.dtype}, but must have {dtype}")
     if shape is not None and array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}, but must have {shape}")
-    if not array.flags.writeable if isinstance(array, np.ndarray) else array._readonly:
+    flags = array.flags if isinstance(array, np.ndarray) else None
+    if array._readonly if flags is None else not flags.writeable:  # type: ignore[union-attr]
         raise ValueError(f"{name} is read-only")
-    if 0 in array.strides and array.nbytes:
-        for length, stride in zip(array.shape, array.strides, strict=True):
-            if length > 1 and stride == 0:
-                raise ValueError(f"{name} is broadcast, so its items share memory")
+    if not (flags is not None and flags.forc) and overlaps_itself(array):
+        kind = "is broadcast" if 0 in array.strides else f"has strides {array.strides}"
+        raise ValueError(f"{name} {kind}, so its items share memory")
 
 
 def common_gpu(*arrays: Array | None) -> int:

@@ -24,6 +24,10 @@ _MASK = Primitive("mask")
 MAX_STEPS = 1024
 _PICKLE_VERSION = 1
 
+_NEGATIONS = {"eq": "ne", "notnan": "isnan"}
+_COMPARISONS = "gt", "ge", "lt", "le", "eq"
+_OPERAND_COUNTS = dict.fromkeys([*_COMPARISONS, "notnan", "isfinite"], 0) | {"~": 1, "&": 2, "|": 2}
+
 FORMS = (
     "a bool mask, or a predicate: gp.gt(v), ge, lt, le, eq, ne, gp.between(lo, hi), gp.isnan(), "
     "gp.notnan() or gp.isfinite(), combined with & | ~"
@@ -49,6 +53,25 @@ def _compile(steps: tuple[_Step, ...], dtype: DType) -> bytes:
 
 def _step(name: str, value: Any = None) -> _Step:
     return name, value, type(value)
+
+
+def _is_real(value: Any) -> bool:
+    return (
+        value.dtype.kind in "biuf"
+        if isinstance(value, np.generic)
+        else isinstance(value, (int, float))
+    )
+
+
+def _is_program(steps: Any) -> bool:
+    depth = 0
+    for name, value in steps:
+        if name not in _OPERAND_COUNTS or depth < _OPERAND_COUNTS[name]:
+            return False
+        if not (_is_real(value) if name in _COMPARISONS else value is None):
+            return False
+        depth += 1 - _OPERAND_COUNTS[name]
+    return depth == 1 and len(steps) <= MAX_STEPS
 
 
 class Predicate:
@@ -101,10 +124,18 @@ class Predicate:
         return call.finish()
 
     def __repr__(self) -> str:
+        """As it was written, though `ne`, `isnan` and `between` are kept as several steps."""
         stack: list[str] = []
-        for name, value, _ in self._steps:
-            if name == "~":
+        names = [name for name, _, _ in self._steps]
+        for place, (name, value, _) in enumerate(self._steps):
+            if name == "~" and names[place - 1] in _NEGATIONS:
+                negated = names[place - 1]
+                stack.append(_NEGATIONS[negated] + stack.pop().removeprefix(negated))
+            elif name == "~":
                 stack.append(f"~{stack.pop()}")
+            elif names[max(place - 2, 0) : place + 1] == ["ge", "le", "&"]:
+                low, high = (step[1] for step in self._steps[place - 2 : place])
+                stack[-2:] = [f"between({low!r}, {high!r})"]
             elif name in "&|":
                 right = stack.pop()
                 stack.append(f"({stack.pop()} {name} {right})")
@@ -117,17 +148,15 @@ class Predicate:
 
     def __setstate__(self, state: tuple[int, Any]) -> None:
         check_format(state[0], _PICKLE_VERSION, "this predicate was")
+        if not _is_program(state[1]):
+            raise ValueError("this pickled predicate is damaged, or has an unknown operator")
         self._steps = tuple(_step(name, value) for name, value in state[1])
 
 
 def _comparison(name: str, value: Any) -> Predicate:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if not (
-        value.dtype.kind in "biuf"
-        if isinstance(value, np.generic)
-        else isinstance(value, (int, float))
-    ):
+    if not _is_real(value):
         raise TypeError(f"a predicate compares with a real number, not {type(value).__name__}")
     return Predicate((_step(name, value),))
 

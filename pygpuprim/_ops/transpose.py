@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .. import _core
 from .._arrays.device_array import Array, DeviceArray, as_array
 from .._base.axes import normalize_axes
@@ -34,7 +36,7 @@ def transpose(
     >>> gp.transpose([[1, 2, 3], [4, 5, 6]]).tolist()
     [[1, 4], [2, 5], [3, 6]]
     """
-    array = as_array(x, "x")
+    array = x if type(x) is np.ndarray else as_array(x, "x")
     dtype = array.dtype
     check_movable(dtype, "transpose")
     turned = array.T if axes is None else _permuted(array, axes)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import operator
 import os
+import threading
+import weakref
 from typing import Any
 
 from .. import _core
@@ -21,6 +23,13 @@ _settings: dict[str, Any] = dict.fromkeys(
 
 # The configured device as a GPU's index or CPU; None lets each call choose.
 default_device: int | None = None
+
+# Those that may yet be undone, oldest first.
+_made: list[weakref.ref[Config]] = []
+_lock = threading.RLock()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 def _apply(changes: dict[str, Any]) -> None:
@@ -67,15 +76,36 @@ class Config:
     chunk_bytes: int | None
     device_memory_limit: int | None
 
+    _is_entered = False
+    _missed: tuple[str, ...] = ()  # settings that another block reset before this one was entered
+
     def __init__(self, undo: dict[str, Any]) -> None:
         self.__dict__.update(_settings)
         self._undo = undo
 
     def __enter__(self) -> Config:
+        with _lock:
+            if self._missed:
+                _apply({name: getattr(self, name) for name in self._missed})
+            self._is_entered, self._missed = True, ()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _apply(self._undo)
+        """Blocks on different threads end in any order. A later one that is still open keeps its
+        settings, and restores what this one would have."""
+        with _lock:
+            live = [own for ref in _made if (own := ref()) is not None]
+            later = live[live.index(self) + 1 :] if self in live else []
+            _made[:] = [weakref.ref(own) for own in live if own is not self]
+            for name, value in self._undo.items():
+                heirs = [own for own in later if name in own._undo]
+                if heirs:
+                    heirs[0]._undo[name] = value
+                if not any(own._is_entered for own in heirs):
+                    _apply({name: value})
+                    for own in heirs:
+                        own._missed += (name,)
+            self._is_entered = False
 
     def __repr__(self) -> str:
         return f"config({', '.join(f'{name}={getattr(self, name)!r}' for name in _settings)})"
@@ -100,9 +130,12 @@ def config(
     """
     given = zip(_settings, (device, threads, chunk_bytes, device_memory_limit), strict=True)
     changes = {name: _checked(name, value) for name, value in given if value is not _UNCHANGED}
-    undo = {name: _settings[name] for name in changes}
-    _apply(changes)
-    return Config(undo)
+    with _lock:
+        undo = {name: _settings[name] for name in changes}
+        _apply(changes)
+        made = Config(undo)
+        _made[:] = [*(ref for ref in _made if ref() is not None), weakref.ref(made)]
+    return made
 
 
 def _read_environment() -> None:

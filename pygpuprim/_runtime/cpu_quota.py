@@ -24,6 +24,14 @@ def _quota_in(folder: str) -> float:
     return math.inf
 
 
+def _mounts(root: str) -> list[str]:
+    """Of v1's cpu controller. Their names need not list the controllers as a membership does."""
+    try:
+        return [name for name in os.listdir(root) if "cpu" in name.split(",")]
+    except OSError:
+        return []
+
+
 def cpu_quota(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> int | None:
     """The tightest quota of the process's groups and their parents, rounded up; v1 or v2."""
     quota = math.inf
@@ -32,6 +40,7 @@ def cpu_quota(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup
         if controllers and "cpu" not in controllers.split(","):
             continue
         names = [name for name in path.split("/") if name]
-        for depth in range(len(names) + 1):
-            quota = min(quota, _quota_in(os.path.join(root, controllers, *names[:depth])))
+        for mount in _mounts(root) if controllers else [""]:
+            for depth in range(len(names) + 1):
+                quota = min(quota, _quota_in(os.path.join(root, mount, *names[:depth])))
     return None if quota == math.inf else math.ceil(quota)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import time
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +13,12 @@ from numpy.typing import NDArray
 
 import pygpuprim as gp
 
+from .._base.dtypes import numeric
+
 _BUILT_IN_BYTES = 256 << 20  # enough for every job to take a GPU
 _LARGEST_SAMPLE_BYTES = 1 << 30  # NumPy's side of the check needs several copies in memory
 _REPEATS = 3
+_LEAST_EXPONENT = -1073  # that frexp gives
 
 
 class Row(NamedTuple):
@@ -44,7 +47,12 @@ def file_data(path: str) -> tuple[str, NDArray[Any]]:
     with open(path, "rb") as file:
         if file.read(6) != np.lib.format.MAGIC_PREFIX:
             raise ValueError(f"{path} is not a .npy file; write one with numpy.save")
-    data = np.atleast_1d(np.asarray(np.load(path, mmap_mode="r")))
+    try:
+        data = np.atleast_1d(np.asarray(np.load(path, mmap_mode="r")))
+    except Exception as error:  # a bad header raises whatever its parser or mmap does
+        cause = " ".join(str(error).split())
+        raise ValueError(f"{path} cannot be read as a .npy file: {cause}") from None
+    numeric(data.dtype, "the demo")
     if data.size == 0:
         raise ValueError(f"{path} holds an empty array")
     rows = max(1, _LARGEST_SAMPLE_BYTES // data[:1].nbytes)
@@ -60,25 +68,43 @@ def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
     return result, best * 1e3
 
 
+def _exact_sum(data: NDArray[Any]) -> Fraction:
+    """Of finite floats. The halves of significands add up exactly, for each exponent apart."""
+    total = 0
+    for piece in np.array_split(data.ravel("K"), data.size // 2**20 + 1):
+        fractions, exponents = np.frexp(piece.astype(np.float64))
+        lower, upper = np.modf(np.ldexp(fractions, 27))
+        for halves, shift in (upper, 26), (np.ldexp(lower, 26), 0):
+            sums = np.bincount(exponents - _LEAST_EXPONENT, halves)
+            total += sum(int(sums[place]) << int(place) + shift for place in np.flatnonzero(sums))
+    return total * Fraction(2) ** (_LEAST_EXPONENT - 53)
+
+
 def _sum_is_right(total: Any, numpy_total: Any, data: NDArray[Any]) -> bool:
-    """NumPy's float sums are inexact, so floats are held to math.fsum instead."""
+    """NumPy's float sums are inexact, so a float must instead be nearest to the exact sum."""
     if data.dtype.kind != "f":
         return bool(total == numpy_total)
     finite = np.isfinite(data)
     if not finite.all():
         return np.array_equal(total, data[~finite].sum(), equal_nan=True)
-    scale = 2.0**-64 if float(np.abs(data).max()) > 1e280 else 1.0  # fsum refuses to overflow
-    pieces = np.array_split(data.ravel("K"), data.size // 2**16 + 1)
-    exact = math.fsum(itertools.chain.from_iterable((p * scale).tolist() for p in pieces)) / scale
-    # Narrowing fsum's answer rounds twice, so the other neighbour may be the right one.
-    half_step = abs(float(np.spacing(total))) / 2
-    return bool(total == data.dtype.type(exact)) or abs(float(total) - exact) == half_step
+    if np.isnan(total):
+        return False
+    exact, overflow = _exact_sum(data), Fraction(2) ** int(np.finfo(total.dtype).maxexp)
+
+    def distance(value: Any) -> Fraction:
+        return abs(
+            exact
+            - (Fraction(float(value)) if np.isfinite(value) else overflow * int(np.sign(value)))
+        )
+
+    neighbours = np.nextafter(total, np.array([-np.inf, np.inf], total.dtype))
+    return all(distance(total) <= distance(neighbour) for neighbour in neighbours)
 
 
 def run(data: NDArray[Any], device: str | None) -> list[Row]:
     sample = data[:: len(data) // 1000 + 1]
-    gp.max(sample[:1], device="cpu")  # refuses an unsupported dtype in our own words
-    cut = float(np.mean(sample[np.isfinite(sample)].astype(np.float64)[:1000].tolist() or [0]))
+    some = sample[np.isfinite(sample)][:1000].astype(np.float64)
+    cut = float(np.sum(some / max(len(some), 1)))
     other = data[::-1].copy()
     jobs: list[tuple[str, Callable[[], Any], Callable[[], Any]]] = [
         ("sum(x)", lambda: gp.sum(data, device=device), data.sum),

@@ -13,6 +13,7 @@ import pygpuprim as gp
 
 from .._ops.reduce import OPS
 from .._runtime.devices import CPU, parse_device
+from .jobs import FOR_FLOATS_ONLY, JOBS, on_host
 
 _SHAPE = 1501, 67
 _CHUNK_BYTES = 64 << 10  # so that these small arrays take several chunks
@@ -43,28 +44,9 @@ def _reductions(x: NDArray[Any], label: str) -> Iterator[Case]:
 
 
 def _others(x: NDArray[Any], label: str) -> Iterator[Case]:
-    keys, positive = np.arange(len(x)) % 5, x > 0
-    by_key = np.stack([x[keys == key].sum(0) for key in range(5)])
-    calls: list[tuple[str, Callable[..., Any], Any]] = [
-        ("reduce", lambda a, **o: gp.reduce(a, where=gp.gt(0), **o), x[positive].sum()),
-        ("stats", lambda a, **o: gp.stats(a, 0, **o).sum, x.sum(0)),
-        ("saxpy", lambda a, **o: gp.saxpy(3, a, a[::-1], **o), 3 * x + x[::-1]),
-        ("transpose", gp.transpose, x.T),
-        ("copy_if", lambda a, **o: gp.copy_if(a, gp.gt(0), **o), x[positive]),
-        ("cumsum", gp.cumsum, x.cumsum()),
-        ("cumsum", lambda a, **o: gp.cumsum(a, 0, **o), x.cumsum(0)),
-        ("histogram", lambda a, **o: gp.histogram(a, 7, **o)[0], np.histogram(x, 7)[0]),
-        ("group_sum", lambda a, **o: gp.group_sum(keys, a, **o)[0], by_key),
-    ]
-    if x.dtype.kind == "f":
-        numpys = np.random.Generator(np.random.Philox(1)).random(x.shape, x.dtype)
-        calls += [
-            ("matmul", lambda a, **o: gp.matmul(a.T, a, **o), x.T @ x),
-            ("matmul", lambda a, **o: gp.matmul(a, a[0], **o), x @ x[0]),
-            ("random", lambda a, **o: gp.random.Generator(1).random(a.shape, a.dtype, **o), numpys),
-        ]
-    for name, ours, expected in calls:
-        yield Case(f"{name} of {label}", ours, (x,), expected)
+    for name, (ours, numpys) in JOBS.items():
+        if x.dtype.kind == "f" or name not in FOR_FLOATS_ONLY:
+            yield Case(f"{name} of {label}", ours, (x,), numpys(x))
 
 
 def cases() -> Iterator[Case]:
@@ -72,15 +54,12 @@ def cases() -> Iterator[Case]:
     for dtype in "float32", "float64", "int32", "uint8":
         yield from _reductions(numbers.astype(dtype), dtype)
         yield from _others(numbers.astype(dtype), dtype)
-    cancelling = np.tile([1e100, 1e50, 1, -1e100, -1e50], 9001)
-    yield Case("sum that cancels", gp.sum, (cancelling,), np.float64(9001))
 
 
 def _fault(case: Case, device: str, resident: bool) -> str | None:
     try:
         arrays = [gp.to_device(array, device) if resident else array for array in case.arrays]
-        result = case.ours(*arrays, device=device)
-        result = result.to_numpy() if isinstance(result, gp.DeviceArray) else result
+        result = on_host(case.ours(*arrays, device=device))
     except (gp.CudaError, MemoryError) as error:
         return f"{case.name}: {error}"
     expected = np.asarray(case.expected)

@@ -125,3 +125,8 @@ def test_histogram_and_group_sum(dtype):
         actual = gp.group_sum(gp.to_device(keys), on_gpu.reshape(shape))
         for own, wanted in zip(actual, expected, strict=True):
             assert_same(own.to_numpy(), wanted)
+
+
+@pytest.mark.real_gpu
+def test_busy_loop():
+    gp.overlap_demo(40_000, 2)  # which checks what the kernel gave

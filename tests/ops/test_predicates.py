@@ -117,3 +117,37 @@ def test_misuse():
     for value in "1", None, 1j, np.arange(2), np.timedelta64(1, "s"):
         with pytest.raises(TypeError, match="real number"):
             gp.gt(value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "isnan()",
+        "~isnan()",
+        "notnan()",
+        "ne(3)",
+        "~ne(3)",
+        "between(-1, 2.5)",
+        "(~between(0, 1) | (ge(2) & lt(3)))",
+        "((gt(0) & ge(1)) & le(2))",
+    ],
+)
+def test_repr_is_as_written(text):
+    assert repr(eval(text, vars(gp))) == text
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("near", 1)],
+        [],
+        [("gt", 1), ("gt", 2)],
+        [("gt", 1), ("&", None)],
+        [("gt", "1")],
+        [("gt", None)],
+        [("gt", 1), *[("~", None)] * 1024],
+    ],
+)
+def test_a_damaged_pickle_is_refused(steps):
+    with pytest.raises(ValueError, match="damaged, or has an unknown operator"):
+        gp.Predicate.__new__(gp.Predicate).__setstate__((1, steps))

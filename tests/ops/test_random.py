@@ -177,3 +177,9 @@ def test_a_refused_call_draws_nothing():
         with pytest.raises(error, match=cause):
             call()
     assert generator.random() == numpys(0).random()
+
+
+@pytest.mark.parametrize("fields", [((1,), 0, None), ((1, 2), -1, None), ((1, 2), 0, "1")])
+def test_a_damaged_pickle_is_refused(fields):
+    with pytest.raises(ValueError, match="damaged"):
+        gp.random.Generator(0).__setstate__((1, *fields))

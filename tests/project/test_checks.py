@@ -1,8 +1,14 @@
-"""The checks that run outside pytest can fail."""
+"""The checks that run outside pytest can fail, and leave nothing out."""
+
+import shutil
+import subprocess
 
 import fake_device
 import mutate_waits
 import pytest
+from subprocesses import ROOT, run_script
+
+import pygpuprim as gp
 
 
 def test_removing_waits_stops_if_it_finds_too_few():
@@ -11,3 +17,39 @@ def test_removing_waits_stops_if_it_finds_too_few():
     assert len(waits) == mutate_waits.FEWEST_WAITS
     with pytest.raises(SystemExit, match="but the core has at least"):
         mutate_waits.waits_in([unit for unit in units if unit is not waits[0][0]])
+
+
+EVERY_KERNEL = ["-q", "-p", "no:cacheprovider", str(ROOT / "tests/ops/test_every_kernel.py")]
+
+
+@pytest.mark.fake_gpu
+def test_the_sanitizers_tests_reach_every_kernel_of_the_list():
+    script = f"""
+        import ctypes, pytest
+        unused = fake_device.controls().fake_unused_kernel
+        unused.restype = ctypes.c_char_p
+        assert unused() is not None
+        assert pytest.main([*{EVERY_KERNEL}, "--fake-gpu"]) == 0
+        assert unused() is None, unused()
+    """
+    run_script(script)
+
+
+@pytest.mark.real_gpu
+def test_the_sanitizers_tests_launch_every_cuda_kernel():
+    """Every instance of every template: those in the binary, beside those that a profiler saw."""
+    pytest.importorskip("torch")
+    if not shutil.which("cuobjdump"):
+        pytest.skip("no cuobjdump")
+    script = f"""
+        import pytest, torch
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            assert pytest.main([*{EVERY_KERNEL}, "--require-gpu"]) == 0
+        print(*{{event.name for event in profile.events()}}, sep="\\n")
+    """
+    launched = set(run_script(script).stdout.splitlines())
+    symbols = subprocess.check_output(["cuobjdump", "-symbols", gp._core.__file__], text=True)
+    mangled = "\n".join(line.split()[-1] for line in symbols.splitlines() if "STO_ENTRY" in line)
+    kernels = set(subprocess.check_output(["c++filt"], input=mangled, text=True).splitlines())
+    assert len(kernels) > 200
+    assert sorted(kernels - launched) == []

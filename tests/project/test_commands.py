@@ -31,6 +31,51 @@ def test_demo_on_a_users_file(tmp_path, capsys, device, dtype):
     assert f"Ran on {device}" in printed
 
 
+@pytest.mark.parametrize(
+    ("items", "dtype"),
+    [
+        ([1e300, -1e300, 1e-300, 5e-324], "f8"),
+        ([1e308, 1e308, -1e308, -1e308, 5e-324], "f8"),
+        ([-1e308, -1e308], "f8"),
+        ([1, 2**-24, 2**-80], "f4"),
+        ([65504, 15], "f2"),
+        ([65504, 16], "f2"),
+    ],
+)
+def test_demo_checks_a_sum_exactly(monkeypatch, items, dtype):
+    x = np.array(items, dtype)
+    total = gp.sum(x)
+    with np.errstate(all="ignore"):
+        assert demo.run(x, "cpu")[0].correct
+        wrong = np.nextafter(total, total.dtype.type(0))
+        monkeypatch.setattr(gp, "sum", lambda x, device: -total if np.isinf(total) else wrong)
+        assert not demo.run(x, "cpu")[0].correct
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (-3,), }",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (-3, -1), }",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (3, }",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (3,",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (99,), }",
+        f"{{'descr': '<f8', 'fortran_order': False, 'shape': ({10**30},), }}",
+        "{'descr': '|V0', 'fortran_order': False, 'shape': (3,), }",
+        "{'descr': '|O', 'fortran_order': False, 'shape': (3,), }",
+        "[" * 20_000,
+        "",
+    ],
+    ids=range(10),
+)
+def test_demo_explains_a_bad_header_in_one_line(tmp_path, capsys, header):
+    start = np.lib.format.magic(1, 0) + len(header).to_bytes(2, "little")
+    (tmp_path / "x.npy").write_bytes(start + header.encode() + bytes(24))
+    assert main(["demo", str(tmp_path / "x.npy")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "x.npy cannot be read" in line or "does not support dtype" in line
+
+
 def test_demo_notices_a_wrong_sum(monkeypatch):
     real = gp.sum
     monkeypatch.setattr(gp, "sum", lambda x, device: np.nextafter(real(x), np.float32(9e9)))

@@ -1,3 +1,7 @@
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from subprocesses import NO_GPU, run_script
 
@@ -93,6 +97,15 @@ def test_threads_start_on_first_need_and_follow_affinity():
             },
             4,
         ),
+        (
+            "3:cpuacct,cpu:/a",
+            {
+                "cpu,cpuacct/a/cpu.cfs_quota_us": "200000",
+                "cpu,cpuacct/a/cpu.cfs_period_us": "100000",
+                "cpuset/a/cpu.max": "100000 100000",
+            },
+            2,
+        ),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
     ],
 )
@@ -101,3 +114,34 @@ def test_cgroup_quota(tmp_path, membership, files, expected):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert cpu_quota(str(tmp_path / "membership"), str(tmp_path)) == expected
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_blocks_may_end_in_any_order(order):
+    """As those of different threads do."""
+    blocks = [gp.config(threads=n).__enter__() for n in (3, 4, 5)]
+    still_open = dict(enumerate([3, 4, 5]))
+    for place in order:
+        blocks[place].__exit__(None, None, None)
+        del still_open[place]
+        assert gp.config().threads == (still_open[max(still_open)] if still_open else None)
+
+
+def test_a_block_that_ends_just_before_another_is_entered():
+    with gp.config(threads=3):
+        later = gp.config(threads=4)
+    assert gp.config().threads is None
+    with later:
+        assert gp.config().threads == 4
+    assert gp.config().threads is None
+
+
+def test_blocks_on_many_threads_leave_the_defaults():
+    def work(threads):
+        for _ in range(300):
+            with gp.config(threads=threads, chunk_bytes=threads):
+                time.sleep(0)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(1, 5)))
+    assert (gp.config().threads, gp.config().chunk_bytes) == (None, None)

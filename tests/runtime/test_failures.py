@@ -6,10 +6,11 @@ import itertools
 import fake_device
 import numpy as np
 import pytest
-from jobs import JOBS, on_host, table
+from awkward import table
 from subprocesses import run_script
 
 import pygpuprim as gp
+from pygpuprim._tools.jobs import JOBS, on_host
 
 X = table(40)
 

@@ -7,9 +7,10 @@ import sys
 
 import numpy as np
 import pytest
-from jobs import JOBS, on_host, table
+from awkward import table
 
 import pygpuprim as gp
+from pygpuprim._tools.jobs import JOBS, on_host
 
 CALLS = 100_000
 

@@ -29,6 +29,11 @@ def values(shape, dtype, seed=0):
     return rng.integers(0, 256, size, np.uint8).view(dtype).reshape(shape)
 
 
+def table(rows, seed=0):
+    """Whole numbers, whose sums NumPy too gets exactly."""
+    return np.round(values((rows, 50), "f8", seed) * 100)
+
+
 def _filled(view, array):
     view[...] = array
     return view

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from awkward import LAYOUTS
-from jobs import JOBS, on_host, table
+from awkward import LAYOUTS, table
 
 import pygpuprim as gp
+from pygpuprim._tools.jobs import JOBS, on_host
 
 THREADS, PERIODS = 16, 8
 SLACK = 1.1  # the peaks are samples, and depend on which calls coincide
