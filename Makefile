@@ -31,10 +31,11 @@ THREADED := tests/runtime/test_pipeline.py tests/runtime/test_failures.py tests/
 SANITIZED := $(PYTEST) --fake-gpu --cpu-too --capture=sys -p no:cacheprovider --hypothesis-profile brief
 
 # $(call sanitize,checks,runtime,options): builds the core and the fake device with those checks, and
-# runs pytest on them. Python itself is not built so, hence the preloading.
+# runs pytest on them. Python itself is not built so, hence the preloading; nor is OpenBLAS, whose
+# threads would look like races.
 sanitize = CFLAGS='-g -O1 -fsanitize=$(1) -fno-sanitize-recover=all' LDFLAGS=-fsanitize=$(1) \
 	    PYTHONPATH=tests/support $(BIN)/python -c 'import fake_device; fake_device.build("$(2)")' && \
-	PYGPUPRIM_FAKE_EXTENSION=$(CURDIR)/build/$(2)/_core.abi3.so \
+	PYGPUPRIM_FAKE_EXTENSION=$(CURDIR)/build/$(2)/_core.abi3.so OPENBLAS_NUM_THREADS=1 \
 	    LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CXX) -print-file-name=libstdc++.so)" $(3)
 
 test-sanitized: $(VENV)/has-build $(VENV)/has-test

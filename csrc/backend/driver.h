@@ -5,8 +5,7 @@
 
 #include "backend/kernels.h"
 
-/* The handle that CUDA, DLPack and the CUDA Array Interface all give to the legacy default stream.
- */
+/* The handle that CUDA, DLPack and the CUDA Array Interface give the legacy default stream. */
 #define GP_LEGACY_STREAM ((void *)1)
 
 typedef struct {

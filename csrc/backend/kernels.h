@@ -136,12 +136,21 @@ typedef struct {
 
 /* Every kernel, in the one list from which each back end makes its prototypes and its table. Kernel
    `name` takes a gp_name_args. */
-#define GP_KERNELS(X)                                                                              \
-    X(copy)                                                                                        \
-    X(copy_if)                                                                                     \
-    X(cumsum)                                                                                      \
-    X(group_sum)                                                                                   \
-    X(group_sum_finish) X(histogram) X(mask) X(promote) X(random) X(reduce) X(saxpy) X(sum_exactly)
+/* clang-format off */
+#define GP_KERNELS(X) \
+    X(copy) \
+    X(copy_if) \
+    X(cumsum) \
+    X(group_sum) \
+    X(group_sum_finish) \
+    X(histogram) \
+    X(mask) \
+    X(promote) \
+    X(random) \
+    X(reduce) \
+    X(saxpy) \
+    X(sum_exactly)
+/* clang-format on */
 
 /* Those that the CPU leaves NULL. */
 #define GP_GPU_KERNELS(X) X(matmul)

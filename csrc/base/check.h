@@ -8,7 +8,7 @@
 #include <assert.h>
 #define GP_ASSERT(condition) assert(condition)
 #else
-#define GP_ASSERT(condition) ((void)sizeof(!(condition)))
+#define GP_ASSERT(condition) ((void)(0 && (condition)))
 #endif
 
 #endif

@@ -172,8 +172,8 @@ static void merge_axes(gp_view *to, gp_view *from) {
 }
 
 void gp_views_follow_memory(gp_view *to, gp_view *from) {
-    int order[GP_MAX_AXES];
-    bool reversed[GP_MAX_AXES];
+    int order[GP_MAX_AXES] = {0};
+    bool reversed[GP_MAX_AXES] = {0};
     if (gp_view_forward_order(to, order, reversed)) {
         gp_view_permute(to, order, reversed);
         gp_view_permute(from, order, reversed);

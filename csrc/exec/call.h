@@ -1,5 +1,4 @@
-/* Where the core's work for one call runs, and what it has done so far. It may take several jobs.
- */
+/* Where the core's work for one call runs, and what its jobs have done so far. */
 #ifndef GP_CALL_H
 #define GP_CALL_H
 

@@ -237,8 +237,7 @@ static void work(void *context, int worker) {
         gp_gpu_leave(gpu, previous);
 }
 
-/* What the kernels read or wrote of an operand, once they have been over so many items of the job.
- */
+/* What the kernels have read or written of an operand, after so many items of the job. */
 static int64_t bytes_moved(const gp_operand *operand, int64_t items) {
     const gp_view *view = &operand->view;
     if (operand->broadcast == GP_COLLAPSE_BROADCAST)

@@ -15,8 +15,7 @@ bool gp_is_pinned(const gp_view *view) {
     return last == GP_PINNED;
 }
 
-/* Whether every box shaped like this first one, or cut short by an edge, is contiguous in C order.
- */
+/* Whether every box like this first one, or cut short by an edge, is contiguous in C order. */
 static bool boxes_are_contiguous(const gp_view *box, const gp_view *whole) {
     int64_t stride = box->itemsize;
     for (int axis = box->ndim - 1; axis >= 0; axis--) {

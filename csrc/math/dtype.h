@@ -5,16 +5,12 @@
 #include "math/portable.h"
 
 /* Each with NumPy's letter for its kind, and the logarithm of its size. */
-#define GP_DTYPES(X, arg)                                                                          \
-    X(GP_I8, 'i', 0, arg)                                                                          \
-    X(GP_I16, 'i', 1, arg)                                                                         \
-    X(GP_I32, 'i', 2, arg)                                                                         \
-    X(GP_I64, 'i', 3, arg)                                                                         \
-    X(GP_U8, 'u', 0, arg)                                                                          \
-    X(GP_U16, 'u', 1, arg)                                                                         \
-    X(GP_U32, 'u', 2, arg)                                                                         \
-    X(GP_U64, 'u', 3, arg)                                                                         \
+/* clang-format off */
+#define GP_DTYPES(X, arg) \
+    X(GP_I8, 'i', 0, arg) X(GP_I16, 'i', 1, arg) X(GP_I32, 'i', 2, arg) X(GP_I64, 'i', 3, arg) \
+    X(GP_U8, 'u', 0, arg) X(GP_U16, 'u', 1, arg) X(GP_U32, 'u', 2, arg) X(GP_U64, 'u', 3, arg) \
     X(GP_BOOL, 'b', 0, arg) X(GP_F16, 'f', 1, arg) X(GP_F32, 'f', 2, arg) X(GP_F64, 'f', 3, arg)
+/* clang-format on */
 
 #define GP_DTYPE_NAME(dtype, ...) dtype,
 typedef enum { GP_DTYPES(GP_DTYPE_NAME, ) GP_OPAQUE /* moved but never read */ } gp_dtype;

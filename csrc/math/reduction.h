@@ -10,17 +10,13 @@
 
 /* Each with its name in Python. `stats` is never finished itself: its partial results serve sum,
    mean, min, max, var, std and count, which is only ever read off an aggregate. */
-#define GP_REDUCE_OPS(X)                                                                           \
-    X(GP_SUM, sum)                                                                                 \
-    X(GP_PROD, prod)                                                                               \
-    X(GP_MEAN, mean)                                                                               \
-    X(GP_MIN, min)                                                                                 \
-    X(GP_MAX, max)                                                                                 \
-    X(GP_ARGMIN, argmin)                                                                           \
-    X(GP_ARGMAX, argmax)                                                                           \
-    X(GP_ANY, any)                                                                                 \
-    X(GP_ALL, all) X(GP_COUNT_NONZERO, count_nonzero) X(GP_VAR, var) X(GP_STD, std)                \
-        X(GP_STATS, stats) X(GP_COUNT, count)
+/* clang-format off */
+#define GP_REDUCE_OPS(X) \
+    X(GP_SUM, sum) X(GP_PROD, prod) X(GP_MEAN, mean) \
+    X(GP_MIN, min) X(GP_MAX, max) X(GP_ARGMIN, argmin) X(GP_ARGMAX, argmax) \
+    X(GP_ANY, any) X(GP_ALL, all) X(GP_COUNT_NONZERO, count_nonzero) \
+    X(GP_VAR, var) X(GP_STD, std) X(GP_STATS, stats) X(GP_COUNT, count)
+/* clang-format on */
 
 #define GP_REDUCE_OP_CODE(code, name) code,
 typedef enum { GP_REDUCE_OPS(GP_REDUCE_OP_CODE) } gp_reduce_op;

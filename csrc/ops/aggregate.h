@@ -74,8 +74,7 @@ typedef struct {
     gp_status (*merge)(gp_call *call, gp_aggregate *aggregate, const gp_aggregate *other);
     gp_status (*finish)(gp_call *call, const gp_aggregate *aggregate, const gp_result *result);
 
-    /* The state as words on the host, which `load` puts into a new aggregate that was made alike.
-     */
+    /* The state as words on the host, which `load` puts into a new aggregate made alike. */
     int64_t (*saved_words)(const gp_aggregate *aggregate);
     gp_status (*save)(gp_call *call, const gp_aggregate *aggregate, int64_t *words);
     gp_status (*load)(gp_call *call, gp_aggregate *aggregate, const int64_t *words, int64_t count);
@@ -104,8 +103,7 @@ struct gp_aggregate {
    the link, once; later passes read only what the aggregates that asked for them need. */
 gp_status gp_accumulate(gp_call *call, const gp_batch *batch, const gp_feed *feeds, int count);
 
-/* The methods of the same names, after the checks that are the same for all. None counts as a pass.
- */
+/* The methods of the same names, after the checks that all share. None counts as a pass. */
 gp_status gp_aggregate_merge(gp_call *call, gp_aggregate *aggregate, const gp_aggregate *other);
 gp_status gp_aggregate_finish(gp_call *call, const gp_aggregate *aggregate,
                               const gp_result *result);

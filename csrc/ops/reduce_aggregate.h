@@ -23,8 +23,7 @@ typedef struct {
     gp_partial only; /* spares the usual sum an allocation */
 } gp_reduce_aggregate;
 
-/* It must not move afterwards. One whose float sums are only GP_SUMS_ROUNDED takes a single batch.
- */
+/* It must not move afterwards. If its float sums are only GP_SUMS_ROUNDED, it takes one batch. */
 gp_status gp_reduce_aggregate_init(gp_reduce_aggregate *aggregate, const gp_reduction *reduction,
                                    int64_t outputs, gp_sum_rule sums);
 

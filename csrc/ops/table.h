@@ -1,6 +1,5 @@
 /* A table of integers that all the chunks of a pass add to. On a GPU they share it, by atomics. On
-   the CPU it is privatised: each worker after the first has a table of its own until the pass ends.
- */
+   the CPU it is privatised: each worker after the first has its own table until the pass ends. */
 #ifndef GP_TABLE_H
 #define GP_TABLE_H
 

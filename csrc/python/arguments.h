@@ -1,5 +1,4 @@
-/* Python's objects as the core's types. Those that return a bool set an exception if it is false.
- */
+/* Python's objects as the core's types. Those that return false have set an exception. */
 #ifndef GP_ARGUMENTS_H
 #define GP_ARGUMENTS_H
 

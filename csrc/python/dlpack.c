@@ -1,5 +1,4 @@
-/* Making and opening DLPack capsules. pygpuprim/_arrays/dlpack.py gives the numbers their meaning.
- */
+/* Making and opening DLPack capsules. pygpuprim/_arrays/dlpack.py says what the numbers mean. */
 #include "python/binding.h"
 
 #include <stdlib.h>
@@ -72,8 +71,8 @@ static void destroy_capsule(PyObject *capsule) {
     PyErr_Restore(type, value, traceback);
 }
 
-/* dlpack_export(owner, address, (device type, id), (code, bits), shape, strides, versioned, flags)
- */
+/* dlpack_export(owner, address, (device type, id), (code, bits), shape, strides, versioned,
+   flags) */
 static PyObject *dlpack_export(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *owner, *shape, *strides;

@@ -17,13 +17,14 @@ typedef struct {
 } constant;
 
 /* GP_NAME in C is _core.NAME. */
-#define CONSTANT(name) {#name, (long)GP_##name}
+#define CONSTANT(name) {#name, GP_##name}
 
 static int add_constants(PyObject *module) {
+    const void *legacy_stream = GP_LEGACY_STREAM;
     const constant constants[] = {
-        CONSTANT(MAX_THREADS), CONSTANT(LEGACY_STREAM), CONSTANT(PARTIAL_WORDS),
-        CONSTANT(SPILL_WORDS), CONSTANT(SUMS_IGNORED),  CONSTANT(SUMS_EXACT),
-        CONSTANT(UNIFORM),     CONSTANT(INTEGERS),      CONSTANT(NORMAL),
+        CONSTANT(MAX_THREADS),  CONSTANT(PARTIAL_WORDS), CONSTANT(SPILL_WORDS),
+        CONSTANT(SUMS_IGNORED), CONSTANT(SUMS_EXACT),    CONSTANT(UNIFORM),
+        CONSTANT(INTEGERS),     CONSTANT(NORMAL),        {"LEGACY_STREAM", (long)legacy_stream},
     };
     for (size_t i = 0; i < sizeof constants / sizeof constants[0]; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)

@@ -19,8 +19,7 @@ gp_status gp_pinned_allocate(int64_t bytes, void **data);
 void gp_pinned_release(void *data, int64_t bytes);
 int64_t gp_pinned_bytes(void);
 
-/* After a fork, older kernels would move the parent's next write to a copy that the GPU cannot see.
- */
+/* After a fork, older kernels would send the parent's next write to a copy the GPU cannot see. */
 void gp_keep_from_children(void *pinned, int64_t bytes);
 
 /* A little pinned memory in which a kernel leaves its answer for the host. */

@@ -1,5 +1,4 @@
-/* Stream compaction of items or rows, without branches: by a table of shuffles where there is AVX2.
- */
+/* Stream compaction of items or rows, without branches: with AVX2, by a table of shuffles. */
 #include "cpu/kernels/isa.h"
 
 #ifdef __AVX2__
