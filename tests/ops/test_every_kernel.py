@@ -56,7 +56,8 @@ def test_exact_pass(dtype):
 
 @pytest.mark.parametrize("dtype", [*WORDS, "c16"])
 def test_copies(dtype):
-    for shape in (132, 260), (67, 131), (5001, 3), (7, 3001), (9000, 3), (5, 9000), (9, 11):
+    narrow = (5001, 3), (7, 3001), (9000, 3), (5, 9000)
+    for shape in (132, 260), (67, 131), (131, 67), (9, 11), *narrow:
         x = values(shape, dtype)
         assert_same(gp.transpose(gp.to_device(x)).to_numpy(), x.T)
 

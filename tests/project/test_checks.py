@@ -1,5 +1,6 @@
 """The checks that run outside pytest can fail, and leave nothing out."""
 
+import re
 import shutil
 import subprocess
 
@@ -48,8 +49,8 @@ def test_the_sanitizers_tests_launch_every_cuda_kernel():
         print(*{{event.name for event in profile.events()}}, sep="\\n")
     """
     launched = set(run_script(script).stdout.splitlines())
-    symbols = subprocess.check_output(["cuobjdump", "-symbols", gp._core.__file__], text=True)
-    mangled = "\n".join(line.split()[-1] for line in symbols.splitlines() if "STO_ENTRY" in line)
+    listing = subprocess.check_output(["cuobjdump", "-res-usage", gp._core.__file__], text=True)
+    mangled = "\n".join(re.findall(r"Function (\S+):", listing))
     kernels = set(subprocess.check_output(["c++filt"], input=mangled, text=True).splitlines())
     assert len(kernels) > 200
-    assert sorted(kernels - launched) == []
+    assert not kernels - launched, "\n".join(sorted(kernels - launched))
