@@ -12,6 +12,7 @@ from dask.base import tokenize
 from dask.core import flatten, get, get_dependencies, istask
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.optimization import cull
 from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 from dask.utils import key_split
 from numpy.typing import NDArray
@@ -105,8 +106,12 @@ class Graph:
             np.asarray, chunks=chunks, dtype=dtype, meta=meta, name=name
         )
         keys = list(flatten(stand_in.__dask_keys__()))
+        tasks = self._finished(keys[0][0], {key: grid[key[1:]] for key in keys})
+        if not isinstance(stand_in, da.core.Array):
+            # Computed beside a `Delayed`, every task that no other needs would become a result.
+            tasks, _ = cull(dict(tasks), keys)
         rebuild, arguments = stand_in.__dask_postpersist__()
-        return rebuild(self._finished(keys[0][0], {key: grid[key[1:]] for key in keys}), *arguments)
+        return rebuild(tasks, *arguments)
 
     def as_block(self, result: Any, shape: tuple[Any, ...], dtype: DType) -> Any:
         """An array of one block. A length may be NaN."""

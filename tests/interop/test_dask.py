@@ -232,6 +232,9 @@ def test_query_planning():
         for key, groups in (np.s_[:, 0], None), (np.s_[:], 4), (np.s_[:], None):
             found = dask.compute(*gp.dask.group_sum(keys, lazy[key], groups))
             np.testing.assert_equal(found, gp.group_sum(keys, x[key], groups))
+        counts, total = gp.dask.histogram(lazy[:7], 4)[0], gp.dask.stats(lazy[:7]).sum
+        found = dask.compute(counts, gp.dask.sum(lazy[:7]), total)
+        np.testing.assert_equal(found, (gp.histogram(x[:7], 4)[0], gp.sum(x[:7]), gp.sum(x[:7])))
         print((gp.dask.sum(lazy, 0) * 0 + 1).sum().compute())
     """
     assert run_script(script, DASK_ARRAY__QUERY_PLANNING="True").stdout == "3.0\n"
