@@ -17,5 +17,5 @@ def _public(name: str) -> object:
 
 
 _alias = ModuleType(__name__)
-vars(_alias)["__getattr__"] = _public
+vars(_alias).update(__getattr__=_public, __spec__=__spec__)
 sys.modules.update((f"pygpuprim._{name}", _alias) for name in _MODULES.split())

@@ -52,6 +52,8 @@ static int as_dtype(PyObject *descr, gp_dtype *dtype) {
     return *dtype != GP_OPAQUE;
 }
 
+enum { CLEARED_AT_ONCE = 1 << 12 }; /* clearing more outputs would hold other threads up */
+
 /* reduce_aggregate(op, dtype, result_dtype, outputs, sum_rule) */
 static PyObject *reduce_aggregate(PyObject *module, PyObject *args) {
     (void)module;
@@ -66,8 +68,12 @@ static PyObject *reduce_aggregate(PyObject *module, PyObject *args) {
     if (!own)
         return PyErr_NoMemory();
     gp_reduction reduction = gp_py_reduction(op, dtype, result_dtype, Py_None);
-    return wrap(own,
-                gp_reduce_aggregate_init(&own->reduce, &reduction, outputs, (gp_sum_rule)sums));
+    PyThreadState *thread = outputs > CLEARED_AT_ONCE ? PyEval_SaveThread() : NULL;
+    gp_status status =
+        gp_reduce_aggregate_init(&own->reduce, &reduction, outputs, (gp_sum_rule)sums);
+    if (thread)
+        PyEval_RestoreThread(thread);
+    return wrap(own, status);
 }
 
 /* histogram_aggregate(dtype, edges, (scale, margin), counts) */
@@ -108,11 +114,16 @@ static PyObject *group_sum_aggregate(PyObject *module, PyObject *args) {
     return wrap(own, GP_OK);
 }
 
-/* Returns NULL with an exception set. */
-static gp_aggregate *use(gp_py_step *step, PyObject *aggregate) {
+/* These two return NULL with an exception set. */
+
+static held *held_by(PyObject *aggregate) {
     static PyObject *name;
     PyObject *capsule = gp_py_attribute(aggregate, &name, "_handle");
-    held *own = capsule ? PyCapsule_GetPointer(capsule, AGGREGATE) : NULL;
+    return capsule ? PyCapsule_GetPointer(capsule, AGGREGATE) : NULL;
+}
+
+static gp_aggregate *use(gp_py_step *step, PyObject *aggregate) {
+    held *own = held_by(aggregate);
     gp_view unused;
     if (!own || (own->read && !gp_py_step_operand(step, own->read, GP_READ, &unused)) ||
         (own->written && !gp_py_step_operand(step, own->written, GP_WRITTEN, &unused)))
@@ -217,6 +228,13 @@ static PyObject *finish(PyObject *module, PyObject *const *args, Py_ssize_t coun
     Py_RETURN_NONE;
 }
 
+/* saved_words(aggregate) */
+static PyObject *saved_words(PyObject *module, PyObject *aggregate) {
+    (void)module;
+    const held *own = held_by(aggregate);
+    return own ? PyLong_FromLongLong(own->base.type->saved_words(&own->base)) : NULL;
+}
+
 /* save(call, aggregate): its state, as an array of int64. */
 static PyObject *save(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
@@ -257,6 +275,7 @@ PyMethodDef gp_py_aggregates[] = {
     GP_FAST_CALL("accumulate", accumulate),
     GP_FAST_CALL("merge", merge),
     GP_FAST_CALL("finish", finish),
+    {"saved_words", saved_words, METH_O, NULL},
     GP_FAST_CALL("save", save),
     GP_FAST_CALL("load", load),
     {NULL, NULL, 0, NULL},

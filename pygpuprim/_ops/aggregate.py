@@ -54,6 +54,10 @@ class Aggregate:
         """`call` is the one that fed it."""
         return self if call.placement.gpu == CPU else self.empty_like().load(self.saved(call))
 
+    def __sizeof__(self) -> int:
+        """Dask decides by this what to spill to disk, and what to move between workers."""
+        return 8 * _core.saved_words(self)
+
     def __reduce__(self) -> Any:
         return _restore, (_PICKLE_VERSION, type(self), self._recipe, self.saved())
 

@@ -34,6 +34,9 @@ class Histogram(Aggregate):
         self._handle = _core.histogram_aggregate(dtype, self.edges, guess, self.counts)
         self._recipe = None, dtype, edges
 
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.compared.nbytes
+
 
 def extremes(stats: Reduction) -> list[Any]:
     return [stats.result(op)[()] for op in ("min", "max")] if stats.result("count") else []

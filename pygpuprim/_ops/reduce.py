@@ -107,13 +107,13 @@ def reduce(
         option = as_item(python_number(option, "initial"), result, "initial")
     shape = axes.kept_dims if keepdims else axes.kept
     call = Call(primitive, (array, kept_items.mask), out, device, stream, progress)
-    is_scalar = out is None and not shape and not (keepdims and call.placement.resident)
-    written = np.empty((), result) if is_scalar else call.output(shape, result)
-
     must_have_items = op in _NEED_AN_ITEM and option is None
     too_few = axes.items <= (max(option, 0) if op in ("var", "std") else 0)
     if too_few and (must_have_items or op in _WARNINGS):
         _report_too_few(op, False)
+
+    is_scalar = out is None and not shape and not (keepdims and call.placement.resident)
+    written = np.empty((), result) if is_scalar else call.output(shape, result)
     # A warning is not worth a wait, so a result that stays on the GPU gives none.
     watch = kept_items is not EVERYTHING and (
         must_have_items

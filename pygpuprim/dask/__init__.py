@@ -61,11 +61,10 @@ def _cut_like(array: Any, chunks: tuple[tuple[Any, ...], ...], name: str) -> Any
     ):
         raise ValueError(f"{name} has shape {array.shape}, which does not broadcast to {whole}")
     cuts = zip(array.shape, whole[added:], chunks[added:], strict=True)
-    return (
-        array.rechunk(tuple(lengths if own == n else (1,) for own, n, lengths in cuts))
-        if array.ndim
-        else array
-    )
+    wanted = tuple(lengths if own == n else (1,) for own, n, lengths in cuts)
+    if not array.size:  # Dask does not cut these again
+        return da.zeros(array.shape, dtype=array.dtype, chunks=wanted)
+    return array.rechunk(wanted) if array.ndim else array
 
 
 def _checked(x: Any, where: Any, device: str | None) -> Any:

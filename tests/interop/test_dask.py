@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 import weakref
 from pathlib import Path
@@ -14,6 +15,7 @@ import pygpuprim as gp
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
+_tasks = pytest.importorskip("pygpuprim.dask._tasks")
 
 
 @pytest.fixture(autouse=True)
@@ -238,3 +240,18 @@ def test_query_planning():
         print((gp.dask.sum(lazy, 0) * 0 + 1).sum().compute())
     """
     assert run_script(script, DASK_ARRAY__QUERY_PLANNING="True").stdout == "3.0\n"
+
+
+def test_an_empty_mask_in_other_blocks():
+    mask = da.zeros(0, dtype=bool, chunks=((0, 0),))
+    assert gp.dask.sum(da.ones((3, 0), chunks=(2, -1)), where=mask).compute() == 0
+
+
+def test_dask_sees_the_size_of_partial_results():
+    x, many = np.arange(10.0), 10**4
+    for partial in (
+        _tasks.group_sum_of_block(np.arange(10), x, many, None, "cpu"),
+        _tasks.histogram_of_block(x, many, (0, 9), None, "cpu"),
+        _tasks.reduction_of_block("sum", np.ones((2, many)), 0, None, None, "cpu"),
+    ):
+        assert dask.sizeof.sizeof(partial) == pytest.approx(len(pickle.dumps(partial)), rel=0.01)

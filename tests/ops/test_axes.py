@@ -150,6 +150,8 @@ def test_empty_axes(backend):
     assert backend(gp.max, x, 1, initial=7).tolist() == [7] * 4
     with pytest.raises(ValueError, match="empty"):
         backend(gp.max, x, 1)
+    with pytest.raises(ValueError, match="empty"):  # before there is no memory for the result
+        backend(gp.max, np.empty((0, 2**45)), 0)
 
 
 @pytest.mark.parametrize("dtype", NUMERIC)
