@@ -228,8 +228,7 @@ static gp_status check_batch(const gp_batch *batch) {
     return GP_OK;
 }
 
-/* The aggregates count as spoiled until the batch is in, which also shows up one that is named
- * twice. */
+/* The aggregates count as spoiled until the batch is in, which also shows up one named twice. */
 static gp_status run_batch(gp_call *call, pass *p, const gp_feed *feeds) {
     gp_status status = GP_OK;
     int count = p->count;

@@ -1,6 +1,44 @@
 #include "ops/histogram.h"
 
+#include <float.h>
+
 #define OWN(aggregate) ((gp_histogram *)(aggregate))
+
+/* Tries the kernels' formula on each edge. Magnitudes order as their bits do, with NaN the
+   greatest. The margin also covers the rounding of the errors themselves, and of adding it to a
+   guess. */
+#define DEFINE_FIT(name, Real, Bits, magnitude, EPSILON)                                           \
+    static void fit_##name(gp_bins *bins) {                                                        \
+        const Real *edges = bins->edges;                                                           \
+        int count = bins->count;                                                                   \
+        double span = (double)edges[count] - edges[0];                                             \
+        if (!(span > 0 && span <= DBL_MAX))                                                        \
+            return;                                                                                \
+        Real scale = (Real)(count / span);                                                         \
+        union {                                                                                    \
+            Real value;                                                                            \
+            Bits bits;                                                                             \
+        } error, worst = {0};                                                                      \
+        for (int i = 0; i <= count; i++) {                                                         \
+            error.value = magnitude((edges[i] - edges[0]) * scale - (Real)i);                      \
+            worst.bits = error.bits > worst.bits ? error.bits : worst.bits;                        \
+        }                                                                                          \
+        double margin = worst.value + (count + 1) * 2.0 * (EPSILON);                               \
+        if (margin <= count) {                                                                     \
+            bins->scale = scale;                                                                   \
+            bins->margin = margin;                                                                 \
+        }                                                                                          \
+    }
+DEFINE_FIT(float32, float, int32_t, fabsf, FLT_EPSILON)
+DEFINE_FIT(float64, double, int64_t, fabs, DBL_EPSILON)
+
+void gp_fit_bins(gp_bins *bins) {
+    bins->scale = bins->margin = 0;
+    if (bins->dtype == GP_F32)
+        fit_float32(bins);
+    else if (bins->dtype == GP_F64)
+        fit_float64(bins);
+}
 
 static gp_status begin(gp_call *call, const gp_batch *batch, const gp_feed *feed) {
     gp_histogram *own = OWN(feed->aggregate);

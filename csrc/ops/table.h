@@ -14,8 +14,7 @@ typedef struct {
     int64_t *private_words[GP_MOST_PRIVATE_TABLES];
 } gp_table;
 
-/* For `begin`. The first batch decides where it
-   lies, and any later one must run there. */
+/* For `begin`. The first batch decides where it lies, and any later one must run there. */
 gp_status gp_table_place(gp_call *call, gp_aggregate *aggregate);
 
 /* Before each pass over `items`. */

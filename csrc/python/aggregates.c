@@ -2,6 +2,7 @@
    find as the `_handle` of an Aggregate. */
 #include "python/step.h"
 
+#include "base/fp_env.h"
 #include "ops/group_sum.h"
 #include "ops/histogram.h"
 #include "ops/reduce_aggregate.h"
@@ -74,6 +75,18 @@ static PyObject *reduce_aggregate(PyObject *module, PyObject *args) {
     if (thread)
         PyEval_RestoreThread(thread);
     return wrap(own, status);
+}
+
+/* fit_bins(edges): (scale, margin), for a contiguous array on the host. */
+static PyObject *fit_bins(PyObject *module, PyObject *array) {
+    (void)module;
+    gp_view edges;
+    gp_buffer *unused;
+    if (!gp_py_view(array, &edges, &unused))
+        return NULL;
+    gp_bins bins = {edges.data, edges.dtype, .count = (int)gp_view_items(&edges) - 1};
+    GP_WITHOUT_GIL(GP_IN_DEFAULT_FP_ENV(gp_fit_bins(&bins)));
+    return Py_BuildValue("dd", bins.scale, bins.margin);
 }
 
 /* histogram_aggregate(dtype, edges, (scale, margin), counts) */
@@ -270,6 +283,7 @@ static PyObject *load(PyObject *module, PyObject *const *args, Py_ssize_t count)
 
 PyMethodDef gp_py_aggregates[] = {
     {"reduce_aggregate", reduce_aggregate, METH_VARARGS, NULL},
+    {"fit_bins", fit_bins, METH_O, NULL},
     {"histogram_aggregate", histogram_aggregate, METH_VARARGS, NULL},
     {"group_sum_aggregate", group_sum_aggregate, METH_VARARGS, NULL},
     GP_FAST_CALL("accumulate", accumulate),

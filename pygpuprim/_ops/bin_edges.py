@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 import operator
 from typing import Any
@@ -76,18 +75,3 @@ def comparable(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
         np.nextafter(starts, own.type(np.inf), out=starts, where=starts < edges[:-1])
         np.nextafter(end, own.type(-np.inf), out=end, where=end > edges[-1:])
     return rounded
-
-
-def guess(edges: NDArray[Any]) -> tuple[float, float]:
-    """The scale and margin of csrc/math/bins.h, for comparable edges."""
-    count, span = len(edges) - 1, float(edges[-1]) - float(edges[0])
-    if edges.dtype.kind != "f" or not 0 < span < math.inf:
-        return 0, 0
-    with np.errstate(all="ignore"):
-        scale = edges.dtype.type(count / span)
-        errors = edges - edges[0]
-        errors *= scale
-        errors -= np.arange(count + 1, dtype=edges.dtype)
-    rounding = (count + 1) * 2.0 ** (-22 if edges.itemsize == 4 else -51)
-    margin = float(np.abs(errors, out=errors).max()) + rounding
-    return (float(scale), margin) if margin <= count else (0, 0)

@@ -30,7 +30,7 @@ class Histogram(Aggregate):
         length = len(self.compared) - 1
         self.counts = np.zeros(length, INT64) if call is None else call.table(length, INT64)
         self.edges = self.compared if call is None else call.uploaded(self.compared)
-        guess = bin_edges.guess(self.compared)
+        guess = _core.fit_bins(self.compared)
         self._handle = _core.histogram_aggregate(dtype, self.edges, guess, self.counts)
         self._recipe = None, dtype, edges
 

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pygpuprim as gp
+from pygpuprim import _core
 
 
 def assert_numpys(backend, x, bins=10, range=None, where=None, mask=True):
@@ -56,6 +57,16 @@ def test_items_on_and_beside_every_edge(backend, dtype, bins):
     x = np.concatenate([edges, np.nextafter(edges, -9), np.nextafter(edges, 9)]).astype(dtype)
     assert_numpys(backend, x, bins, (-0.3, 0.7))
     assert_numpys(backend, x, np.linspace(-0.3, 0.7, bins + 1) ** 3)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_even_edges_spare_the_search(dtype):
+    scale, margin = _core.fit_bins(np.linspace(-4, 4, 257, dtype=dtype))
+    assert (scale, margin) == (32, 257 * 2 * float(np.finfo(dtype).eps))
+    assert _core.fit_bins(np.array([0, 1, 8], dtype))[1] == pytest.approx(0.75, rel=1e-5)
+    huge, tiny = np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal
+    for edges in [1, 1], [0, np.inf], [-huge, huge], [0, tiny]:
+        assert _core.fit_bins(np.array(edges, dtype)) == (0, 0)
 
 
 def test_the_last_bin_is_closed(backend):
