@@ -183,11 +183,11 @@ def main():
     import fake_device
 
     fake_device.install()
-    found = signatures()
     pickles = {}
     for name, sample in samples().items():
         stored = [_encoded(sample, protocol) for protocol in PROTOCOLS]
         pickles[name] = {"stored": stored, "behaviour": behaviour(name, sample)}
+    found = signatures()  # last, since importing Dask changes how exceptions pickle
     named = [p for p in found if inspect.isfunction(resolve(p)) or inspect.isclass(resolve(p))]
     sections = {
         "signatures": found,
