@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import _released_paths  # noqa: F401
-from . import records as records
 from ._arrays.device_array import DeviceArray
 from ._arrays.memory import empty, memory_usage, to_device, trim
 from ._base.errors import CudaError, NoDeviceError
@@ -36,7 +35,6 @@ from ._ops.transpose import transpose
 from ._runtime.config import config
 from ._runtime.devices import devices, is_available
 from ._runtime.streams import Event, Stream
-from ._tools.overlap_demo import overlap_demo
 
 __version__ = "0.1.0"
 
@@ -90,18 +88,25 @@ __all__ = [
     "var",
 ]
 
-_publish(__name__, [globals()[name] for name in __all__])
+_publish(__name__, [globals()[name] for name in __all__ if name in globals()])
 
 if _TYPE_CHECKING:
     from . import dask as dask
     from . import labs as labs
     from . import random as random
+    from . import records as records
+    from ._tools.overlap_demo import overlap_demo
 else:
 
     def __getattr__(name: str) -> object:
-        """Loads a submodule on first use."""
-        if name not in ("dask", "labs", "random"):
-            raise AttributeError(f"module 'pygpuprim' has no attribute {name!r}")
+        """Loads a submodule, or the demo, on first use."""
         import importlib
 
+        if name == "overlap_demo":
+            return importlib.import_module("._tools.overlap_demo", __name__).overlap_demo
+        if name not in ("dask", "labs", "random", "records"):
+            raise AttributeError(f"module 'pygpuprim' has no attribute {name!r}")
         return importlib.import_module(f".{name}", __name__)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

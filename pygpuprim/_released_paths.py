@@ -1,6 +1,7 @@
 """The private modules that pickles of release 0.1.0 name, as aliases of the public package."""
 
 import sys
+from importlib import import_module
 from types import ModuleType
 
 _MODULES = (
@@ -10,7 +11,9 @@ _MODULES = (
 
 
 def _public(name: str) -> object:
-    for module in map(sys.modules.get, ("pygpuprim", "pygpuprim.records")):
+    if name.startswith("__"):  # tools that search every module must not load any
+        raise AttributeError(name)
+    for module in map(import_module, ("pygpuprim", "pygpuprim.records")):
         if name in getattr(module, "__all__", ()):
             return getattr(module, name)
     raise AttributeError(f"pygpuprim has no public name {name!r}")

@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 _RECORD_FORMAT = 1
+_RECORDS = "pygpuprim.records"
 
 _Record = TypeVar("_Record")
 
@@ -37,12 +38,19 @@ def restore(kind: Any, version: int, fields: dict[str, Any]) -> Any:
     return made
 
 
+publish(_RECORDS, [restore])
+
+
 def _reduce_record(self: Any) -> Any:
     fields = self._asdict() if hasattr(self, "_asdict") else vars(self)
     return restore, (type(self), _RECORD_FORMAT, fields)
 
 
 def record(kind: type[_Record]) -> type[_Record]:
-    """For a named tuple or a plain class, which then pickles as its fields, by name."""
+    """For a named tuple or a plain class, which then pickles as its fields, by name.
+
+    `pygpuprim.records` must list it, unless another module publishes it afterwards.
+    """
+    publish(_RECORDS, [kind])
     kind.__reduce__ = _reduce_record  # type: ignore[method-assign]
     return kind

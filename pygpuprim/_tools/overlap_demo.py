@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays.memory import empty
 from .._base.errors import CudaError
-from .._base.pickling import record
+from .._base.pickling import publish, record
 from .._runtime.devices import describe
 from .._runtime.streams import Event, Stream, parse_gpu
 from .plotting import BLUE, GREEN, ORANGE, load_pyplot, saved
@@ -197,3 +197,6 @@ def overlap_demo(
                 raise CudaError(f"the {name} run gave a wrong result on {gpu.name}")
         timeline[name] = sorted(runs, key=lambda spans: max(s.end_ms for s in spans))[_REPEATS // 2]
     return OverlapResult(gpu.name, gpu.copy_engines, 4 * count, streams, timeline)
+
+
+publish("pygpuprim", [overlap_demo])

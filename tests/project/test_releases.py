@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from record_release import behaviour, commands, parameters, resolve
+from subprocesses import run_script
 
 import pygpuprim as gp
 
@@ -119,3 +120,14 @@ def test_a_record_from_a_later_version_is_refused():
     assert version == 1
     with pytest.raises(ValueError, match="MemoryUsage was pickled in format 2; upgrade"):
         load(kind, 2, fields)
+
+
+def test_what_loads_on_first_use_is_listed_and_pickles_by_its_public_name():
+    run_script("""
+        import pickle, sys
+        assert "overlap_demo" in dir(gp)
+        assert not {"pygpuprim.records", "pygpuprim._tools"} & set(sys.modules)
+        assert pickle.loads(b"cpygpuprim._placement\\nRun\\n.").__module__ == "pygpuprim.records"
+    """)
+    for thing in "gp.memory_usage()", "gp.overlap_demo":
+        run_script(f"import pickle; assert b'pygpuprim._' not in pickle.dumps({thing})")
