@@ -25,6 +25,8 @@ _AVX512 = [*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if platform.machine() == "x86_64":
     INSTRUCTION_SETS |= {"avx2": _AVX2, "avx512": [*_AVX512, "-mprefer-vector-width=512"]}
+# GCC keeps a loop scalar if a vector form could raise other floating-point flags. Sums read those.
+_OWN_FLAGS = {"evaluate_operations.c": ["-fno-trapping-math"]}
 
 
 def _words(variable: str, default: str = "") -> list[str]:
@@ -89,7 +91,7 @@ def _python_headers() -> list[str]:
 def host_units(checked: bool = False) -> list[Unit]:
     """Everything but the GPU back end. If `checked`, the engine asserts its invariants."""
     units = [
-        c_unit(source, f"-DGP_ISA={name}", *flags)
+        c_unit(source, f"-DGP_ISA={name}", *flags, *_OWN_FLAGS.get(source.name, []))
         for name, flags in INSTRUCTION_SETS.items()
         for source in sorted(ROOT.glob("csrc/cpu/kernels/*.c"))
     ]

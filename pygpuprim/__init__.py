@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import _released_paths  # noqa: F401
 from ._arrays.device_array import DeviceArray
-from ._arrays.memory import empty, memory_usage, to_device, trim
+from ._arrays.memory import empty, memory_usage, to_device, to_numpy, trim
 from ._base.errors import CudaError, NoDeviceError
 from ._base.pickling import publish as _publish
 from ._dispatch.last_run import last_run
@@ -42,6 +42,7 @@ __all__ = [
     "CudaError",
     "DeviceArray",
     "Event",
+    "Expr",
     "NoDeviceError",
     "Predicate",
     "Stats",
@@ -58,6 +59,7 @@ __all__ = [
     "devices",
     "empty",
     "eq",
+    "evaluate",
     "ge",
     "group_sum",
     "gt",
@@ -66,6 +68,7 @@ __all__ = [
     "isfinite",
     "isnan",
     "last_run",
+    "lazy",
     "le",
     "lt",
     "matmul",
@@ -83,6 +86,7 @@ __all__ = [
     "std",
     "sum",
     "to_device",
+    "to_numpy",
     "transpose",
     "trim",
     "var",
@@ -95,15 +99,23 @@ if _TYPE_CHECKING:
     from . import labs as labs
     from . import random as random
     from . import records as records
+    from ._expr.evaluate import evaluate
+    from ._expr.expr import Expr, lazy
     from ._tools.overlap_demo import overlap_demo
 else:
+    _LOADED_ON_FIRST_USE = {
+        "Expr": "._expr.expr",
+        "evaluate": "._expr.evaluate",
+        "lazy": "._expr.expr",
+        "overlap_demo": "._tools.overlap_demo",
+    }
 
     def __getattr__(name: str) -> object:
-        """Loads a submodule, or the demo, on first use."""
         import importlib
 
-        if name == "overlap_demo":
-            return importlib.import_module("._tools.overlap_demo", __name__).overlap_demo
+        if name in _LOADED_ON_FIRST_USE:
+            module = importlib.import_module(_LOADED_ON_FIRST_USE[name], __name__)
+            return globals().setdefault(name, getattr(module, name))
         if name not in ("dask", "labs", "random", "records"):
             raise AttributeError(f"module 'pygpuprim' has no attribute {name!r}")
         return importlib.import_module(f".{name}", __name__)

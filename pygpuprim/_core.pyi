@@ -6,13 +6,21 @@ from numpy.typing import NDArray
 
 _Shape: TypeAlias = tuple[int, ...]
 _Step: TypeAlias = Call | Placement  # the latter for a call of one step, which writes a new array
-_Operand: TypeAlias = object  # a NumPy array or a DeviceArray
+_Operand: TypeAlias = object  # a NumPy array or a DeviceArray; or, as an input, an Expr
 _Filter: TypeAlias = tuple[_Operand | None, bytes | None]  # a mask, and a predicate's ranges
 _Aggregate: TypeAlias = object  # has a `_handle`, which one of the *_aggregate functions made
 _Feed: TypeAlias = tuple[_Aggregate, _Operand, _Filter, _Operand | None]
 
 LEGACY_STREAM: int
 MAX_THREADS: int
+MAX_ARRAYS: int
+MAX_SLOTS: int
+FROM_NOWHERE: int
+FROM_ACCUMULATOR: int
+FROM_ARRAY: int
+FROM_CONSTANT: int
+FROM_SLOT: int
+OPCODES: str  # their names, in order
 PARTIAL_WORDS: int
 SPILL_WORDS: int
 SUMS_EXACT: int
@@ -44,7 +52,6 @@ def copy(call: _Step, source: _Operand, target: _Operand, /) -> None: ...
 def copy_if(call: _Step, x: _Operand, kept: _Filter, ordered: bool, out: _Operand, /) -> int: ...
 def cumsum(call: _Step, x: _Operand, axis: int, out: _Operand, /) -> None: ...
 def deliver(call: _Step, source: _Operand, target: _Operand, /) -> None: ...
-def mask(call: _Step, x: _Operand, ranges: bytes, out: _Operand, /) -> None: ...
 def matmul(call: _Step, a: _Operand, b: _Operand, out: _Operand, /) -> None: ...
 def random(call: _Step, draws: tuple[int, ...], out: _Operand, /) -> None: ...
 def reduce(

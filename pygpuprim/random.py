@@ -17,6 +17,7 @@ from ._base.pickling import check_format
 from ._dispatch.call import Call
 from ._dispatch.placement import Primitive
 from ._dispatch.progress import Progress
+from ._runtime.devices import Device
 
 __all__ = ["Generator"]
 
@@ -90,7 +91,7 @@ class Generator:
         size: Any,
         dtype: DType,
         out: Any,
-        device: str | None,
+        device: Device,
         stream: Any,
         progress: Progress,
         low: int = 0,
@@ -117,7 +118,7 @@ class Generator:
         dtype: Any = np.float64,
         out: Any = None,
         *,
-        device: str | None = None,
+        device: Device = None,
         stream: Any = None,
         progress: Progress = None,
     ) -> Any:
@@ -135,7 +136,7 @@ class Generator:
         dtype: Any = np.float64,
         out: Any = None,
         *,
-        device: str | None = None,
+        device: Device = None,
         stream: Any = None,
         progress: Progress = None,
     ) -> Any:
@@ -156,7 +157,7 @@ class Generator:
         endpoint: bool = False,
         *,
         out: Any = None,
-        device: str | None = None,
+        device: Device = None,
         stream: Any = None,
         progress: Progress = None,
     ) -> Any:

@@ -3,6 +3,7 @@
 #ifndef GP_KERNELS_H
 #define GP_KERNELS_H
 
+#include "backend/program.h"
 #include "backend/reduce_args.h"
 #include "base/status.h"
 #include "base/view.h"
@@ -31,31 +32,11 @@ typedef struct {
     int64_t count;
 } gp_saxpy_args;
 
-typedef struct {
-    gp_dtype to_dtype, from_dtype;
-    void *to;
-    const void *from;
-    int64_t count;
-} gp_promote_args;
-
-static inline gp_status gp_check_promotion(const gp_promote_args *args) {
-    if (gp_promotes(args->to_dtype, args->from_dtype))
-        return GP_OK;
-    return gp_fail(GP_BAD_VALUE, "converting between these dtypes is not a promotion");
-}
-
 /* Any strides, as left by gp_views_simplify_copy. */
 typedef struct {
     gp_view to, from;
     bool non_temporal; /* this core will not read `to` again */
 } gp_copy_args;
-
-typedef struct {
-    const void *x;
-    int64_t itemsize, count; /* items of 1, 2, 4 or 8 bytes */
-    uint8_t *mask;
-    gp_predicate predicate;
-} gp_mask_args;
 
 typedef struct {
     const void *x;
@@ -141,11 +122,11 @@ typedef struct {
     X(copy) \
     X(copy_if) \
     X(cumsum) \
+    X(evaluate) \
+    X(evaluate_sum) \
     X(group_sum) \
     X(group_sum_finish) \
     X(histogram) \
-    X(mask) \
-    X(promote) \
     X(random) \
     X(reduce) \
     X(saxpy) \
@@ -157,7 +138,7 @@ typedef struct {
 
 /* Those that need scratch memory. `name_scratch_bytes` says how much: for these arguments, whose
    addresses mean nothing yet, and for the same with any axis cut shorter. */
-#define GP_KERNELS_WITH_SCRATCH(X) X(copy_if) X(cumsum) X(reduce)
+#define GP_KERNELS_WITH_SCRATCH(X) X(copy_if) X(cumsum) X(evaluate) X(evaluate_sum) X(reduce)
 
 #define GP_KERNEL_MEMBER(name) gp_status (*name)(const gp_context *, const gp_##name##_args *);
 #define GP_SCRATCH_MEMBER(name) int64_t (*name##_scratch_bytes)(const gp_##name##_args *);

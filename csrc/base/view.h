@@ -6,10 +6,13 @@
 
 enum { GP_MAX_AXES = 65 }; /* NumPy's 64, and one to split an item into words */
 
-typedef enum { GP_PAGEABLE, GP_PINNED, GP_DEVICE } gp_space;
+/* A derived view has no memory: exec/formula.h says how its items are computed. */
+typedef enum { GP_PAGEABLE, GP_PINNED, GP_DEVICE, GP_DERIVED } gp_space;
+typedef struct gp_formula gp_formula;
 
 typedef struct {
-    char *data; /* NULL in a view whose strides only number its items */
+    char *data;                /* NULL in a view whose strides only number its items */
+    const gp_formula *formula; /* read only if it is derived */
     gp_space space;
     gp_dtype dtype;
     bool swapped; /* the bytes of each item are in the other order */
@@ -67,6 +70,12 @@ GP_INLINE int gp_view_fastest_axis(const gp_view *view) {
             fastest = axis;
     }
     return fastest;
+}
+
+/* Whether reading it in C order would use little of each cache line. */
+GP_INLINE bool gp_view_runs_across(const gp_view *view) {
+    int last = view->ndim - 1;
+    return view->strides[last] != 0 && gp_view_fastest_axis(view) != last;
 }
 
 /* Like assignment, but skips the unused axes, which are most of the struct. */

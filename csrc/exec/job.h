@@ -4,6 +4,7 @@
 #define GP_JOB_H
 
 #include "exec/call.h"
+#include "exec/formula.h"
 
 /* What a chunk holds of an operand along the axes where its stride is 0. */
 typedef enum {
@@ -16,8 +17,9 @@ typedef struct {
     gp_view view;
     bool strided_ok; /* else the kernel needs it contiguous, in C order */
     gp_broadcast_rule broadcast;
-    bool promote; /* an input, to `promoted`, before the kernel sees it */
-    gp_dtype promoted;
+    /* A derived input is evaluated before the kernel sees it, unless the job sets this, and runs
+       the program itself. */
+    bool unevaluated;
 } gp_operand;
 
 /* Sizes of 0 leave the choice to the planner. */
@@ -33,12 +35,15 @@ typedef struct {
     int max_cpu_workers;
 } gp_tiling;
 
+typedef struct gp_sources gp_sources;
+
 /* A box of the job's space. */
 typedef struct {
     int64_t index, items;
     int64_t first; /* the C-order position of its first item */
     int64_t start[GP_MAX_AXES], shape[GP_MAX_AXES];
     gp_view *operands; /* the job's, cut to the box, in memory that the kernel can reach */
+    const gp_sources *sources;
     void *scratch;
     void *result_buffer; /* between the kernel and the host, if the job commits or appends */
     bool non_temporal;   /* the output is too large to stay in the CPU's caches */
@@ -80,7 +85,7 @@ struct gp_job {
 
 static inline void gp_operand_init(gp_operand *operand, const gp_view *view) {
     gp_view_assign(&operand->view, view);
-    operand->strided_ok = operand->promote = false;
+    operand->strided_ok = operand->unevaluated = false;
     operand->broadcast = GP_REPEAT_BROADCAST;
 }
 

@@ -251,9 +251,11 @@ static int64_t bytes_moved(const gp_operand *operand, int64_t items) {
 static void report(const run *run) {
     gp_call *call = run->call;
     const gp_job *job = run->job;
-    for (int i = 0; i < gp_job_tiled_operands(job); i++)
-        *(i < job->inputs ? &call->bytes_in : &call->bytes_out) +=
-            bytes_moved(&job->operands[i], run->items_retired);
+    for (int i = 0; i < run->plan->operand_count; i++)
+        if (gp_is_fetched(job, i))
+            call->bytes_in += bytes_moved(gp_plan_operand(run->plan, job, i), run->items_retired);
+    for (int i = job->inputs; i < gp_job_tiled_operands(job); i++)
+        call->bytes_out += bytes_moved(&job->operands[i], run->items_retired);
     if (job->appended) {
         const gp_view *output = &job->operands[job->inputs].view;
         call->bytes_out += gp_min(*job->appended, gp_view_items(output)) * output->itemsize;

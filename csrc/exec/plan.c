@@ -53,9 +53,8 @@ static const char *flaw_of(const gp_job *job, const gp_call *call) {
         const gp_operand *operand = &job->operands[i];
         if (i < gp_job_tiled_operands(job) && !has_shape_of(&operand->view, gp_job_shape(job)))
             return "its operands differ in shape";
-        if (operand->promote && (i >= job->inputs || operand->strided_ok ||
-                                 !gp_promotes(operand->promoted, operand->view.dtype)))
-            return "it asks for a conversion that is not the promotion of a contiguous input";
+        if (operand->view.space == GP_DERIVED && i >= job->inputs)
+            return "an output is derived";
         if (operand->view.space == GP_DEVICE && !call->gpu)
             return "an operand is on a GPU, but the call is not";
     }
@@ -91,17 +90,29 @@ const gp_kernels *gp_plan_kernels(const gp_plan *plan, const gp_call *call) {
     return plan->mode == GP_ON_CPU ? call->host_kernels : gp_driver.kernels;
 }
 
-static int64_t item_bytes(const gp_job *job) {
+static int64_t item_bytes(const gp_plan *plan, const gp_job *job) {
     int64_t widest = 1, all = 0;
-    for (int i = 0; i < job->inputs + job->outputs; i++) {
-        const gp_operand *operand = &job->operands[i];
-        if (i >= job->inputs && operand->broadcast != GP_REPEAT_BROADCAST)
-            continue; /* has an item for each line */
-        int64_t size = operand->promote ? gp_dtype_size(operand->promoted) : operand->view.itemsize;
-        widest = gp_max(widest, size);
-        all += size;
+    for (int i = 0; i < plan->operand_count; i++) {
+        const gp_operand *operand = gp_plan_operand(plan, job, i);
+        const gp_view *view = &operand->view;
+        /* Some have an item only for each line, or row, or column. */
+        if (i >= job->inputs && operand->broadcast != GP_REPEAT_BROADCAST &&
+            (!gp_is_fetched(job, i) || gp_view_distinct_items(view) < plan->items))
+            continue;
+        widest = gp_max(widest, view->itemsize);
+        all += operand->unevaluated ? 0 : view->itemsize;
     }
     return gp_max(widest, all / USUAL_OPERANDS);
+}
+
+/* One that is read across the order of the job's axes; or NULL. */
+static const gp_view *crossing_input(const gp_plan *plan, const gp_job *job) {
+    for (int i = 0; i < plan->operand_count && !job->tiling.c_order; i++) {
+        const gp_view *view = &gp_plan_operand(plan, job, i)->view;
+        if (gp_is_fetched(job, i) && gp_view_runs_across(view))
+            return view;
+    }
+    return NULL;
 }
 
 static void choose_tile(const planner *p, int64_t chunk_bytes) {
@@ -109,6 +120,8 @@ static void choose_tile(const planner *p, int64_t chunk_bytes) {
     const gp_tiling *tiling = &p->job->tiling;
     const gp_view *whole = gp_job_shape(p->job);
     int64_t items = gp_max(1, chunk_bytes / p->item_bytes);
+    if (plan->sources.exist)
+        items = gp_min(items, GP_MOST_EVALUATED);
     int64_t lines = tiling->line_bytes ? chunk_bytes / tiling->line_bytes : items;
     plan->chunks = 1;
     if (items >= plan->items && lines >= plan->lines) {
@@ -116,7 +129,7 @@ static void choose_tile(const planner *p, int64_t chunk_bytes) {
         return;
     }
     if (!tiling->lines)
-        gp_tile_elementwise(plan->tile, p->job, items);
+        gp_tile_elementwise(plan->tile, whole, crossing_input(plan, p->job), items);
     else if (plan->mode == GP_RESIDENT) /* only lines that are whole can stay queued */
         gp_tile_by_lines(plan->tile, p->job, items, lines, INT64_MAX);
     else
@@ -134,11 +147,11 @@ static int64_t reserve(int64_t *used, int64_t bytes) {
 /* Chooses an operand's route and memory, and describes it as the kernel will see it. */
 static void place(planner *p, int i, int64_t *pinned_bytes) {
     gp_plan *plan = p->plan;
-    const gp_operand *operand = &p->job->operands[i];
+    const gp_operand *operand = gp_plan_operand(plan, p->job, i);
     gp_operand_plan *own = &plan->operands[i];
     gp_view *seen = &p->largest.operands[i];
     int64_t slack = 0;
-    if (i < gp_job_tiled_operands(p->job)) {
+    if (!p->job->appended || i != p->job->inputs) {
         gp_chunk_box(&p->largest, operand, seen);
         own->route = gp_route_of(plan->mode, operand, own->pinned, seen);
     } else {
@@ -154,12 +167,18 @@ static void place(planner *p, int i, int64_t *pinned_bytes) {
             own->work_offset = reserve(&plan->work_bytes, bytes);
         if (own->route == GP_STAGED || own->route == GP_MAPPED)
             own->pinned_offset = reserve(pinned_bytes, bytes);
-        gp_view_pack(seen, operand->strided_ok);
+        gp_view_pack(seen, operand->strided_ok && own->route != GP_EVALUATED);
     }
-    if (operand->promote) {
-        gp_view_retype(seen, operand->promoted);
-        own->promoted_offset = reserve(&plan->work_bytes, gp_view_bytes(seen));
-    }
+}
+
+/* Inputs are evaluated before the job's own kernels run, so all share the scratch memory. */
+static int64_t scratch_bytes(const planner *p) {
+    const gp_job *job = p->job;
+    int64_t most = job->type->scratch_bytes ? job->type->scratch_bytes(job, &p->largest) : 0;
+    for (int i = 0; i < job->inputs; i++)
+        if (p->plan->operands[i].route == GP_EVALUATED)
+            most = gp_max(most, gp_evaluation_scratch_bytes(job, &p->largest, i, i));
+    return most;
 }
 
 static void lay_out(planner *p, int64_t chunk_bytes) {
@@ -169,11 +188,11 @@ static void lay_out(planner *p, int64_t chunk_bytes) {
     gp_plan_locate(plan, job, 0, &p->largest);
     int64_t pinned_in = 0, pinned_out = 0;
     plan->work_bytes = 0;
-    for (int i = 0; i < job->inputs + job->outputs; i++)
-        place(p, i, i < job->inputs ? &pinned_in : &pinned_out);
+    for (int i = 0; i < plan->operand_count; i++)
+        place(p, i, gp_is_fetched(job, i) ? &pinned_in : &pinned_out);
     plan->pinned_bytes = gp_max(pinned_in, pinned_out);
 
-    plan->scratch_bytes = job->type->scratch_bytes ? job->type->scratch_bytes(job, &p->largest) : 0;
+    plan->scratch_bytes = scratch_bytes(p);
     plan->scratch_offset = reserve(&plan->work_bytes, plan->scratch_bytes);
     int64_t result_bytes = gp_chunk_line_count(job, &p->largest) * job->result_bytes;
     plan->result_buffer_offset = -1;
@@ -220,7 +239,7 @@ static gp_status lay_out_within(planner *p, int64_t chunk_bytes, int64_t most_wo
         return gp_fail(GP_NO_MEMORY,
                        "one item of %d operands needs %lld bytes on the GPU and %lld pinned, which "
                        "is more than a staging buffer holds",
-                       p->job->inputs + p->job->outputs, (long long)plan->work_bytes,
+                       plan->operand_count, (long long)plan->work_bytes,
                        (long long)plan->pinned_bytes);
     /* Below twice what one item needs, smaller chunks would cost much and save little. So that one
        always fits, and the loop ends. If it is more than there is, the allocation says so. */
@@ -273,10 +292,11 @@ static bool splits_lines(const gp_plan *plan, const gp_view *lines) {
 
 static void choose_mode(gp_plan *plan, const gp_job *job, const gp_call *call) {
     plan->mode = call->gpu ? GP_RESIDENT : GP_ON_CPU;
-    for (int i = 0; i < job->inputs + job->outputs; i++) {
-        const gp_view *view = &job->operands[i].view;
-        plan->operands[i].pinned = call->gpu && gp_is_pinned(view);
-        if (call->gpu && view->space != GP_DEVICE)
+    for (int i = 0; i < plan->operand_count; i++) {
+        const gp_view *view = &gp_plan_operand(plan, job, i)->view;
+        bool crosses = call->gpu && view->space != GP_DEVICE && view->space != GP_DERIVED;
+        plan->operands[i].pinned = crosses && gp_is_pinned(view);
+        if (crosses)
             plan->mode = GP_STREAMED;
     }
 }
@@ -287,8 +307,9 @@ static gp_status plan_chunks(planner *p) {
     const gp_tiling *tiling = &job->tiling;
     choose_mode(plan, job, p->call);
     p->largest.kernels = gp_plan_kernels(plan, p->call);
-    p->item_bytes = item_bytes(job);
+    p->largest.sources = &plan->sources;
     plan->items = gp_view_items(gp_job_shape(job));
+    p->item_bytes = item_bytes(plan, job);
     if (__builtin_mul_overflow(plan->items, p->item_bytes, &p->bytes))
         p->bytes = INT64_MAX;
     bool bounds_lines = tiling->lines && tiling->line_bytes;
@@ -307,15 +328,17 @@ static gp_status plan_chunks(planner *p) {
 
 gp_status gp_plan_job(gp_plan *plan, const gp_job *job, const gp_call *call, int64_t most_bytes) {
     plan->operands = NULL;
+    plan->sources.exist = false;
     const char *flaw = flaw_of(job, call);
     if (flaw)
         return refuse(flaw);
+    GP_TRY(gp_sources_find(&plan->sources, job));
     planner p; /* not cleared, since its chunk is large */
     p.plan = plan;
     p.job = job;
     p.call = call;
     p.most_bytes = most_bytes;
-    int count = job->inputs + job->outputs;
+    int count = plan->operand_count = job->inputs + job->outputs + plan->sources.count;
     gp_view few_views[GP_SMALL_ARRAY];
     p.largest.operands = GP_SMALL_ARRAY_NEW(few_views, count);
     plan->operands = GP_SMALL_ARRAY_NEW(plan->few_operands, count);
@@ -328,4 +351,5 @@ gp_status gp_plan_job(gp_plan *plan, const gp_job *job, const gp_call *call, int
 
 void gp_plan_free(gp_plan *plan) {
     gp_small_array_free(plan->operands, plan->few_operands);
+    gp_sources_free(&plan->sources);
 }

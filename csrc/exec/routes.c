@@ -3,7 +3,7 @@
 enum { SHORTEST_ENGINE_ROW = 1024 };
 
 bool gp_is_pinned(const gp_view *view) {
-    if (view->space == GP_DEVICE || gp_view_items(view) == 0)
+    if (gp_view_items(view) == 0)
         return false;
     char *start, *end;
     gp_view_bounds(view, &start, &end);
@@ -55,6 +55,8 @@ static bool suits_copy_engines(const gp_operand *operand, const gp_view *box) {
 }
 
 gp_route gp_route_of(gp_mode mode, const gp_operand *operand, bool pinned, const gp_view *box) {
+    if (box->space == GP_DERIVED)
+        return operand->unevaluated ? GP_IN_PLACE : GP_EVALUATED;
     if (mode == GP_ON_CPU || box->space == GP_DEVICE)
         return suits_kernel(operand, box) ? GP_IN_PLACE : GP_PACKED;
     return pinned && !box->swapped && suits_copy_engines(operand, box) ? GP_DIRECT : GP_STAGED;

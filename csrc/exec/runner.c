@@ -22,7 +22,7 @@ static gp_status obtain_memory(gp_runner *runner, gp_staging_need need) {
         runner->pinned = runner->staging->pinned;
     }
     runner->open = true;
-    int count = runner->job->inputs + runner->job->outputs;
+    int count = plan->operand_count;
     runner->chunk.operands = GP_SMALL_ARRAY_NEW(runner->few_views, count);
     if (!runner->chunk.operands)
         return gp_fail(GP_NO_MEMORY, "no host memory for a chunk of %d operands", count);
@@ -53,6 +53,7 @@ gp_status gp_runner_open(gp_runner *runner, gp_staging_need need) {
     runner->staging = NULL;
     runner->work = runner->pinned = NULL;
     runner->chunk.kernels = gp_plan_kernels(plan, runner->call);
+    runner->chunk.sources = &plan->sources;
     runner->chunk.on_gpu = !on_cpu;
     runner->chunk.context = NULL;
     runner->chunk.result_buffer = NULL;
@@ -165,37 +166,32 @@ static gp_status transfer(const gp_runner *runner, const gp_view *to, const gp_v
     return status;
 }
 
-/* Turns input `i` of the chunk from the operand's box into what the kernel reads. */
+/* Turns operand `i` of the chunk from its box into what the kernel reads. */
 static gp_status fetch(gp_runner *runner, int i) {
-    const gp_operand *operand = &runner->job->operands[i];
+    const gp_operand *operand = gp_plan_operand(runner->plan, runner->job, i);
     const gp_operand_plan *own = &runner->plan->operands[i];
-    gp_view *seen = &runner->chunk.operands[i];
-    if (own->route != GP_IN_PLACE) {
-        gp_view box, staged;
-        gp_view_assign(&box, seen);
-        packed_twin(seen, &box, operand->strided_ok, runner->work + own->work_offset,
-                    work_space(runner));
-        GP_ASSERT(own->work_offset + gp_view_bytes(seen) <= runner->plan->scratch_offset);
-        if (own->route == GP_PACKED) {
-            GP_TRY(copy(runner, "gather", seen, &box, false));
-        } else if (own->route == GP_DIRECT) {
-            GP_TRY(transfer(runner, seen, &box));
-        } else {
-            GP_ASSERT(own->pinned_offset + gp_view_bytes(seen) <= runner->plan->pinned_bytes);
-            packed_twin(&staged, &box, operand->strided_ok, runner->pinned + own->pinned_offset,
-                        GP_PINNED);
-            /* The copy engines read it soon, and do so faster from the CPU's cache. */
-            GP_TRY(copy(runner, "gather", &staged, &box, false));
-            GP_TRY(transfer(runner, seen, &staged));
-        }
-    }
-    if (!operand->promote)
+    if (own->route == GP_IN_PLACE)
         return GP_OK;
-    gp_promote_args args = {operand->promoted, seen->dtype, runner->work + own->promoted_offset,
-                            seen->data, gp_view_items(seen)};
-    seen->data = args.to;
-    gp_view_retype(seen, operand->promoted);
-    return runner->chunk.kernels->promote(runner->chunk.context, &args);
+    gp_view box, staged, *seen = &runner->chunk.operands[i];
+    gp_view_assign(&box, seen);
+    packed_twin(seen, &box, operand->strided_ok && own->route != GP_EVALUATED,
+                runner->work + own->work_offset, work_space(runner));
+    GP_ASSERT(own->work_offset + gp_view_bytes(seen) <= runner->plan->scratch_offset);
+    if (own->route == GP_EVALUATED) {
+        gp_trace_push("evaluate");
+        gp_status status = gp_chunk_evaluate(runner->job, &runner->chunk, i, i);
+        gp_trace_pop();
+        return status;
+    }
+    if (own->route == GP_PACKED)
+        return copy(runner, "gather", seen, &box, false);
+    if (own->route == GP_DIRECT)
+        return transfer(runner, seen, &box);
+    GP_ASSERT(own->pinned_offset + gp_view_bytes(seen) <= runner->plan->pinned_bytes);
+    packed_twin(&staged, &box, operand->strided_ok, runner->pinned + own->pinned_offset, GP_PINNED);
+    /* The copy engines read it soon, and do so faster from the CPU's cache. */
+    GP_TRY(copy(runner, "gather", &staged, &box, false));
+    return transfer(runner, seen, &staged);
 }
 
 /* Before writing `box`, of operand `i`. */
@@ -263,6 +259,8 @@ static gp_status send_back(gp_runner *runner, int i) {
 static inline bool suits_kernels(const gp_job *job, const gp_chunk *chunk) {
     for (int i = 0; i < gp_job_tiled_operands(job); i++) {
         const gp_view *seen = &chunk->operands[i];
+        if (job->operands[i].unevaluated)
+            continue;
         if (seen->swapped || (seen->space == GP_DEVICE) != chunk->on_gpu)
             return false;
         if (!job->operands[i].strided_ok &&
@@ -300,8 +298,14 @@ gp_status gp_runner_submit(gp_runner *runner, int64_t index) {
         gp_chunk_box(chunk, &job->operands[i], &chunk->operands[i]);
     if (job->type->wants && !job->type->wants(job, chunk))
         return GP_OK;
-    for (int i = 0; i < job->inputs; i++)
-        GP_TRY(fetch(runner, i));
+    for (int i = job->inputs + job->outputs; i < plan->operand_count; i++)
+        gp_chunk_box(chunk, gp_plan_operand(plan, job, i), &chunk->operands[i]);
+    for (int i = 0; i < plan->operand_count; i++)
+        if (gp_is_fetched(job, i))
+            GP_TRY(fetch(runner, i));
+    for (int i = 0; plan->sources.exist && i < job->inputs; i++)
+        if (!gp_is_fetched(job, i))
+            GP_TRY(fetch(runner, i));
     return compute(runner, job->type->run_chunk, !job->type->resume);
 }
 

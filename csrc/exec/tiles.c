@@ -20,22 +20,14 @@ static void grow_tile(int64_t *tile, const gp_view *view, const int *order, int6
     }
 }
 
-void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items) {
-    const gp_view *whole = gp_job_shape(job);
-    int last = whole->ndim - 1;
-    for (int axis = 0; axis <= last; axis++)
+void gp_tile_elementwise(int64_t *tile, const gp_view *whole, const gp_view *across,
+                         int64_t items) {
+    for (int axis = 0; axis < whole->ndim; axis++)
         tile[axis] = 1;
-
-    /* Where an input runs across the output, a square tile gives both of them long rows. */
-    for (int i = 0; i < job->inputs && !job->tiling.c_order; i++) {
-        const gp_view *view = &job->operands[i].view;
-        if (view->strides[last] != 0 && gp_view_fastest_axis(view) != last) {
-            int order[GP_MAX_AXES];
-            gp_view_axis_order(view, order);
-            grow_tile(tile, whole, order,
-                      (int64_t)1 << (63 - __builtin_clzll((uint64_t)items)) / 2);
-            break;
-        }
+    if (across) { /* a square tile gives both it and the output long rows */
+        int order[GP_MAX_AXES];
+        gp_view_axis_order(across, order);
+        grow_tile(tile, whole, order, (int64_t)1 << (63 - __builtin_clzll((uint64_t)items)) / 2);
     }
     grow_tile(tile, whole, NULL, items);
 }

@@ -6,7 +6,8 @@
 
 /* Each fills `tile` with a length for every axis, so that a chunk has at most `items`. */
 
-void gp_tile_elementwise(int64_t *tile, const gp_job *job, int64_t items);
+/* `across` is NULL, or an input that runs across the others. */
+void gp_tile_elementwise(int64_t *tile, const gp_view *whole, const gp_view *across, int64_t items);
 
 /* For a job that has lines. A chunk has at most `lines` of them, and if it can, all the items of
    each or `rows` of them, whichever is less. */

@@ -88,27 +88,4 @@ GP_INLINE double gp_load_double(const void *items, gp_dtype dtype, int64_t i) {
     }
 }
 
-/* Whether gp_promote makes this conversion, which narrows nothing. */
-GP_TRAIT bool gp_promotes(gp_dtype to, gp_dtype from) {
-    return to != GP_BOOL && from != GP_F64 && gp_dtype_size(from) <= gp_dtype_size(to) &&
-           (gp_is_float(to) || (!gp_is_float(from) && gp_dtype_size(from) < 8));
-}
-
-/* Converts item `i` as NumPy's promotion does. Only a float64 is made from a 64-bit integer, so
-   the way through double loses nothing. */
-GP_INLINE void gp_promote(void *to, gp_dtype to_dtype, const void *from, gp_dtype from_dtype,
-                          int64_t i) {
-    double value = gp_load_double(from, from_dtype, i);
-    uint64_t bits;
-    if (to_dtype == GP_F16)
-        bits = gp_float_to_half((float)value);
-    else if (gp_is_float(to_dtype))
-        bits = gp_narrow(value, to_dtype);
-    else if (gp_dtype_size(from_dtype) < 4 || from_dtype == GP_I32)
-        bits = (uint64_t)(int64_t)(int32_t)value;
-    else
-        bits = (uint64_t)value;
-    gp_store_bits((char *)to + i * gp_dtype_size(to_dtype), to_dtype, bits);
-}
-
 #endif

@@ -9,10 +9,12 @@ enum { GP_MAX_RANGES = 64 };
 /* An item passes if its bits, read as an unsigned integer, have bits - low <= span in some range,
    wrapping at the item's width. So one kernel for each item size serves every dtype. */
 typedef struct {
+    uint64_t low, span;
+} gp_range;
+
+typedef struct {
     int count;
-    struct {
-        uint64_t low, span;
-    } ranges[GP_MAX_RANGES];
+    gp_range ranges[GP_MAX_RANGES];
 } gp_predicate;
 
 GP_INLINE bool gp_passes(const gp_predicate *predicate, uint64_t bits, int itemsize) {

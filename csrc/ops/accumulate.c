@@ -41,7 +41,8 @@ static gp_portion portion_of(const gp_job *job, const gp_chunk *chunk, const rea
                         operand_in(chunk, feed->keys),
                         operand_in(chunk, feed->mask),
                         feed->predicate,
-                        records};
+                        records,
+                        job->operands[feed->values].unevaluated};
 }
 
 #define EACH_READER(own, job)                                                                      \
@@ -131,6 +132,24 @@ static void restrict_operands(const pass *p, const gp_feed *feed) {
     restrict_operand(p, feed->mask, loose_mask, loose_mask || type->has_keys);
 }
 
+static bool is_derived(const pass *p, int operand) {
+    return p->operands[operand].view.space == GP_DERIVED;
+}
+
+/* Aggregates that share a pass are better off sharing its values too. */
+static void fuse_if_alone(const pass *p) {
+    const gp_feed *feed = &p->readers[0].feed;
+    const gp_aggregate *aggregate = feed->aggregate;
+    bool has_mask = feed->mask != GP_NO_COLUMN;
+    if (p->count > 1 || feed->predicate || !is_derived(p, feed->values) ||
+        (has_mask && !is_derived(p, feed->mask)) || !aggregate->type->fuses ||
+        !aggregate->type->fuses(aggregate))
+        return;
+    p->operands[feed->values].unevaluated = true;
+    if (has_mask)
+        p->operands[feed->mask].unevaluated = true;
+}
+
 /* Adds what an aggregate needs to the job. */
 static void enrol(const pass *p, gp_job *job, reader *own, gp_axes_rule *rule) {
     const gp_feed *given = own->given;
@@ -170,6 +189,7 @@ static gp_status run_pass(gp_call *call, pass *p) {
     }
     for (int i = 0; i < p->count; i++)
         restrict_operands(p, &p->readers[i].feed);
+    fuse_if_alone(p);
     return gp_run_job(call, &job);
 }
 

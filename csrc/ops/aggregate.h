@@ -41,6 +41,7 @@ typedef struct {
     const gp_view *values, *keys, *mask; /* the last two may be NULL */
     const gp_predicate *predicate;
     void *records; /* between the kernel and the host: one for each output of the chunk */
+    bool is_fused;
 } gp_portion;
 
 /* What to make of a state: the operation's results, from output number `first`, in C order. */
@@ -59,6 +60,9 @@ typedef struct {
 
     /* Checks the batch, and makes ready for its first pass. */
     gp_status (*begin)(gp_call *call, const gp_batch *batch, const gp_feed *feed);
+    /* Optional. Whether the coming pass can take derived values, and a derived mask, unevaluated.
+       If it is offered them so, the portion's `is_fused`. */
+    bool (*fuses)(const gp_aggregate *aggregate);
     /* Optional. As in gp_job_type. */
     int64_t (*scratch_bytes)(const gp_aggregate *aggregate, const gp_portion *largest);
     /* Optional, on any worker. A chunk that no aggregate wants is not even fetched. */

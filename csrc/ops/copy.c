@@ -22,11 +22,7 @@ static gp_job job_for(gp_operand *operands, const gp_view *from, const gp_view *
     gp_operand_init(target, to);
     /* Each side is staged in its own axis order, which leaves the transposing to the kernel. */
     source->strided_ok = target->strided_ok = true;
-    if (from->dtype != to->dtype) {
-        source->strided_ok = false;
-        source->promote = true;
-        source->promoted = to->dtype;
-    } else if (from->swapped == to->swapped) {
+    if (from->swapped == to->swapped) {
         source->view.swapped = target->view.swapped = false;
         gp_views_simplify_copy(&target->view, &source->view);
     }
@@ -36,6 +32,8 @@ static gp_job job_for(gp_operand *operands, const gp_view *from, const gp_view *
 }
 
 gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to) {
+    if (from->space == GP_DERIVED)
+        return gp_evaluate(call, from, to);
     if (gp_view_bytes(from) == 0)
         return GP_OK;
     gp_operand operands[OPERANDS];

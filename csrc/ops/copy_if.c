@@ -37,7 +37,7 @@ static const gp_job_type COPY_IF = {.scratch_bytes = scratch_bytes, .run_chunk =
 
 /* Items that no predicate reads may be of any dtype, so they move as plain words. */
 static void split_into_words(gp_view *x, gp_view *out) {
-    if (x->swapped != out->swapped)
+    if (x->swapped != out->swapped || x->space == GP_DERIVED)
         return;
     x->swapped = out->swapped = false;
     int64_t word = 8;

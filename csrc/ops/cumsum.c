@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum { X, OUT, OPERANDS };
-enum { FEWEST_ROWS = 64 }; /* of a chunk, to repay its carries */
+enum { FEWEST_ROWS = 64 };          /* of a chunk, to repay its carries */
+enum { DERIVED_CHUNK = 256 << 20 }; /* an expression is never stored whole */
 
 static gp_cumsum_args describe(const gp_job *job, const gp_chunk *chunk) {
     const gp_view *x = &chunk->operands[X], *lines = job->tiling.lines;
@@ -104,10 +105,11 @@ gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *ou
     gp_operand_init(&operands[X], x);
     gp_operand_init(&operands[OUT], out);
     /* On the GPU, one chunk if memory allows, since carries would make the call wait. */
+    int64_t whole = gp_max(gp_view_bytes(x), gp_view_bytes(out));
     gp_tiling tiling = {.c_order = true,
                         .whole_lines = true,
                         .min_rows = FEWEST_ROWS,
-                        .resident_chunk_bytes = gp_max(gp_view_bytes(x), gp_view_bytes(out))};
+                        .resident_chunk_bytes = x->space == GP_DERIVED ? DERIVED_CHUNK : whole};
     gp_job job = {&WHOLE_LINES, NULL, operands, .inputs = 1, .outputs = 1, .tiling = tiling};
     gp_view lines;
     arrange(&job, axis, &lines);

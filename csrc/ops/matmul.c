@@ -2,6 +2,7 @@
    two at a time, so that copies overlap the product of the panels before. */
 #include "ops/ops.h"
 
+#include "exec/formula.h"
 #include "runtime/staging_pool.h"
 
 enum { PANELS_BYTES = 384 << 20, LEAST_BYTES = 256, SCRATCH_BYTES = 16 << 20, SHORTEST_CUT = 256 };
@@ -82,7 +83,7 @@ static gp_status copy_panel(const product *p, const gp_view *from, const gp_view
     gp_call step = *p->call;
     step.poll = NULL;
     step.fresh_output &= to->strides[0] == to->shape[1] * to->itemsize;
-    if (from->space != GP_DEVICE || to->space != GP_DEVICE)
+    if (!gp_is_resident(from) || to->space != GP_DEVICE)
         step.stream = NULL; /* or it would wait for the kernel that it is meant to overlap */
     return gp_copy(&step, from, to);
 }
@@ -104,8 +105,6 @@ static bool advance(product *p, int which, const int64_t *starts, const int64_t 
         own->newest = !own->newest;
         own->panel.data = own->buffers[own->newest];
         own->panel.space = GP_DEVICE;
-        own->panel.dtype = p->dtype;
-        own->panel.itemsize = gp_dtype_size(p->dtype);
         own->panel.swapped = false;
         gp_view_pack(&own->panel, true);
     }
@@ -113,7 +112,7 @@ static bool advance(product *p, int which, const int64_t *starts, const int64_t 
 }
 
 static bool mirrors(const gp_view *a, const gp_view *b) {
-    return a->data == b->data && a->dtype == b->dtype && a->swapped == b->swapped &&
+    return a->space != GP_DERIVED && a->data == b->data && a->swapped == b->swapped &&
            a->shape[0] == b->shape[1] && a->shape[1] == b->shape[0] &&
            a->strides[0] == b->strides[1] && a->strides[1] == b->strides[0];
 }
@@ -214,10 +213,10 @@ gp_status gp_matmul(gp_call *call, const gp_view *a, const gp_view *b, const gp_
                  .lengths = {a->shape[0], b->shape[1], a->shape[1]}};
     for (int which = 0; which < OPERANDS; which++) {
         const gp_view *view = p.operands[which].whole;
-        p.crosses_link |= view->space != GP_DEVICE;
+        p.crosses_link |= !gp_is_resident(view);
         p.operands[which].in_place =
-            gp_view_items(view) == 0 || (view->space == GP_DEVICE && view->dtype == p.dtype &&
-                                         gp_view_alignment(view, view->itemsize) == view->itemsize);
+            gp_view_items(view) == 0 ||
+            (view->space == GP_DEVICE && gp_view_alignment(view, view->itemsize) == view->itemsize);
     }
     call->left_queued = true;
     int64_t budget = gp_min(PANELS_BYTES, gp_gpu_room(call->gpu) / 4);

@@ -1,6 +1,6 @@
 /* The primitives that write an output; aggregate.h has those that build up a state. Their arguments
    have been checked: shapes and dtypes agree, and an output overlaps an input only by being the
-   same view. */
+   same view. Any input may be derived (exec/formula.h). */
 #ifndef GP_OPS_H
 #define GP_OPS_H
 
@@ -17,12 +17,14 @@ typedef struct {
 gp_status gp_reduce(gp_call *call, const gp_reduction *reduction, const gp_view *x, uint64_t axes,
                     gp_where where, const gp_view *out, bool *too_few);
 
-/* `a` holds the bits of an item of out's dtype, to which x and y are promoted. */
+/* `x` is derived. */
+gp_status gp_evaluate(gp_call *call, const gp_view *x, const gp_view *out);
+
+/* `a` holds the bits of an item. */
 gp_status gp_saxpy(gp_call *call, uint64_t a, const gp_view *x, const gp_view *y,
                    const gp_view *out);
 
-/* Between any layouts and memories: a transpose, an upload and a download are all this. Where the
-   dtypes differ, it promotes. */
+/* Between any layouts and memories: a transpose, an upload and a download are all this. */
 gp_status gp_copy(gp_call *call, const gp_view *from, const gp_view *to);
 
 /* The same for a temporary, a table or a result. It is no pass of the call, so it is not counted,
@@ -35,15 +37,10 @@ gp_status gp_deliver(gp_call *call, const gp_view *from, const gp_view *to);
 gp_status gp_copy_if(gp_call *call, const gp_view *x, gp_where where, bool ordered,
                      const gp_view *out, int64_t *kept_bytes);
 
-/* Sets `mask` where `x` passes. */
-gp_status gp_mask(gp_call *call, const gp_view *x, const gp_predicate *predicate,
-                  const gp_view *mask);
-
 /* Along `axis`, or if that is -1, through all of `x` in C order. `out` has x's shape. */
 gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out);
 
-/* Of matrices, on a GPU, with the call's stream. `a` and `b` are promoted to out's dtype, and do
-   not overlap it. */
+/* Of matrices, on a GPU, with the call's stream. `out` overlaps neither input. */
 gp_status gp_matmul(gp_call *call, const gp_view *a, const gp_view *b, const gp_view *out);
 
 /* Item i of `out`, in C order, comes from draw `first + i`; but item 0 comes from `opening`. */

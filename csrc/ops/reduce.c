@@ -103,8 +103,7 @@ gp_status gp_reduce(gp_call *call, const gp_reduction *reduction, const gp_view 
     if (outputs == 0)
         return GP_OK;
     /* Results for the host would take a device array through the staging pool, in small chunks. */
-    bool few_for_host =
-        out->space != GP_DEVICE && outputs <= (x->space == GP_DEVICE ? FEW_OUTPUTS : 1);
+    bool few_for_host = out->space != GP_DEVICE && outputs <= (gp_is_resident(x) ? FEW_OUTPUTS : 1);
     if (!few_for_host && gp_view_items(x) > 0) {
         gp_status status = reduce_in_kernels(call, reduction, x, axes, where, out, too_few);
         if (status != GP_SPLITS_LINES)

@@ -1,6 +1,7 @@
 #include "ops/reduce_aggregate.h"
 
 #include "base/fp_env.h"
+#include "exec/sources.h"
 #include "ops/ops.h"
 #include "runtime/pages.h"
 
@@ -73,7 +74,44 @@ static void describe(const gp_aggregate *aggregate, const gp_portion *portion,
                              portion->predicate, args);
 }
 
+static bool fuses(const gp_aggregate *aggregate) {
+    const gp_reduce_aggregate *own = OWN(aggregate);
+    return own->total.outputs == 1 && !own->in_exact_pass && gp_adds_up(own->reduction.accumulator);
+}
+
+static void describe_fused(const gp_aggregate *aggregate, const gp_portion *portion,
+                           gp_evaluate_sum_args *args) {
+    const gp_chunk *chunk = portion->chunk;
+    args->count = chunk->items;
+    args->accumulator = OWN(aggregate)->reduction.accumulator;
+    args->has_mask = portion->mask != NULL;
+    gp_chunk_expression(portion->job, chunk, (int)(portion->values - chunk->operands), chunk->shape,
+                        &args->x);
+    if (args->has_mask)
+        gp_chunk_expression(portion->job, chunk, (int)(portion->mask - chunk->operands),
+                            chunk->shape, &args->mask);
+}
+
+/* These two are kept apart, since their arguments take much stack. */
+__attribute__((noinline)) static int64_t fused_scratch_bytes(const gp_aggregate *aggregate,
+                                                             const gp_portion *largest) {
+    gp_evaluate_sum_args args;
+    describe_fused(aggregate, largest, &args);
+    return largest->chunk->kernels->evaluate_sum_scratch_bytes(&args);
+}
+
+__attribute__((noinline)) static gp_status update_fused(const gp_aggregate *aggregate,
+                                                        const gp_portion *portion) {
+    gp_evaluate_sum_args args;
+    describe_fused(aggregate, portion, &args);
+    args.partial = portion->records;
+    args.scratch = portion->chunk->scratch;
+    return portion->chunk->kernels->evaluate_sum(portion->chunk->context, &args);
+}
+
 static int64_t scratch_bytes(const gp_aggregate *aggregate, const gp_portion *largest) {
+    if (largest->is_fused)
+        return fused_scratch_bytes(aggregate, largest);
     if (OWN(aggregate)->in_exact_pass)
         return 0;
     gp_reduce_args args;
@@ -99,6 +137,8 @@ static bool wants(const gp_aggregate *aggregate, const gp_portion *portion) {
 }
 
 static gp_status update(gp_aggregate *aggregate, const gp_portion *portion) {
+    if (portion->is_fused)
+        return update_fused(aggregate, portion);
     const gp_chunk *chunk = portion->chunk;
     gp_reduce_args args;
     describe(aggregate, portion, &args);
@@ -258,6 +298,7 @@ static void destroy(gp_aggregate *aggregate) {
 static const gp_aggregate_type REDUCE = {
     .reduces_lines = true,
     .begin = begin,
+    .fuses = fuses,
     .scratch_bytes = scratch_bytes,
     .wants = wants,
     .update = update,

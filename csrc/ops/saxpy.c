@@ -20,10 +20,6 @@ gp_status gp_saxpy(gp_call *call, uint64_t a, const gp_view *x, const gp_view *y
     gp_operand_init(&operands[X], x);
     gp_operand_init(&operands[Y], y);
     gp_operand_init(&operands[OUT], out);
-    for (int i = X; i <= Y; i++) {
-        operands[i].promote = operands[i].view.dtype != out->dtype;
-        operands[i].promoted = out->dtype;
-    }
     gp_job job = {&SAXPY, &a, operands, .inputs = 2, .outputs = 1};
     gp_job_simplify(&job);
     return gp_run_job(call, &job);

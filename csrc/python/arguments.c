@@ -42,7 +42,12 @@ static void view_host_array(PyArrayObject *array, gp_view *view) {
     gp_py_describe_items(view, PyArray_DESCR(array));
 }
 
-static bool view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
+PyObject *gp_py_fields(PyObject *operand) {
+    static PyObject *name;
+    return gp_py_attribute(operand, &name, "_operand");
+}
+
+bool gp_py_view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
     PyObject *shape, *strides, *descr;
     if (!PyArg_ParseTuple(operand, "O&O&O!O!O!", gp_py_as_buffer, buffer, gp_py_as_address,
                           &view->data, &PyTuple_Type, &shape, &PyTuple_Type, &strides,
@@ -70,9 +75,8 @@ bool gp_py_view(PyObject *array, gp_view *view, gp_buffer **buffer) {
         view_host_array((PyArrayObject *)array, view);
         return true;
     }
-    static PyObject *name;
-    PyObject *fields = gp_py_attribute(array, &name, "_operand");
-    return fields && view_fields(fields, view, buffer);
+    PyObject *fields = gp_py_fields(array);
+    return fields && gp_py_view_fields(fields, view, buffer);
 }
 
 bool gp_py_read_predicate(PyObject *ranges, gp_predicate *room, const gp_predicate **predicate) {

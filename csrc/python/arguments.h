@@ -16,6 +16,10 @@ PyObject *gp_py_attribute(PyObject *object, PyObject **cached, const char *name)
 gp_dtype gp_py_dtype(PyArray_Descr *descr);
 void gp_py_describe_items(gp_view *view, PyArray_Descr *descr);
 
+/* Borrowed: those of a DeviceArray, or None for an Expr. */
+PyObject *gp_py_fields(PyObject *operand);
+bool gp_py_view_fields(PyObject *fields, gp_view *view, gp_buffer **buffer);
+
 /* Of a NumPy array, for which `*buffer` is NULL, or of a DeviceArray. */
 bool gp_py_view(PyObject *array, gp_view *view, gp_buffer **buffer);
 

@@ -1,5 +1,5 @@
 #define GP_IMPORTS_NUMPY
-#include "python/step.h"
+#include "python/formulas.h"
 
 #include "base/threads.h"
 #include "ops/reduce_aggregate.h"
@@ -22,9 +22,14 @@ typedef struct {
 static int add_constants(PyObject *module) {
     const void *legacy_stream = GP_LEGACY_STREAM;
     const constant constants[] = {
-        CONSTANT(MAX_THREADS),  CONSTANT(PARTIAL_WORDS), CONSTANT(SPILL_WORDS),
-        CONSTANT(SUMS_IGNORED), CONSTANT(SUMS_EXACT),    CONSTANT(UNIFORM),
-        CONSTANT(INTEGERS),     CONSTANT(NORMAL),        {"LEGACY_STREAM", (long)legacy_stream},
+        CONSTANT(MAX_THREADS),  CONSTANT(PARTIAL_WORDS),
+        CONSTANT(SPILL_WORDS),  CONSTANT(SUMS_IGNORED),
+        CONSTANT(SUMS_EXACT),   CONSTANT(UNIFORM),
+        CONSTANT(INTEGERS),     CONSTANT(NORMAL),
+        CONSTANT(MAX_ARRAYS),   CONSTANT(MAX_SLOTS),
+        CONSTANT(FROM_NOWHERE), CONSTANT(FROM_ACCUMULATOR),
+        CONSTANT(FROM_ARRAY),   CONSTANT(FROM_CONSTANT),
+        CONSTANT(FROM_SLOT),    {"LEGACY_STREAM", (long)legacy_stream},
     };
     for (size_t i = 0; i < sizeof constants / sizeof constants[0]; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
@@ -47,7 +52,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     for (size_t i = 0; module && i < sizeof tables / sizeof tables[0]; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)
             Py_CLEAR(module);
-    if (module && (add_constants(module) < 0 || gp_py_add_call_types(module) < 0))
+    if (module && (add_constants(module) < 0 || gp_py_add_program_constants(module) < 0 ||
+                   gp_py_add_call_types(module) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -63,7 +63,7 @@ static PyObject *saxpy(PyObject *module, PyObject *const *args, Py_ssize_t count
     return none_if(GP_PY_RUN(&step, "pygpuprim.saxpy", gp_saxpy(&step.call, a, &x, &y, &out)));
 }
 
-/* copy(call, source, target) */
+/* copy(call, source, target), which evaluates a source that is an expression. */
 static PyObject *copy(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     GP_PY_STEP(step);
@@ -71,7 +71,9 @@ static PyObject *copy(PyObject *module, PyObject *const *args, Py_ssize_t count)
     return none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare(&step, args[0]) &&
                    gp_py_step_operand(&step, args[1], GP_INPUT, &from) &&
                    gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
-                   GP_PY_RUN(&step, "pygpuprim.copy", gp_copy(&step.call, &from, &to)));
+                   GP_PY_RUN(&step,
+                             from.space == GP_DERIVED ? "pygpuprim.evaluate" : "pygpuprim.copy",
+                             gp_copy(&step.call, &from, &to)));
 }
 
 /* deliver(call, source, target) */
@@ -100,20 +102,6 @@ static PyObject *copy_if(PyObject *module, PyObject *const *args, Py_ssize_t cou
                    gp_copy_if(&step.call, &x, filter.where, args[3] == Py_True, &out, &kept_bytes)))
         return NULL;
     return PyLong_FromLongLong(kept_bytes);
-}
-
-/* mask(call, x, ranges, out) */
-static PyObject *mask(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    (void)module;
-    GP_PY_STEP(step);
-    gp_view x, out;
-    gp_predicate room;
-    const gp_predicate *predicate;
-    return none_if(gp_py_has_arguments(count, 4) && gp_py_step_prepare(&step, args[0]) &&
-                   gp_py_step_operand(&step, args[1], GP_INPUT, &x) &&
-                   gp_py_read_predicate(args[2], &room, &predicate) &&
-                   gp_py_step_operand(&step, args[3], GP_WRITTEN, &out) &&
-                   GP_PY_RUN(&step, "pygpuprim.mask", gp_mask(&step.call, &x, predicate, &out)));
 }
 
 /* cumsum(call, x, axis, out) */
@@ -161,15 +149,9 @@ static PyObject *draw(PyObject *module, PyObject *const *args, Py_ssize_t count)
 }
 
 PyMethodDef gp_py_primitives[] = {
-    GP_FAST_CALL("copy", copy),
-    GP_FAST_CALL("copy_if", copy_if),
-    GP_FAST_CALL("cumsum", cumsum),
-    GP_FAST_CALL("deliver", deliver),
-    GP_FAST_CALL("mask", mask),
-    GP_FAST_CALL("matmul", matmul),
-    GP_FAST_CALL("random", draw),
-    GP_FAST_CALL("reduce", reduce),
-    GP_FAST_CALL("reduce_all", reduce_all),
-    GP_FAST_CALL("saxpy", saxpy),
-    {NULL, NULL, 0, NULL},
+    GP_FAST_CALL("copy", copy),     GP_FAST_CALL("copy_if", copy_if),
+    GP_FAST_CALL("cumsum", cumsum), GP_FAST_CALL("deliver", deliver),
+    GP_FAST_CALL("matmul", matmul), GP_FAST_CALL("random", draw),
+    GP_FAST_CALL("reduce", reduce), GP_FAST_CALL("reduce_all", reduce_all),
+    GP_FAST_CALL("saxpy", saxpy),   {NULL, NULL, 0, NULL},
 };

@@ -2,14 +2,47 @@
 
 #include "base/clock.h"
 #include "base/trace.h"
+#include "python/formulas.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+void *gp_py_step_memory(gp_py_step *step, size_t bytes) {
+    gp_py_block *block = PyMem_Malloc(sizeof *block + bytes);
+    if (!block)
+        return PyErr_NoMemory();
+    block->next = step->blocks;
+    step->blocks = block;
+    return block->bytes;
+}
+
+/* Borrowed: the step's dict keeps it. */
+static PyObject *bind(gp_py_step *step, PyObject *expression) {
+    step->bound = step->bound ? step->bound : PyDict_New();
+    PyObject *bound =
+        step->bound ? PyObject_CallMethod(expression, "_bind", "OO", step->placement, step->bound)
+                    : NULL;
+    Py_XDECREF(bound);
+    return bound;
+}
+
+static bool read_operand(gp_py_step *step, PyObject *operand, gp_view *view, gp_buffer **buffer) {
+    *buffer = NULL;
+    if (PyArray_Check(operand))
+        return gp_py_view(operand, view, buffer);
+    if (PyTuple_Check(operand))
+        return gp_py_step_formula(step, operand, view);
+    PyObject *fields = gp_py_fields(operand);
+    if (fields != Py_None)
+        return fields && gp_py_view_fields(fields, view, buffer);
+    PyObject *bound = bind(step, operand);
+    return bound && gp_py_step_formula(step, bound, view);
+}
+
 bool gp_py_step_operand(gp_py_step *step, PyObject *operand, gp_py_role role, gp_view *view) {
     gp_buffer *buffer;
-    if (!gp_py_view(operand, view, &buffer))
+    if (!read_operand(step, operand, view, &buffer))
         return false;
     if (role == GP_INPUT)
         step->pass_bytes += gp_min(gp_view_bytes(view), INT64_MAX - step->pass_bytes);

@@ -19,12 +19,19 @@ typedef struct {
     bool writes;
 } gp_py_use;
 
+typedef struct gp_py_block {
+    struct gp_py_block *next;
+    _Alignas(16) char bytes[];
+} gp_py_block;
+
 typedef struct {
     gp_call call;
     gp_py_call *whole;              /* NULL if the step is the whole call */
     PyObject *placement, *progress; /* borrowed; `progress` may be NULL */
     gp_py_use *uses;
     int use_count;
+    PyObject *bound;     /* a dict in which its expressions keep what it reads; or NULL */
+    gp_py_block *blocks; /* their memory */
     int64_t pass_bytes;
     double started;
     void *previous_context;
@@ -34,6 +41,9 @@ typedef struct {
 static inline void gp_py_step_free(gp_py_step *step) {
     if (step->uses)
         PyMem_Free(step->uses);
+    for (gp_py_block *block; (block = step->blocks); PyMem_Free(block))
+        step->blocks = block->next;
+    Py_XDECREF(step->bound);
 }
 
 /* Declares a step, which is freed on any return. */
@@ -42,7 +52,7 @@ static inline void gp_py_step_free(gp_py_step *step) {
 extern gp_call gp_py_defaults;
 void gp_py_settings_init(void);
 
-/* All of these return false with an exception set. */
+/* All of these return false, or NULL, with an exception set. */
 
 /* `call` is a Call; or, for one that is just this step and writes a new array, its Placement. */
 bool gp_py_step_prepare(gp_py_step *step, PyObject *call);
@@ -50,7 +60,11 @@ bool gp_py_step_prepare(gp_py_step *step, PyObject *call);
 /* For a step that is no pass over the inputs, and so reports no progress. */
 bool gp_py_step_prepare_aside(gp_py_step *step, PyObject *call);
 
-/* `operand` is a NumPy array or a DeviceArray. */
+/* Lasts as long as the step. */
+void *gp_py_step_memory(gp_py_step *step, size_t bytes);
+
+/* `operand` is a NumPy array or a DeviceArray; or, as an input, an Expr or what its `_bind` gives.
+ */
 bool gp_py_step_operand(gp_py_step *step, PyObject *operand, gp_py_role role, gp_view *view);
 
 typedef struct {

@@ -30,3 +30,21 @@ struct SmallDivisor {
     }
     __device__ int divide(int dividend) const { return int(__umulhi(2 * dividend, inverse)); }
 };
+
+// For numbers below 2^31, and a divisor of at least 2.
+struct Divisor31 {
+    uint32_t value, magic;
+
+    static Divisor31 of(int64_t divisor) {
+        int shift = 31 - __builtin_clz(unsigned(divisor - 1));
+        return {uint32_t(divisor), uint32_t(gp_ceil_div(int64_t(1) << (32 + shift), divisor))};
+    }
+
+    // Returns the remainder, and leaves the quotient.
+    __device__ uint32_t divide(uint32_t &number) const {
+        uint32_t quotient = __umulhi(number, magic) >> (31 - __clz(int(value - 1)));
+        uint32_t remainder = number - quotient * value;
+        number = quotient;
+        return remainder;
+    }
+};

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
 from .._base import layout
-from .._base.dtypes import DType, canonical
+from .._base.dtypes import DType, canonical, check_movable
 from .._base.layout import Shape
-from .._runtime.devices import CPU, device_name, parse_device
-from .._runtime.streams import LEGACY_STREAM, Stream, choose_stream, current_stream
+from .._runtime.devices import CPU, Device, device_name, parse_device
+from .._runtime.streams import LEGACY_STREAM, Stream, choose_stream, current_stream, side_stream
 from . import dlpack, foreign
 from .aliasing import bounds, overlaps
 from .host_inputs import as_host_array
-from .operands import check_output, common_gpu
+from .operands import arrays_of, check_output, common_gpu
+from .operators import Derived, Operators, in_place, overloads, publish_methods
 
 
-class DeviceArray:
+class DeviceArray(Operators):
     """An array in a GPU's memory, made by `to_device`, `empty` or a primitive.
+
+    NumPy's operators and functions on it are queued at once; `lazy` fuses several into one pass.
 
     >>> on_gpu = gp.to_device(np.arange(6).reshape(2, 3))  # doctest: +SKIP
     >>> on_gpu.T[1:].to_numpy()  # doctest: +SKIP
@@ -31,7 +34,6 @@ class DeviceArray:
     """
 
     __slots__ = ("__weakref__", "_gpu", "_memory", "_operand", "_readonly")
-    __array_ufunc__ = None  # so that NumPy's operators refuse too
 
     # The buffer, address, shape, strides and dtype, as the core takes them.
     _operand: tuple[object, int, Shape, Shape, DType]
@@ -84,17 +86,29 @@ class DeviceArray:
         return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
+        from .display import values_text
+
+        values = values_text(self, separator=", ", prefix="DeviceArray(")
         memory = ", memory='managed'" if self._memory == "managed" else ""
-        return (
-            f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device='{self.device}'{memory})"
-        )
+        details = f"shape={self.shape}, dtype={self.dtype}, device='{self.device}'{memory}"
+        gap = "\n" + " " * len("DeviceArray(") if "\n" in values else " "
+        return f"DeviceArray({values},{gap}{details})"
 
-    def __eq__(self, other: object) -> bool:
-        raise TypeError(
-            "a DeviceArray is not compared with ==; use .item(), or gp.eq(value)(array)"
-        )
+    def __str__(self) -> str:
+        from .display import values_text
 
-    __hash__ = object.__hash__
+        return values_text(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec and not self.shape else super().__format__(spec)
+
+    __iadd__, __isub__ = in_place(np.add), in_place(np.subtract)
+    __imul__, __itruediv__ = in_place(np.multiply), in_place(np.divide)
+    __ifloordiv__, __imod__ = in_place(np.floor_divide), in_place(np.remainder)
+    __iand__, __ior__ = in_place(np.bitwise_and), in_place(np.bitwise_or)
+    __ixor__, __ipow__ = in_place(np.bitwise_xor), in_place(np.power)
+    __ilshift__, __irshift__ = in_place(np.left_shift), in_place(np.right_shift)
+    __imatmul__ = in_place(np.matmul)
 
     def __reduce__(self) -> Any:
         raise TypeError(
@@ -107,8 +121,21 @@ class DeviceArray:
         return _wrap(operand, self._gpu, self._memory, self._readonly)
 
     def __getitem__(self, key: Any) -> DeviceArray:
-        """A view, by basic indexing; of a single item too."""
+        """A view, by basic indexing, of a single item too; or a copy of what a mask selects."""
+        if _selects(key):
+            return overloads().select(self, key)  # type: ignore[no-any-return]
         return self._view(*layout.sliced(self.shape, self.strides, key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """Converts and broadcasts the value, as NumPy does. A mask takes one value, or one row."""
+        if _selects(key):
+            overloads().assign(self, key, value)
+        else:
+            overloads().assign(self[key], None, value)
+
+    def _broadcast(self, shape: Shape) -> DeviceArray:
+        strides = [0 if n == 1 else step for n, step in zip(self.shape, self.strides, strict=True)]
+        return self._view(0, shape, (*[0] * (len(shape) - self.ndim), *strides))
 
     def _head(self, rows: int) -> DeviceArray:
         return self._view(0, (rows, *self.shape[1:]), self.strides)
@@ -134,6 +161,27 @@ class DeviceArray:
             )
         return self._view(0, new_shape, strides)
 
+    def ravel(self) -> DeviceArray:
+        """Its items in C order along one axis: a view if it is contiguous, and else a copy."""
+        flat = layout.reshaped_strides(self.shape, self.strides, (self.size,), self.itemsize)
+        return (self if flat == (self.itemsize,) else self.copy()).reshape(-1)
+
+    def view(self, dtype: Any = None) -> DeviceArray:
+        """The same bytes as another dtype, whose size, if it differs, rescales the last axis."""
+        new = self.dtype if dtype is None else np.dtype(dtype)
+        check_movable(new, "view")
+        if not new.isnative or new.shape or not new.itemsize:
+            raise TypeError(f"a DeviceArray cannot be viewed as {new}")
+        buffer, address, shape, strides, _ = self._operand
+        if new.itemsize != self.itemsize:
+            shape, strides = layout.resized_items(shape, strides, self.itemsize, new.itemsize)
+        operand = buffer, address, shape, strides, canonical(new)
+        return _wrap(operand, self._gpu, self._memory, self._readonly)
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> DeviceArray:
+        """A float that does not fit an integer dtype gives the nearest that does, and NaN 0."""
+        return overloads().astype(self, dtype, copy)  # type: ignore[no-any-return]
+
     def copy(self, *, stream: Any = None) -> DeviceArray:
         """A C-contiguous copy on the same GPU, queued."""
         chosen = choose_stream(stream, self._gpu)
@@ -157,7 +205,7 @@ class DeviceArray:
 
     def copy_from(self, x: Any, *, stream: Any = None) -> DeviceArray:
         """Overwrite the array with `x`, of the same shape and dtype. Returns the array."""
-        source = as_array(x, "x")
+        source = as_input(x, "x")
         if source.shape != self.shape:
             raise ValueError(f"x has shape {source.shape}, but must have {self.shape}")
         if canonical(source.dtype) != self.dtype:
@@ -182,7 +230,7 @@ class DeviceArray:
     def __float__(self) -> float:
         return float(self.item())
 
-    def prefetch(self, device: str | None = None, *, stream: Any = None) -> DeviceArray:
+    def prefetch(self, device: Device = None, *, stream: Any = None) -> DeviceArray:
         """Queue moving managed memory to "cpu" or a GPU, by default its own. Returns itself."""
         if self._memory != "managed":
             raise TypeError("only an array made with memory='managed' can be prefetched")
@@ -209,7 +257,10 @@ class DeviceArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """Managed memory as a NumPy view, once queued work on it has ended."""
         if self._memory != "managed":
-            raise TypeError("a DeviceArray is not converted implicitly; call its to_numpy()")
+            raise TypeError(
+                "a DeviceArray is not converted implicitly; call its to_numpy(), or hand it to "
+                "CuPy with cupy.asarray"
+            )
         stream = current_stream(self._gpu)
         _core.follow(self._operand[0], stream._capsule)
         stream.synchronize()
@@ -267,6 +318,9 @@ class DeviceArray:
         )
 
 
+publish_methods(DeviceArray)
+
+
 class _HostView:
     def __init__(self, managed: DeviceArray) -> None:
         self.owner = managed
@@ -278,6 +332,13 @@ class _HostView:
 
 
 Array: TypeAlias = "NDArray[Any] | DeviceArray"
+Input: TypeAlias = "NDArray[Any] | DeviceArray | Derived"
+_Input = TypeVar("_Input", bound=Input)
+
+
+def _selects(key: Any) -> bool:
+    """Whether an index is an array or a predicate."""
+    return isinstance(key, list) or callable(key) or bool(getattr(key, "shape", None))
 
 
 def _wrap(operand: Any, gpu: int, memory: str, readonly: bool) -> DeviceArray:
@@ -300,20 +361,50 @@ def as_array(data: Any, name: str) -> Array:
     """`data` as a NumPy array or a DeviceArray, sharing its memory wherever it has any."""
     if type(data) is np.ndarray or type(data) is DeviceArray:
         return data
+    if isinstance(data, Derived):
+        raise TypeError(f"{name} must be an array, not an Expr")
     borrowed = None if isinstance(data, np.ndarray) else foreign.borrow(data, name)
     if borrowed is None:
         return as_host_array(data, name)
     return _wrap(borrowed[:5], borrowed.gpu, "foreign", borrowed.readonly)
 
 
+def as_input(data: Any, name: str) -> Input:
+    """The same, but an expression stays one."""
+    if type(data) is np.ndarray or type(data) is DeviceArray:
+        return data
+    return data._simplest() if isinstance(data, Derived) else as_array(data, name)
+
+
+def broadcast(array: _Input, shape: Shape) -> _Input:
+    """A view, of a shape that it broadcasts to."""
+    if array.shape == shape:
+        return array
+    own: Any = array
+    return np.broadcast_to(own, shape) if type(own) is np.ndarray else own._broadcast(shape)  # type: ignore[return-value]
+
+
+def stored(array: Array) -> Array:
+    """A view with one item along each axis that is broadcast."""
+    return array[(*(slice(None if step else 1) for step in array.strides), ...)]
+
+
+def uploaded(table: NDArray[Any], gpu: int) -> DeviceArray:
+    """A copy that is ready on return, and has waited for no queued work."""
+    stream = side_stream(gpu)
+    on_gpu = allocate(table.shape, table.dtype, stream)
+    _core.deliver(_core.Call(resident_on(stream), True), table, on_gpu)
+    return on_gpu
+
+
 def resident_on(stream: Stream) -> _core.Placement:
     return _core.Placement((stream._gpu, stream, "an operand is on the GPU", True))
 
 
-def transfer(source: Array, target: Array, stream: Stream, fresh: bool = False) -> None:
+def transfer(source: Input, target: Array, stream: Stream, fresh: bool = False) -> None:
     """Copy to, from or on the stream's GPU, as a call of its own."""
     call = _core.Call(resident_on(stream), fresh)
-    if fresh or not overlaps(source, target):
+    if fresh or not any(overlaps(array, target) for array in arrays_of(source)):
         _core.copy(call, source, target)
     else:
         staged = allocate(source.shape, source.dtype, stream)

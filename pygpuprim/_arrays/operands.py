@@ -10,9 +10,10 @@ from .._base.dtypes import DType, canonical
 from .._base.layout import Shape
 from .._runtime.devices import device_name
 from .aliasing import overlaps_itself
+from .operators import Derived
 
 if TYPE_CHECKING:
-    from .device_array import Array
+    from .device_array import Array, Input
 
 
 def check_output(array: Array, shape: Shape | None, dtype: DType, name: str) -> None:
@@ -29,9 +30,20 @@ def check_output(array: Array, shape: Shape | None, dtype: DType, name: str) -> 
         raise ValueError(f"{name} {kind}, so its items share memory")
 
 
-def common_gpu(*arrays: Array | None) -> int:
-    """The GPU that the device arrays among these, of which there must be one, are on."""
-    gpus = {array._gpu for array in arrays if not (array is None or isinstance(array, np.ndarray))}
+def arrays_of(*operands: Input | None) -> list[Array]:
+    """Those among them, and those that the expressions among them read."""
+    arrays: list[Array] = []
+    for operand in operands:
+        if isinstance(operand, Derived):
+            arrays += operand._arrays
+        elif operand is not None:
+            arrays.append(operand)
+    return arrays
+
+
+def common_gpu(*operands: Input | None) -> int:
+    """The GPU that their device arrays, of which there must be one, are on."""
+    gpus = {array._gpu for array in arrays_of(*operands) if not isinstance(array, np.ndarray)}
     if len(gpus) > 1:
         raise ValueError(
             f"the operands are on different GPUs, {' and '.join(map(device_name, sorted(gpus)))}; "

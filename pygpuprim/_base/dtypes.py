@@ -28,6 +28,10 @@ def numeric(dtype: DType, user: str) -> DType:
         ) from None
 
 
+def is_numeric(dtype: DType) -> bool:
+    return dtype.kind in "biuf" and dtype in _NATIVE
+
+
 def check_movable(dtype: DType, user: str) -> None:
     if dtype.hasobject or dtype.kind == "T":
         raise TypeError(f"{user} does not support dtype {dtype}, whose items refer to other memory")

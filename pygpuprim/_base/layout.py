@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from typing import Any, TypeAlias
@@ -49,6 +50,20 @@ def bounds(address: int, shape: Shape, strides: Shape, itemsize: int) -> tuple[i
     return start, address + sum(reach for reach in reaches if reach > 0) + itemsize
 
 
+def broadcasts(shape: Shape, to: Shape) -> bool:
+    added = len(to) - len(shape)
+    return added >= 0 and all(own in (1, n) for own, n in zip(shape, to[added:], strict=True))
+
+
+def broadcast_shapes(a: Shape, b: Shape, user: str) -> Shape:
+    pairs = itertools.zip_longest(reversed(a), reversed(b), fillvalue=1)
+    shape = tuple(n if m == 1 else m for m, n in pairs)[::-1]
+    if not broadcasts(b, shape):
+        raise ValueError(f"{user} cannot broadcast shapes {a} and {b} together")
+    checked_nbytes(shape, 8)
+    return shape
+
+
 def _expanded(key: Any, ndim: int) -> list[Any]:
     """The index with an entry for every axis."""
     entries = list(key) if isinstance(key, tuple) else [key]
@@ -65,7 +80,7 @@ def _expanded(key: Any, ndim: int) -> list[Any]:
 def _position(entry: Any, length: int) -> int:
     if isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "shape", None):
         raise IndexError(
-            "a DeviceArray takes integers, slices, ... and None as indices; "
+            "basic indexing takes integers, slices, ... and None; "
             "to select by a mask, use pygpuprim.copy_if"
         )
     position = operator.index(entry)
@@ -119,3 +134,12 @@ def reshaped_strides(shape: Shape, strides: Shape, new_shape: Shape, itemsize: i
         new_strides.append(step)
         left, step = left // length, step * length
     return tuple(reversed(new_strides))
+
+
+def resized_items(shape: Shape, strides: Shape, old: int, new: int) -> tuple[Shape, Shape]:
+    """The same bytes as items of another size."""
+    if not shape or (strides[-1] != old and shape[-1] != 1 and 0 not in shape):
+        raise ValueError("to view items of another size, there must be a contiguous last axis")
+    if shape[-1] * old % new:
+        raise ValueError(f"a last axis of {shape[-1] * old} bytes is not whole items of {new}")
+    return (*shape[:-1], shape[-1] * old // new), (*strides[:-1], new)

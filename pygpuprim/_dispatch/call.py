@@ -14,11 +14,20 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.aliasing import overlaps, same_items
-from .._arrays.device_array import Array, DeviceArray, allocate, as_array, resident_on
-from .._arrays.operands import check_output
+from .._arrays.device_array import (
+    Array,
+    DeviceArray,
+    Input,
+    allocate,
+    as_array,
+    broadcast,
+    uploaded,
+)
+from .._arrays.operands import arrays_of, check_output
+from .._arrays.operators import Derived
 from .._base.dtypes import DType
 from .._base.layout import Shape
-from .._runtime.streams import side_stream
+from .._runtime.devices import Device
 from .placement import Primitive, place, with_stream
 from .progress import Meter, Progress
 
@@ -30,7 +39,7 @@ class Call(_core.Call):
 
     __slots__ = ("inputs", "out", "result", "target")
 
-    inputs: tuple[Array | None, ...]
+    inputs: tuple[Input | None, ...]
     progress: Meter | None
     result: Any
     target: Array | None
@@ -38,9 +47,9 @@ class Call(_core.Call):
     def __init__(
         self,
         primitive: Primitive,
-        inputs: tuple[Array | None, ...],
+        inputs: tuple[Input | None, ...],
         out: Any,
-        device: str | None,
+        device: Device,
         stream: Any,
         progress: Progress,
         gpu_pays: bool | None = None,
@@ -60,7 +69,7 @@ class Call(_core.Call):
             None if progress is None or progress is False else Meter(progress, primitive.name)
         )
 
-    def expect(self, *reads: Array | None) -> None:
+    def expect(self, *reads: Input | None) -> None:
         """For a call of several passes: what they will read, so that progress counts it at once."""
         if self.progress is not None:
             self.progress.expect(sum(array.nbytes for array in reads if array is not None))
@@ -75,14 +84,22 @@ class Call(_core.Call):
             return allocate(shape, dtype, self.placement.stream)
         return np.empty(shape, dtype)
 
-    def clobbers(self, array: Array | None, in_place_ok: bool = False) -> bool:
-        """Whether writing `out` could change items of `array` before they are read."""
+    def clobbers(self, operand: Input | None, in_place_ok: bool = False) -> bool:
+        """Whether writing `out` could change items of the operand before they are read."""
         target = self.target
-        if array is None or target is None or not overlaps(array, target):
+        if operand is None or target is None:
             return False
-        if in_place_ok and target.ndim == 1 and target.size == array.size:  # a flattened result
-            target = target.reshape(array.shape)
-        return not (in_place_ok and same_items(array, target))
+        if isinstance(operand, Derived):
+            return any(
+                self.clobbers(broadcast(array, operand.shape), in_place_ok)
+                for array in operand._arrays
+                if overlaps(array, target)
+            )
+        if not overlaps(operand, target):
+            return False
+        if in_place_ok and target.ndim == 1 and target.size == operand.size:  # a flattened result
+            target = target.reshape(operand.shape)
+        return not (in_place_ok and same_items(operand, target))
 
     def output(self, shape: Shape, dtype: DType, elementwise: bool = False) -> Array:
         """Where to write the result: `out`, unless there is none or it overlaps an input.
@@ -110,11 +127,17 @@ class Call(_core.Call):
         return result
 
     def _inputs_run_down_columns(self) -> bool:
-        for array in self.inputs:
-            strides = array.strides  # type: ignore[union-attr]
-            if not 0 < abs(strides[0]) < abs(strides[-1]):
-                return False
-        return True
+        """Of an expression's arrays, a row or a column has no say."""
+        found = False
+        for operand in self.inputs:
+            is_derived = isinstance(operand, Derived)
+            for array in arrays_of(operand):
+                if is_derived and sum(n > 1 for n in array.shape) < 2:
+                    continue
+                if not 0 < abs(array.strides[0]) < abs(array.strides[-1]):
+                    return False
+                found = True
+        return found
 
     def deliver(self, source: Array, target: Array) -> None:
         """Copy a temporary. That is no pass, so neither progress nor the record shows it."""
@@ -128,12 +151,7 @@ class Call(_core.Call):
 
     def uploaded(self, table: NDArray[Any]) -> Array:
         """Likewise a host table, with no wait for what is queued on the call's stream."""
-        if self.placement.stream is None:
-            return table
-        stream = side_stream(self.placement.gpu)
-        on_gpu = allocate(table.shape, table.dtype, stream)
-        _core.deliver(_core.Call(resident_on(stream), True), table, on_gpu)
-        return on_gpu
+        return table if self.placement.stream is None else uploaded(table, self.placement.gpu)
 
     def finish(self) -> Any:
         """Ends a call that has an `output`, and returns what the user gets."""

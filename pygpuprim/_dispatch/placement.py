@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _core
 from .._arrays.device_array import DeviceArray, resident_on
 from .._arrays.operands import common_gpu
 from .._core import Placement
 from .._runtime import config
-from .._runtime.devices import CPU, device_name, parse_device, why_unusable
+from .._runtime.devices import CPU, Device, device_name, names_no_gpu, parse_device, why_unusable
 from .._runtime.streams import choose_stream, current_stream, parse_gpu
 
 # Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
@@ -39,8 +41,8 @@ _TOO_LIGHT = _on_cpu("there is too little work to repay crossing the link")
 _CPU_NAMED = _on_cpu("device='cpu' was asked for")
 
 
-def _for_device_arrays(gpu: int, device: str | None, stream: Any) -> Placement:
-    if device is not None and device != "cuda" and parse_device(device) != gpu:
+def _for_device_arrays(gpu: int, device: Device, stream: Any) -> Placement:
+    if not names_no_gpu(device) and parse_device(device) != gpu:
         raise ValueError(
             f"device={device!r} was asked for, but an operand is on {device_name(gpu)}; "
             "move it with to_numpy() or pygpuprim.to_device"
@@ -48,12 +50,12 @@ def _for_device_arrays(gpu: int, device: str | None, stream: Any) -> Placement:
     return resident_on(choose_stream(stream, gpu))
 
 
-def _for_host_arrays(device: str | None, stream: Any) -> Placement:
+def _for_host_arrays(device: Device, stream: Any) -> Placement:
     gpu = None if device is None else parse_device(device)
     if stream is not None:
         if gpu == CPU:
             raise ValueError("a stream belongs to a GPU, but device is 'cpu'")
-        chosen = choose_stream(stream, None if device == "cuda" else gpu)
+        chosen = choose_stream(stream, None if names_no_gpu(device) else gpu)
         return Placement((chosen._gpu, chosen, "a stream was given", False))
     if gpu == CPU:
         return _CPU_NAMED
@@ -80,17 +82,23 @@ def with_stream(placement: Placement, resident: bool = False) -> Placement:
 def place(
     primitive: Primitive,
     operands: tuple[Any, ...],
-    device: str | None,
+    device: Device,
     stream: Any,
     gpu_pays: bool | None = None,
 ) -> Placement:
     """`gpu_pays` is for a call whose cost does not follow the size of its first operand."""
+    nbytes = None
     for operand in operands:
-        if type(operand) is DeviceArray:
+        if type(operand) is np.ndarray or operand is None:
+            continue
+        if type(operand) is DeviceArray or DeviceArray in map(type, operand._arrays):
             return _for_device_arrays(common_gpu(*operands), device, stream)
+        # An expression counts as the larger of its value and what it reads.
+        nbytes = max(nbytes or operands[0].nbytes, sum(own.nbytes for own in operand._arrays))
+        primitive = Primitive(primitive.name, primitive.is_light and operand._is_light, True)
     if device is None and stream is None and config.default_device is None:
         if gpu_pays is None:
-            nbytes = operands[0].nbytes
+            nbytes = nbytes or operands[0].nbytes
             if nbytes < GPU_THRESHOLD_BYTES:
                 return _TOO_SMALL
             gpu_pays = not primitive.is_light or nbytes >= LIGHT_THRESHOLD_BYTES

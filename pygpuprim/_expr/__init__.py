@@ -1,1 +1,1 @@
-"""Conditions on items, which run inside kernels."""
+"""Expressions and predicates, which run inside kernels."""

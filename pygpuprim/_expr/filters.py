@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays.device_array import Array, DeviceArray, as_array
+from .._arrays.device_array import Input, as_input, broadcast
 from .._base.dtypes import BOOL
-from .._base.layout import Shape
+from .._base.layout import Shape, broadcasts
 from .predicates import FORMS, MAKERS, Predicate
 
 
 class Filter(NamedTuple):
     """Keeps the items that the mask selects AND that lie in a predicate's ranges."""
 
-    mask: Array | None = None
+    mask: Input | None = None
     ranges: bytes | None = None
 
 
@@ -34,32 +34,33 @@ def refuse_function(mask: Any, name: str) -> None:
         raise TypeError(f"a Python function cannot run in a kernel; {name} must be {FORMS}")
 
 
-def as_mask(mask: Any, name: str) -> Array:
+def as_mask(mask: Any, name: str) -> Input:
     refuse_function(mask, name)
-    array = np.zeros(0, bool) if isinstance(mask, list) and not mask else as_array(mask, name)
+    array = np.zeros(0, bool) if isinstance(mask, list) and not mask else as_input(mask, name)
     if array.dtype != BOOL:
         raise TypeError(f"{name} has dtype {array.dtype}; it must be {FORMS}")
     return array
 
 
-def _broadcast(mask: Array, shape: Shape) -> Array:
+def _broadcast(mask: Input, shape: Shape) -> Input:
     if mask.shape == shape:
         return mask
-    added = len(shape) - mask.ndim
-    if added < 0 or any(
-        own not in (1, n) for own, n in zip(mask.shape, shape[added:], strict=True)
-    ):
+    if not broadcasts(mask.shape, shape):
         hint = "; to select rows, pass where=mask[:, None]" if mask.shape == shape[:1] else ""
         raise ValueError(f"where has shape {mask.shape}, which does not broadcast to {shape}{hint}")
-    if not isinstance(mask, DeviceArray):
-        return np.broadcast_to(mask, shape)
-    strides = [0 if n == 1 else step for n, step in zip(mask.shape, mask.strides, strict=True)]
-    return mask._view(0, shape, (*[0] * added, *strides))
+    return broadcast(mask, shape)
 
 
-def as_filter(where: Any, x: Array) -> Filter:
+def as_filter(where: Any, x: Input) -> Filter:
     if where is None or where is True:
         return EVERYTHING
     if isinstance(where, Predicate):
         return Filter(None, where._encoded(x.dtype))
     return Filter(_broadcast(as_mask(where, "where"), x.shape))
+
+
+def fusable(kept: Filter) -> Filter:
+    """For a flat sum of an expression, whose kernel takes a mask only as an expression too."""
+    from .expr import lazy
+
+    return kept if kept.mask is None else Filter(lazy(kept.mask), kept.ranges)

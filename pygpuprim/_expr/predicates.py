@@ -8,19 +8,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import as_array
-from .._base.dtypes import BOOL, DType, numeric
+from .._base.dtypes import DType, numeric
 from .._base.pickling import check_format
-from .._dispatch.call import Call
-from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
+from .._runtime.devices import Device
 from . import ranges
 
 # A predicate is a program in postfix order, so nothing about it recurses. Each step holds its
 # value's type because 1, 1.0 and np.float32(1) are equal as keys but compare differently.
 _Step: TypeAlias = tuple[str, Any, type]
 
-_MASK = Primitive("mask")
 MAX_STEPS = 1024
 _PICKLE_VERSION = 1
 
@@ -115,13 +112,17 @@ class Predicate:
         raise TypeError("a predicate has no truth value; use & | ~ rather than and, or, not")
 
     def __call__(
-        self, x: Any, *, device: str | None = None, stream: Any = None, progress: Progress = None
+        self, x: Any, *, device: Device = None, stream: Any = None, progress: Progress = None
     ) -> Any:
-        array = as_array(x, "x")
-        ranges = self._encoded(array.dtype)
-        call = Call(_MASK, (array,), None, device, stream, progress)
-        _core.mask(call, array, ranges, call.output(array.shape, BOOL))
-        return call.finish()
+        """The mask; or for an Expr, another."""
+        from .evaluate import evaluate
+        from .expr import as_expr, within
+
+        items = as_expr(x, "a predicate")
+        mask = within(items, self._encoded(items.dtype))
+        return (
+            mask if items is x else evaluate(mask, device=device, stream=stream, progress=progress)
+        )
 
     def __repr__(self) -> str:
         """As it was written, though `ne`, `isnan` and `between` are kept as several steps."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import Array
+from .._arrays.device_array import Array, Input
 from .._base.pickling import check_format
 from .._dispatch.call import Call
 from .._dispatch.placement import ON_CPU
@@ -79,9 +79,9 @@ class Feed(NamedTuple):
     """What one aggregate takes from a batch. `keys` has an item for each row of `values`."""
 
     aggregate: Aggregate
-    values: Array
+    values: Input
     filter: Filter = EVERYTHING
-    keys: Array | None = None
+    keys: Input | None = None
 
 
 def accumulate(call: Call, name: str, feeds: Iterable[Feed], axes: int = _EVERY_AXIS) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _core
 from .._arrays.aliasing import same_items
-from .._arrays.device_array import Array, DeviceArray, as_array
+from .._arrays.device_array import Array, DeviceArray, Input, as_input
 from .._arrays.operands import check_output
 from .._base.dtypes import INT64, DType, check_movable
 from .._base.layout import Shape
@@ -19,6 +19,7 @@ from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._expr.filters import as_mask
 from .._expr.predicates import Predicate
+from .._runtime.devices import Device
 
 _COPY_IF = Primitive("copy_if", is_light=True)
 
@@ -31,7 +32,7 @@ _WASTE_FACTOR = 4  # a device result that fills less than a quarter of its room 
 _Fill: TypeAlias = "Callable[[Array], int]"
 
 
-def _row_mask(cond: Any, shape: Shape) -> Array:
+def _row_mask(cond: Any, shape: Shape) -> Input:
     mask = as_mask(cond, "cond")
     if mask.shape != shape[: mask.ndim]:
         raise ValueError(f"a mask of shape {mask.shape} does not match the leading axes of {shape}")
@@ -97,7 +98,7 @@ def copy_if(
     *,
     ordered: bool = True,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -108,7 +109,7 @@ def copy_if(
     >>> gp.copy_if(np.arange(10), gp.gt(6) | gp.eq(0))
     array([0, 7, 8, 9])
     """
-    array = as_array(x, "x")
+    array = as_input(x, "x")
     dtype = array.dtype
     if isinstance(cond, Predicate):
         mask, ranges, leading = None, cond._encoded(dtype), array.ndim

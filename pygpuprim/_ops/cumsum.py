@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import as_array
+from .._arrays.device_array import as_input
 from .._base.axes import normalize_axes
 from .._base.dtypes import accumulated, numeric
 from .._base.layout import checked_nbytes
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
+from .._runtime.devices import Device
 
 _CUMSUM = Primitive("cumsum")
 
@@ -22,7 +23,7 @@ def cumsum(
     *,
     dtype: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -31,9 +32,9 @@ def cumsum(
     >>> gp.cumsum([[1, 2], [3, 4]], axis=0).tolist()
     [[1, 2], [4, 6]]
     """
-    array = as_array(x, "x")
+    array = as_input(x, "x")
     result_dtype = accumulated(numeric(array.dtype, "cumsum"), "cumsum", dtype)
-    array = array if array.ndim else array.reshape(1)
+    array = array if array.ndim else array[None]
     if np.iterable(axis):
         raise TypeError(f"cumsum takes one axis, not {axis!r}")
     along = -1 if axis is None else normalize_axes(axis, array.ndim)[0]

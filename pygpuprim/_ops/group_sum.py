@@ -4,13 +4,14 @@ import operator
 from typing import Any
 
 from .. import _core
-from .._arrays.device_array import Array, as_array
+from .._arrays.device_array import Input, as_input
 from .._base.dtypes import INT64, DType, accumulated, canonical, numeric
 from .._base.layout import Shape
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._expr.filters import as_filter, as_mask, needs_no_mask
+from .._runtime.devices import Device
 from .aggregate import Aggregate, Feed, accumulate
 
 _GROUP_SUM = Primitive("group_sum", needs_stream=True)
@@ -78,11 +79,11 @@ def checked_groups(num_groups: Any, row_shape: Shape) -> int:
 
 
 def gather(
-    keys: Array,
-    values: Array,
+    keys: Input,
+    values: Input,
     num_groups: Any,
     where: Any,
-    device: str | None,
+    device: Device,
     stream: Any = None,
     progress: Progress = None,
 ) -> tuple[Call, GroupSum]:
@@ -111,7 +112,7 @@ def group_sum(
     num_groups: int | None = None,
     *,
     where: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> tuple[Any, Any]:
@@ -123,7 +124,7 @@ def group_sum(
     >>> gp.group_sum([0, 2, 0, -1], [1.5, 2.0, 3.0, 9.0])
     (array([4.5, 0. , 2. ]), array([2, 0, 1]))
     """
-    keys, values = as_array(keys, "keys"), as_array(values, "values")
+    keys, values = as_input(keys, "keys"), as_input(values, "values")
     dtype = checked_operands(keys, values)
     call, state = gather(keys, values, num_groups, where, device, stream, progress)
     shape = state.groups, *values.shape[1:]

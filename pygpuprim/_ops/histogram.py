@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import Array, as_array
+from .._arrays.device_array import Array, as_input
 from .._base.dtypes import INT64, DType, numeric
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._expr.filters import Filter, as_filter
 from .._expr.predicates import Predicate, between
+from .._runtime.devices import Device
 from . import bin_edges
 from .aggregate import Aggregate, Feed, accumulate
 from .reduce_aggregate import Reduction
@@ -55,12 +56,12 @@ def gather(
     bins: Any,
     range: Any,
     where: Any,
-    device: str | None,
+    device: Device,
     stream: Any = None,
     progress: Progress = None,
 ) -> tuple[Call, Histogram, NDArray[Any]]:
     """The call, which has yet to end; its state; and NumPy's edges."""
-    array = as_array(x, "x")
+    array = as_input(x, "x")
     dtype = numeric(array.dtype, "histogram")
     bins, range = bin_edges.checked_bins(bins), bin_edges.checked_range(range)
     kept = as_filter(where, array)
@@ -97,7 +98,7 @@ def histogram(
     range: Any = None,
     *,
     where: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> tuple[Any, Any]:

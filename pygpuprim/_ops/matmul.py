@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import Array, DeviceArray, as_array
+from .._arrays.device_array import DeviceArray, Input, as_input
+from .._arrays.operators import Derived
 from .._base.dtypes import DType, canonical
 from .._base.layout import checked_nbytes
 from .._dispatch.call import Call
-from .._dispatch.placement import Primitive
+from .._dispatch.placement import ON_CPU, Primitive
 from .._dispatch.progress import Progress
 from .._runtime.config import thread_count
-from .._runtime.devices import CPU
+from .._runtime.devices import CPU, Device
 
 _MATMUL = Primitive("matmul", needs_stream=True)
 
@@ -25,7 +26,7 @@ _TIDIED_BYTES = 32 << 20
 _PANEL_MULTIPLIES = 2**31  # for each thread: about a tenth of a second
 
 
-def _checked(array: Array, name: str) -> DType:
+def _checked(array: Input, name: str) -> DType:
     dtype = canonical(array.dtype)
     if dtype.char not in "fd":
         raise TypeError(f"matmul takes float32 and float64, but {name} has dtype {array.dtype}")
@@ -37,7 +38,26 @@ def _checked(array: Array, name: str) -> DType:
     return dtype
 
 
+def _as_dtype(matrix: Input, dtype: DType) -> Input:
+    """An expression, if it must be converted, so that each panel is as it is fetched."""
+    if canonical(matrix.dtype) == dtype:
+        return matrix
+    from .._expr.expr import lazy
+
+    return lazy(matrix).astype(dtype)
+
+
+def _tidied(matrix: Any, dtype: DType) -> Any:
+    if not isinstance(matrix, Derived):
+        return np.array(matrix, dtype)
+    tidy = np.empty(matrix.shape, dtype)
+    _core.copy(ON_CPU, _as_dtype(matrix, dtype), tidy)
+    return tidy
+
+
 def _suits_blas(matrix: NDArray[Any], dtype: DType) -> bool:
+    if isinstance(matrix, Derived):
+        return False
     flags = matrix.flags
     if matrix.dtype != dtype or not flags.aligned:
         return False
@@ -62,7 +82,7 @@ def _by_numpy(
         all(tidy)
         or all(t or x.nbytes <= _TIDIED_BYTES for x, t in zip((a, b, out), tidy, strict=True))
     ):
-        a, b = a if tidy[0] else np.array(a, dtype), b if tidy[1] else np.array(b, dtype)
+        a, b = a if tidy[0] else _tidied(a, dtype), b if tidy[1] else _tidied(b, dtype)
         with np.errstate(all="ignore"):
             if tidy[2]:
                 np.matmul(a, b, out=out)
@@ -108,7 +128,7 @@ def matmul(
     b: Any,
     *,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -117,7 +137,7 @@ def matmul(
     >>> gp.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0])
     array([12., 34.])
     """
-    a, b = as_array(a, "a"), as_array(b, "b")
+    a, b = as_input(a, "a"), as_input(b, "b")
     dtype = np.promote_types(_checked(a, "a"), _checked(b, "b"))
     if a.shape[-1] != b.shape[0]:
         raise ValueError(
@@ -130,8 +150,10 @@ def matmul(
     pays = m * n * k >= max(_GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM * (m * k + k * n + m * n))
     call = Call(_MATMUL, (a, b), out, device, stream, progress, pays)
     result = call.output(shape, dtype)
-    multiply = _on_cpu if call.placement.gpu == CPU else _core.matmul
-    multiply(call, left, right, result.reshape(m, n))
+    if call.placement.gpu == CPU:
+        _on_cpu(call, left, right, result.reshape(m, n))
+    else:
+        _core.matmul(call, _as_dtype(left, dtype), _as_dtype(right, dtype), result.reshape(m, n))
     call.bytes_in, call.bytes_out = a.nbytes + b.nbytes, m * n * dtype.itemsize
     if shape or out is not None:
         return call.finish()

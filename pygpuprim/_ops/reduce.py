@@ -9,20 +9,23 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import DeviceArray, allocate, as_array
+from .._arrays.device_array import DeviceArray, allocate, as_input
+from .._arrays.operators import Derived
 from .._base.axes import split_axes
 from .._base.dtypes import BOOL, INT64, DType, accumulated, numeric
 from .._base.scalars import as_item, python_number
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive, place
 from .._dispatch.progress import Progress
-from .._expr.filters import EVERYTHING, as_filter
+from .._expr.filters import EVERYTHING, as_filter, fusable
+from .._runtime.devices import Device
 
 # What `reduce` takes by name.
 OPS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
 
 _HEAVY = "prod", "var", "std"
 PRIMITIVES = {op: Primitive(op, is_light=op not in _HEAVY) for op in [*OPS, "var", "std"]}
+_ADDING = frozenset(["sum", "mean", "count_nonzero", "any", "all"])
 _NEED_AN_ITEM = frozenset(["min", "max", "argmin", "argmax"])
 _WARNINGS = {
     "mean": "Mean of empty slice",
@@ -67,13 +70,13 @@ def reduce(
     keepdims: bool,
     where: Any,
     out: Any,
-    device: str | None,
+    device: Device,
     stream: Any,
     progress: Progress,
     option: Any = None,
 ) -> Any:
     """`option` is `initial` for min and max, and the checked `ddof` for var and std."""
-    array = x if type(x) is np.ndarray else as_array(x, "x")
+    array = x if type(x) is np.ndarray else as_input(x, "x")
     primitive, code, usual_dtypes = _BY_NAME[op]
     result = (
         usual_dtypes.get(array.dtype) if dtype is None else result_dtype(op, array.dtype, dtype)
@@ -119,6 +122,8 @@ def reduce(
         must_have_items
         or (op in _WARNINGS and not too_few and not isinstance(written, DeviceArray))
     )
+    if isinstance(array, Derived) and op in _ADDING and not axes.kept:
+        kept_items = fusable(kept_items)
     squeezed = written.reshape(axes.kept) if keepdims else written
     if _core.reduce(call, code, array, axes.bits, kept_items, option, squeezed, watch):
         _report_too_few(op, True)

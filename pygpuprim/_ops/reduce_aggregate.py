@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import as_array
+from .._arrays.device_array import as_input
 from .._base.axes import split_axes
 from .._base.dtypes import DType, numeric
 from .._base.layout import Shape
@@ -17,6 +17,7 @@ from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._expr.filters import as_filter
+from .._runtime.devices import Device
 from .aggregate import Aggregate, Feed, accumulate
 from .reduce import result_dtype
 
@@ -83,12 +84,12 @@ def gather(
     axis: Any,
     requested: Any,
     where: Any,
-    device: str | None,
+    device: Device,
     stream: Any = None,
     progress: Progress = None,
 ) -> tuple[Call, Reduction]:
     """The state of the reduction that the primitive names, and the call, which has yet to end."""
-    array = as_array(x, "x")
+    array = as_input(x, "x")
     dtype, axes = numeric(array.dtype, primitive.name), split_axes(axis, array.shape)
     kept = as_filter(where, array)
     call = Call(primitive, (array, kept.mask), None, device, stream, progress)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._dispatch.progress import Progress
+from .._runtime.devices import Device
 from .reduce import OPS, checked_ddof
 from .reduce import reduce as _reduce
 
@@ -17,7 +18,7 @@ def reduce(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -41,7 +42,7 @@ def sum(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -63,7 +64,7 @@ def prod(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -83,7 +84,7 @@ def mean(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -103,7 +104,7 @@ def min(
     where: Any = None,
     initial: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -123,7 +124,7 @@ def max(
     where: Any = None,
     initial: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -142,7 +143,7 @@ def argmin(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -161,7 +162,7 @@ def argmax(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -180,7 +181,7 @@ def any(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -199,7 +200,7 @@ def all(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -218,7 +219,7 @@ def count_nonzero(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -238,7 +239,7 @@ def var(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -259,7 +260,7 @@ def std(
     keepdims: bool = False,
     where: Any = None,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:

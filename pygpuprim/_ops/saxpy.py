@@ -5,14 +5,23 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import as_array
-from .._base.dtypes import FLOAT32, FLOAT64, numeric, scaled
+from .._arrays.device_array import as_input
+from .._arrays.operators import Derived
+from .._base.dtypes import FLOAT32, FLOAT64, canonical, numeric, scaled
 from .._base.scalars import as_item, python_number
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
+from .._runtime.devices import Device
 
 _SAXPY = Primitive("saxpy", is_light=True)
+
+
+def _as_expression(factor: np.generic, x: Any, y: Any, **options: Any) -> Any:
+    from .._expr.evaluate import evaluate
+    from .._expr.expr import lazy
+
+    return evaluate(lazy(x).astype(factor.dtype) * factor + lazy(y).astype(factor.dtype), **options)
 
 
 def saxpy(
@@ -21,7 +30,7 @@ def saxpy(
     y: Any,
     *,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -34,16 +43,23 @@ def saxpy(
     """
     if type(a) not in (float, int, bool):
         a = python_number(a, "a")
+    has_own_kernel = True
     if not (type(x) is type(y) is np.ndarray):
-        x, y = as_array(x, "x"), as_array(y, "y")
+        x, y = as_input(x, "x"), as_input(y, "y")
+        has_own_kernel = not (isinstance(x, Derived) or isinstance(y, Derived))
     dtype, shape = x.dtype, x.shape
     if dtype is y.dtype and (dtype is FLOAT32 or dtype is FLOAT64):
         factor = dtype.type(a)
     else:
         dtype = scaled(type(a), numeric(dtype, "saxpy"), numeric(y.dtype, "saxpy"))
         factor = as_item(a, dtype, "a")
+        has_own_kernel &= canonical(x.dtype) == canonical(y.dtype) == dtype
     if shape != y.shape:
         raise ValueError(f"x and y must have one shape, not {shape} and {y.shape}")
+    if not has_own_kernel:
+        return _as_expression(
+            factor, x, y, out=out, device=device, stream=stream, progress=progress
+        )
     call = Call(_SAXPY, (x, y), out, device, stream, progress)
     _core.saxpy(call, factor, x, y, call.output(shape, dtype, elementwise=True))
     return call.finish()

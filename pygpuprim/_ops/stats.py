@@ -14,6 +14,7 @@ from .._base.layout import Shape
 from .._base.pickling import check_format
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
+from .._runtime.devices import Device
 from .aggregate import merged
 from .reduce import checked_ddof
 from .reduce_aggregate import Reduction, gather
@@ -159,7 +160,7 @@ def stats(
     axis: Any = None,
     *,
     where: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Stats:

@@ -5,21 +5,22 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import Array, DeviceArray, as_array
+from .._arrays.device_array import Input, as_input
 from .._base.axes import normalize_axes
 from .._base.dtypes import check_movable
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
+from .._runtime.devices import Device
 
 _TRANSPOSE = Primitive("transpose", is_light=True)
 
 
-def _permuted(array: Array, axes: Any) -> Array:
+def permuted(array: Input, axes: Any) -> Input:
     order = normalize_axes(axes, array.ndim)
     if len(order) != array.ndim:
         raise ValueError(f"axes={axes!r} must name each of the array's {array.ndim} axes once")
-    return array._permuted(order) if isinstance(array, DeviceArray) else array.transpose(order)
+    return array.transpose(order) if isinstance(array, np.ndarray) else array._permuted(order)
 
 
 def transpose(
@@ -27,7 +28,7 @@ def transpose(
     axes: Any = None,
     *,
     out: Any = None,
-    device: str | None = None,
+    device: Device = None,
     stream: Any = None,
     progress: Progress = None,
 ) -> Any:
@@ -36,10 +37,10 @@ def transpose(
     >>> gp.transpose([[1, 2, 3], [4, 5, 6]]).tolist()
     [[1, 4], [2, 5], [3, 6]]
     """
-    array = x if type(x) is np.ndarray else as_array(x, "x")
+    array = x if type(x) is np.ndarray else as_input(x, "x")
     dtype = array.dtype
     check_movable(dtype, "transpose")
-    turned = array.T if axes is None else _permuted(array, axes)
+    turned = array.T if axes is None else permuted(array, axes)
     call = Call(_TRANSPOSE, (array,), out, device, stream, progress)
     _core.copy(call, turned, call.output(turned.shape, dtype))
     return call.finish()

@@ -11,7 +11,7 @@ from typing import Any
 from .. import _core
 from .._base.pickling import record
 from .cpu_quota import cpu_quota
-from .devices import CPU, parse_device
+from .devices import CPU, Device, as_name, parse_device
 
 _UNCHANGED: Any = object()
 _NO_LIMIT = 2**63 - 1
@@ -58,7 +58,7 @@ def _checked(name: str, value: Any) -> Any:
         return None
     if name == "device":
         parse_device(value)
-        return value
+        return as_name(value)
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer or None, not {value!r}")
     largest = _core.MAX_THREADS if name == "threads" else _NO_LIMIT
@@ -113,7 +113,7 @@ class Config:
 
 def config(
     *,
-    device: str | None = _UNCHANGED,
+    device: Device = _UNCHANGED,
     threads: int | None = _UNCHANGED,
     chunk_bytes: int | None = _UNCHANGED,
     device_memory_limit: int | None = _UNCHANGED,

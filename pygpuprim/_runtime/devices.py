@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from .. import _core
 from .._base.errors import CudaError
@@ -12,15 +14,35 @@ CPU = -1
 _COMMON_NAMES = {"cpu": CPU, "cuda": 0, "cuda:0": 0}
 
 
-def parse_device(name: object) -> int:
+# "cpu", "cuda" or "cuda:N"; a GPU's index; or a torch.device or a cupy.cuda.Device.
+Device: TypeAlias = "str | int | object | None"
+
+
+def as_name(device: Device) -> str:
+    if isinstance(device, str):
+        return device
+    library = type(device).__module__.partition(".")[0]
+    if library == "torch" and type(device).__name__ == "device":
+        return str(device)
+    index: Any = getattr(device, "id", None) if library == "cupy" else device
+    if isinstance(index, bool) or not isinstance(index, (int, np.integer)):
+        raise TypeError(f"device must be 'cpu', 'cuda', 'cuda:N' or an index, not {device!r}")
+    return f"cuda:{index}"
+
+
+def names_no_gpu(device: Device) -> bool:
+    """Whether it is unset, or asks for a GPU without saying which."""
+    return device is None or as_name(device) == "cuda"
+
+
+def parse_device(device: Device) -> int:
     """A GPU's index, or CPU."""
-    if not isinstance(name, str):
-        raise TypeError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
+    name = as_name(device)
     if name in _COMMON_NAMES:
         return _COMMON_NAMES[name]
     kind, _, index = name.partition(":")
     if kind != "cuda" or not (index.isascii() and index.isdigit() and len(index) < 10):
-        raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
+        raise ValueError(f"device must be 'cpu', 'cuda', 'cuda:N' or an index, not {device!r}")
     return int(index)
 
 

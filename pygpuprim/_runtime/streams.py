@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _core
 from . import config
-from .devices import CPU, device_name, parse_device
+from .devices import CPU, Device, device_name, names_no_gpu, parse_device
 
 LEGACY_STREAM = _core.LEGACY_STREAM
 _PER_THREAD_STREAM = 2
@@ -26,9 +26,9 @@ class _ThreadStreams(threading.local):
 _thread = _ThreadStreams()
 
 
-def parse_gpu(device: str | None) -> int:
+def parse_gpu(device: Device) -> int:
     """The index of the GPU that `device` names."""
-    gpu = config.default_gpu() if device in (None, "cuda") else parse_device(device)
+    gpu = config.default_gpu() if names_no_gpu(device) else parse_device(device)
     if gpu == CPU:
         raise ValueError("this needs a GPU, but device is 'cpu'")
     return gpu
@@ -45,7 +45,7 @@ class Stream:
 
     __slots__ = ("__weakref__", "_capsule", "_gpu", "_handle")
 
-    def __init__(self, device: str | None = None) -> None:
+    def __init__(self, device: Device = None) -> None:
         self._open(parse_gpu(device), 0, None)
 
     def _open(self, gpu: int, handle: int, owner: object) -> None:

@@ -15,10 +15,6 @@ import pygpuprim as gp
 _CANCELLING = [1e100, 1e50, 1, 1e-50, -1e100, -1e50, -1e-50]
 
 
-def on_host(result: Any) -> Any:
-    return result.to_numpy() if isinstance(result, gp.DeviceArray) else result
-
-
 def _repeats(x: Any) -> int:
     return int(x.shape[1]) // len(_CANCELLING)
 
@@ -34,6 +30,14 @@ def _later_columns(x: Any) -> Any:
 
 def _ones(x: Any) -> Any:
     return np.ones(x.shape[::-1], "f4").T
+
+
+def _row(x: Any) -> Any:
+    return np.arange(x.shape[1], dtype="i1")
+
+
+def _derived(x: Any) -> Any:
+    return np.where(x > 4, np.sqrt(abs(x * 1.0)), x[::-1] - _row(x))
 
 
 def _weights(x: Any) -> Any:
@@ -56,6 +60,18 @@ JOBS: dict[str, tuple[Callable[..., Any], Callable[[Any], Any]]] = {
     "saxpy (mixed)": (
         lambda x, **o: gp.saxpy(2, x, _ones(x), **o),
         lambda x: 2 * x.astype(np.result_type(x, "f4")) + 1,
+    ),
+    "evaluate": (
+        lambda x, **o: gp.evaluate(_derived(gp.lazy(x)), **o),
+        _derived,
+    ),
+    "sum (of an expression)": (
+        lambda x, **o: gp.sum(gp.lazy(x) * x[::-1], where=gp.lazy(x) > _row(x), **o),
+        lambda x: np.sum(x * x[::-1], where=x > _row(x)),
+    ),
+    "max (of an expression)": (
+        lambda x, **o: gp.max(_derived(gp.lazy(x)), 0, **o),
+        lambda x: _derived(x).max(0),
     ),
     "transpose": (gp.transpose, np.transpose),
     "copy_if": (lambda x, **o: gp.copy_if(x, gp.gt(4), **o), lambda x: x[x > 4]),

@@ -13,7 +13,7 @@ import pygpuprim as gp
 
 from .._ops.reduce import OPS
 from .._runtime.devices import CPU, parse_device
-from .jobs import FOR_FLOATS_ONLY, JOBS, on_host
+from .jobs import FOR_FLOATS_ONLY, JOBS
 
 _SHAPE = 1501, 67
 _CHUNK_BYTES = 64 << 10  # so that these small arrays take several chunks
@@ -59,7 +59,7 @@ def cases() -> Iterator[Case]:
 def _fault(case: Case, device: str, resident: bool) -> str | None:
     try:
         arrays = [gp.to_device(array, device) if resident else array for array in case.arrays]
-        result = on_host(case.ours(*arrays, device=device))
+        result = gp.to_numpy(case.ours(*arrays, device=device))
     except (gp.CudaError, MemoryError) as error:
         return f"{case.name}: {error}"
     expected = np.asarray(case.expected)

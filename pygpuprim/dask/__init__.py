@@ -31,7 +31,7 @@ from .._ops import bin_edges
 from .._ops.group_sum import checked_groups, checked_operands, for_rows
 from .._ops.reduce import result_dtype
 from .._ops.stats import as_stats
-from .._runtime.devices import parse_device
+from .._runtime.devices import Device, parse_device
 from . import _tasks
 
 __all__ = ["group_sum", "histogram", "mean", "stats", "sum"]
@@ -67,7 +67,7 @@ def _cut_like(array: Any, chunks: tuple[tuple[Any, ...], ...], name: str) -> Any
     return array.rechunk(wanted) if array.ndim else array
 
 
-def _checked(x: Any, where: Any, device: str | None) -> Any:
+def _checked(x: Any, where: Any, device: Device) -> Any:
     """`where`, and if it is a mask, as a Dask array that is cut like `x`."""
     numeric(x.dtype, "pygpuprim.dask")
     if device is not None:
@@ -107,7 +107,7 @@ def _by_output(
 
 
 def _merged(
-    graph: Graph, op: str, axes: tuple[int, ...], dtype: Any, device: str | None, pairs: list[Any]
+    graph: Graph, op: str, axes: tuple[int, ...], dtype: Any, device: Device, pairs: list[Any]
 ) -> Any:
     parts = [
         graph.task(_tasks.reduction_of_block, op, block, axes, dtype, where, device)
@@ -123,7 +123,7 @@ def _joined(graph: Graph, grid: NDArray[Any], axis: int = 0) -> Any:
     return graph.task(_tasks.join, axis, *parts)
 
 
-def stats(x: Any, axis: Any = None, *, where: Any = None, device: str | None = None) -> Any:
+def stats(x: Any, axis: Any = None, *, where: Any = None, device: Device = None) -> Any:
     """`pygpuprim.stats`, as a `dask.delayed` whose `compute()` gives the `Stats`.
 
     >>> import dask.array as da
@@ -140,7 +140,7 @@ def stats(x: Any, axis: Any = None, *, where: Any = None, device: str | None = N
 
 
 def _reduced(
-    op: str, x: Any, axis: Any, dtype: Any, keepdims: bool, where: Any, device: str | None
+    op: str, x: Any, axis: Any, dtype: Any, keepdims: bool, where: Any, device: Device
 ) -> Any:
     x = _as_dask(x, "x")
     axes, result = _axes(axis, x.ndim), result_dtype(op, x.dtype, dtype)
@@ -171,7 +171,7 @@ def sum(
     dtype: Any = None,
     keepdims: bool = False,
     where: Any = None,
-    device: str | None = None,
+    device: Device = None,
 ) -> Any:
     """`pygpuprim.sum`, as a Dask array.
 
@@ -189,7 +189,7 @@ def mean(
     dtype: Any = None,
     keepdims: bool = False,
     where: Any = None,
-    device: str | None = None,
+    device: Device = None,
 ) -> Any:
     """`pygpuprim.mean`, as a Dask array.
 
@@ -201,7 +201,7 @@ def mean(
 
 
 def histogram(
-    x: Any, bins: Any = 10, range: Any = None, *, where: Any = None, device: str | None = None
+    x: Any, bins: Any = 10, range: Any = None, *, where: Any = None, device: Device = None
 ) -> tuple[Any, Any]:
     """`pygpuprim.histogram`, as two Dask arrays. Without `range`, it reads `x` twice.
 
@@ -240,7 +240,7 @@ def group_sum(
     num_groups: int | None = None,
     *,
     where: Any = None,
-    device: str | None = None,
+    device: Device = None,
 ) -> tuple[Any, Any]:
     """`pygpuprim.group_sum`, as two Dask arrays. Without `num_groups` their length is unknown.
 

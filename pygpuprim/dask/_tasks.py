@@ -14,24 +14,23 @@ from .._dispatch.call import Call
 from .._ops import bin_edges, group_sum, histogram, reduce, reduce_aggregate
 from .._ops.aggregate import Aggregate, merged
 from .._ops.stats import STATS, Stats
+from .._runtime.devices import Device
 
 
 def _ended(call: Call, state: Aggregate, *_: object) -> Any:
     return call.end(state.on_host(call))
 
 
-def reduction_of_block(
-    op: str, x: Any, axes: Any, dtype: Any, where: Any, device: str | None
-) -> Any:
+def reduction_of_block(op: str, x: Any, axes: Any, dtype: Any, where: Any, device: Device) -> Any:
     primitive = STATS if op == "stats" else reduce.PRIMITIVES[op]
     return _ended(*reduce_aggregate.gather(primitive, x, axes, dtype, where, device))
 
 
-def histogram_of_block(x: Any, bins: Any, range: Any, where: Any, device: str | None) -> Any:
+def histogram_of_block(x: Any, bins: Any, range: Any, where: Any, device: Device) -> Any:
     return _ended(*histogram.gather(x, bins, range, where, device))
 
 
-def group_sum_of_block(keys: Any, values: Any, groups: int, where: Any, device: str | None) -> Any:
+def group_sum_of_block(keys: Any, values: Any, groups: int, where: Any, device: Device) -> Any:
     keys, values = as_array(keys, "keys"), as_array(values, "values")
     group_sum.checked_operands(keys, values)  # their lengths may have been unknown
     return _ended(*group_sum.gather(keys, values, groups, where, device))
@@ -57,7 +56,7 @@ def finish_groups(state: group_sum.GroupSum, op: str, row_shape: Shape, dtype: D
     return finish(state, op, (state.groups, *row_shape), dtype)
 
 
-def reduce_block(op: str, x: Any, axes: Any, dtype: DType, where: Any, device: str | None) -> Any:
+def reduce_block(op: str, x: Any, axes: Any, dtype: DType, where: Any, device: Device) -> Any:
     """For a block that holds all the items of its outputs."""
     result = reduce.reduce(op, x, axes, dtype, False, where, None, device, None, None)
     return result.to_numpy() if isinstance(result, DeviceArray) else np.asarray(result)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._base.errors import NoDeviceError
 from .._base.pickling import publish
-from .._runtime.devices import why_unusable
+from .._runtime.devices import Device, why_unusable
 from .._runtime.streams import parse_gpu
 from . import (
     _coalescing,
@@ -88,7 +88,7 @@ def run(
     size: int | tuple[int, ...] | None = None,
     *,
     repeats: int = 7,
-    device: str | None = None,
+    device: Device = None,
 ) -> LabResult:
     """Check each rung of a lab against NumPy, then time it. A time is the median of `repeats`.
 

@@ -125,7 +125,7 @@ def test_bad_arguments_write_nothing(device, call):
         ({"out": np.ma.zeros(1)}, TypeError, "masked"),
         ({"device": "gpu"}, ValueError, "'cuda:N'"),
         ({"device": "cuda:-1"}, ValueError, "'cuda:N'"),
-        ({"device": 0}, TypeError, "'cuda:N'"),
+        ({"device": 0.0}, TypeError, "'cuda:N'"),
         ({"device": "cuda:63"}, gp.NoDeviceError, "cuda:63|driver|GPU|CPU alone"),
         ({"device": None, "stream": 7}, TypeError, "stream"),
         ({"progress": "yes"}, TypeError, "progress"),

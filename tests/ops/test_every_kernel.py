@@ -128,6 +128,29 @@ def test_histogram_and_group_sum(dtype):
             assert_same(own.to_numpy(), wanted)
 
 
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_expressions(dtype):
+    x = values((301, 12), dtype)
+    for key in np.s_[:], np.s_[0], np.s_[:, :1], np.s_[::-1, ::-1]:
+        results = []
+        for own in gp.lazy(gp.to_device(x)), gp.lazy(x):
+            e = np.where(np.isin(own, [0, 1, 3]), own[key], own * own)
+            results.append([gp.to_numpy(e), gp.sum(e), gp.count_nonzero(e, where=own > 0)])
+        for actual, expected in zip(*results, strict=True):
+            assert_same(actual, expected)
+
+
+def test_an_expression_with_every_slot_and_far_angles():
+    x = values(9001, "f4") * 1e6
+    results = []
+    for own in gp.lazy(gp.to_device(x)), gp.lazy(x):
+        parts = [np.sin(own + n) for n in range(30)]
+        e = sum(parts) * sum(reversed(parts))
+        results.append([gp.to_numpy(e), gp.sum(e)])
+    for actual, expected in zip(*results, strict=True):
+        assert_same(actual, expected)
+
+
 @pytest.mark.real_gpu
 def test_busy_loop():
     gp.overlap_demo(40_000, 2)  # which checks what the kernel gave

@@ -81,7 +81,6 @@ def test_host_and_device_operands_mix():
 
 def test_misuse():
     x = gp.to_device(np.zeros((2, 3)))
-    assert repr(x) == "DeviceArray(shape=(2, 3), dtype=float64, device='cuda:0')"
     assert gp.to_device(x) is x
     for call, kind, cause in [
         (lambda: np.asarray(x), TypeError, r"to_numpy\(\)"),
@@ -89,16 +88,13 @@ def test_misuse():
         (lambda: copy.copy(x), TypeError, "copy"),
         (lambda: x[2], IndexError, "out of bounds"),
         (lambda: x[0, 0, 0], IndexError, "too many"),
-        (lambda: x[[0]], IndexError, "copy_if"),
         (lambda: x.reshape(4), ValueError, "size 6"),
-        (lambda: x[0, 0] == 0, TypeError, "item"),
-        (lambda: x != x, TypeError, "gp.eq"),
         (x.item, ValueError, "one item"),
         (x.prefetch, TypeError, "managed"),
         (lambda: x.copy_from(np.zeros(3)), ValueError, "shape"),
         (lambda: x.to_numpy(np.zeros((2, 3), "f4")), TypeError, "float32"),
         (lambda: gp.sum(x, device="cpu"), ValueError, "to_numpy"),
-        (lambda: gp.to_device([1], "cpu"), ValueError, "needs a GPU"),
+        (lambda: gp.empty(1, device="cpu"), ValueError, "needs a GPU"),
         (lambda: gp.to_device([None]), TypeError, "object"),
         (lambda: gp.empty(-1), ValueError, "negative"),
         (lambda: gp.empty((2**40, 2**40)), ValueError, "too big"),

@@ -10,7 +10,7 @@ from awkward import table
 from subprocesses import run_script
 
 import pygpuprim as gp
-from pygpuprim._tools.jobs import JOBS, on_host
+from pygpuprim._tools.jobs import JOBS
 
 X = table(40)
 
@@ -49,7 +49,7 @@ def fail_each_call(run, expected, how):
 @pytest.mark.parametrize(("job", "numpys"), JOBS.values(), ids=JOBS)
 def test_a_failure_raises_leaks_nothing_and_is_survived(job, numpys, resident, how):
     def run():
-        return on_host(job(gp.to_device(X[::-1])[::-1] if resident else X, device="cuda"))
+        return gp.to_numpy(job(gp.to_device(X[::-1])[::-1] if resident else X, device="cuda"))
 
     with gp.config(chunk_bytes=4000, threads=3):
         raised, failures = fail_each_call(run, numpys(X), how)

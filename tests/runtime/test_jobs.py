@@ -11,14 +11,13 @@ from awkward import table, values
 from subprocesses import run_script
 
 import pygpuprim as gp
-from pygpuprim._tools.jobs import JOBS, on_host
+from pygpuprim._tools.jobs import JOBS
 
 pytestmark = pytest.mark.fake_gpu
 
 FLAWS = [
     "differ in shape",
-    "not the promotion",
-    "not the promotion",
+    "an output is derived",
     "an operand is on a GPU",
     "not to one output",
     "its lines",
@@ -53,10 +52,6 @@ def test_the_planner_refuses_a_flawed_job(flaw, words):
     operands = np.ones((4, 9), "i8")
     assert words in add_up(operands, 2, False, flaw)
     assert (operands == 1).all()
-
-
-def test_the_kernel_that_promotes_does_not_narrow():
-    assert not fake_device.controls().fake_kernel_narrows() & 0xFF
 
 
 def test_many_operands_on_a_nearly_full_gpu():
@@ -95,11 +90,11 @@ def test_scratch_that_does_not_shrink_with_the_chunk(name, put):
         with kernels_demanding(400_000):
             result = ours(own)
             assert gp.last_run().chunks <= 2
-            assert np.array_equal(on_host(result), numpys(x))
+            assert np.array_equal(gp.to_numpy(result), numpys(x))
         for too_much in 2 << 20, 20 << 20:
             with kernels_demanding(too_much), pytest.raises(MemoryError, match="bytes"):
                 ours(own)
-        assert np.array_equal(on_host(ours(own)), numpys(x))
+        assert np.array_equal(gp.to_numpy(ours(own)), numpys(x))
 
 
 def test_this_build_asserts_its_invariants():

@@ -10,7 +10,7 @@ import pytest
 from awkward import table
 
 import pygpuprim as gp
-from pygpuprim._tools.jobs import JOBS, on_host
+from pygpuprim._tools.jobs import JOBS
 
 CALLS = 100_000
 
@@ -36,7 +36,7 @@ def test_nothing_leaks(where):
     x, wide, short = table(2), np.array([1e100, 1e50, 1]), np.zeros(1)
     operands = [x, gp.to_device(x)] if where == "cuda" else [x]
     calls = [
-        lambda job=job, v=v: on_host(job(v, device=where))
+        lambda job=job, v=v: gp.to_numpy(job(v, device=where))
         for job, _ in JOBS.values()
         for v in operands
     ]

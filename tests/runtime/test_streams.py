@@ -21,7 +21,7 @@ def test_calls_are_queued(delay):
         delay(stream)
         total = gp.sum(gp.saxpy(2, x, x), keepdims=True)
         event = stream.record()
-        assert "float64" in repr(total)
+        assert total.dtype == "f8"
         assert not stream.query()
         assert not event.query()
     event.synchronize()

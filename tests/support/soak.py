@@ -12,7 +12,7 @@ import numpy as np
 from awkward import LAYOUTS, table
 
 import pygpuprim as gp
-from pygpuprim._tools.jobs import JOBS, on_host
+from pygpuprim._tools.jobs import JOBS
 
 THREADS, PERIODS = 16, 8
 SLACK = 1.1  # the peaks are samples, and depend on which calls coincide
@@ -28,7 +28,7 @@ def work(seed, tables, deadline):
             x[...] = source
         options = {"stream": gp.Stream()} if way == "new stream" else {"device": "cuda"}
         result = JOBS[name][0](x if way in ("host", "pinned") else gp.to_device(x), **options)
-        if not np.array_equal(on_host(result), answers[name]):
+        if not np.array_equal(gp.to_numpy(result), answers[name]):
             raise AssertionError(f"{name} of {x.shape}, {way}: wrong result")
         calls += 1
     return calls

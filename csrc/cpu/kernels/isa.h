@@ -39,6 +39,13 @@ enum { GP_MASK_BLOCK = 1024 }; /* items that stay in L1 while each range is test
         LOOP(64);                                                                                  \
     }
 
+/* An output that is also an input is safe to vectorise, since each item depends on itself alone. */
+#ifdef __clang__
+#define GP_ITEMS_ARE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define GP_ITEMS_ARE_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 /* The hardware's own prefetcher stops at each 4 KiB boundary. */
 GP_INLINE void gp_prefetch_ahead(const void *address, int bytes) {
     for (int offset = 0; offset < bytes; offset += GP_CACHE_LINE)
@@ -51,6 +58,9 @@ bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows,
                           int64_t columns, double *restrict room);
 gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
                                int64_t first);
+/* Sets `flags` where an item lies in one of the ranges, and clears them elsewhere. */
+void GP_CPU(test_ranges)(const void *x, int64_t itemsize, int64_t count, const gp_range *ranges,
+                         int range_count, uint8_t *flags);
 /* Sets `flags` where an item passes the predicate; if `narrows`, only among those already set.
    Takes at most GP_MASK_BLOCK items. */
 void GP_CPU(mask_items)(const void *x, int64_t itemsize, int64_t count,

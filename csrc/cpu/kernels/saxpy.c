@@ -2,13 +2,6 @@
 
 #include "math/saxpy.h"
 
-/* An output that is also an input is safe to vectorise, since each item depends on itself alone. */
-#ifdef __clang__
-#define ITEMS_ARE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define ITEMS_ARE_INDEPENDENT _Pragma("GCC ivdep")
-#endif
-
 gp_status GP_CPU(saxpy)(const gp_context *context, const gp_saxpy_args *args) {
     (void)context;
 #define LOOP(saxpy, Item)                                                                          \
@@ -17,7 +10,7 @@ gp_status GP_CPU(saxpy)(const gp_context *context, const gp_saxpy_args *args) {
         const Item *x = args->x, *y = args->y;                                                     \
         int64_t count = args->count;                                                               \
         memcpy(&a, &args->a, sizeof a);                                                            \
-        ITEMS_ARE_INDEPENDENT                                                                      \
+        GP_ITEMS_ARE_INDEPENDENT                                                                   \
         for (int64_t i = 0; i < count; i++)                                                        \
             out[i] = saxpy(a, x[i], y[i]);                                                         \
     } while (0)

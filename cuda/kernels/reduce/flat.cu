@@ -1,6 +1,6 @@
-// A contiguous array to one output in one launch: threads, then blocks, then the last block to
-// finish. Partial results travel as just the union in gp_partial.
+// A contiguous array to one output in one launch.
 #include "kernels/reduce/flat_accumulators.cuh"
+#include "kernels/reduce/flat_merge.cuh"
 
 namespace {
 
@@ -14,43 +14,6 @@ struct Run {
     const void *x;
     int64_t count, first;
 };
-
-__device__ __forceinline__ gp_partial partial_from(const gp_enclosure &words) {
-    gp_partial partial = {};
-    partial.enclosure = words;
-    return partial;
-}
-
-__device__ __forceinline__ gp_partial shuffle_down(gp_partial partial, int distance) {
-    gp_enclosure &words = partial.enclosure;
-    words = {__shfl_down_sync(ALL_LANES, words.hi, distance),
-             __shfl_down_sync(ALL_LANES, words.down, distance),
-             __shfl_down_sync(ALL_LANES, words.up, distance),
-             __shfl_down_sync(ALL_LANES, words.special, distance)};
-    return partial;
-}
-
-template <gp_accumulator KIND>
-__device__ __forceinline__ gp_partial merge_warp(gp_partial partial, int lanes) {
-    for (int distance = lanes / 2; distance > 0; distance /= 2) {
-        gp_partial other = shuffle_down(partial, distance);
-        gp_partial_merge(KIND, &partial, &other);
-    }
-    return partial;
-}
-
-// The result is in thread 0.
-template <gp_accumulator KIND>
-__device__ gp_partial merge_block(gp_partial partial) {
-    constexpr int WARPS = THREADS / WARP;
-    __shared__ gp_enclosure warps[WARPS];
-    partial = merge_warp<KIND>(partial, WARP);
-    if (threadIdx.x % WARP == 0)
-        warps[threadIdx.x / WARP] = partial.enclosure;
-    __syncthreads();
-    return threadIdx.x < WARP ? merge_warp<KIND>(partial_from(warps[threadIdx.x % WARPS]), WARPS)
-                              : partial;
-}
 
 // One copy for all the kernels, and out of their register budgets.
 __device__ __noinline__ void conclude(const Run *run, gp_enclosure words, Workspace *workspace) {
@@ -94,21 +57,8 @@ __device__ gp_partial accumulate(const Run &args) {
 template <typename Accumulator>
 __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     reduce(const __grid_constant__ Run args, Workspace *workspace) {
-    constexpr gp_accumulator KIND = Accumulator::KIND;
-    gp_partial partial = merge_block<KIND>(accumulate<Accumulator>(args));
-    if (gridDim.x > 1) {
-        if (threadIdx.x == 0)
-            workspace->partials[blockIdx.x] = partial.enclosure;
-        if (!is_last_block(&workspace->arrivals))
-            return;
-        partial = gp_partial_of_nothing(KIND);
-        for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS) {
-            gp_partial other = partial_from(workspace->partials[block]);
-            gp_partial_merge(KIND, &partial, &other);
-        }
-        partial = merge_block<KIND>(partial);
-    }
-    if (threadIdx.x == 0)
+    gp_partial partial = accumulate<Accumulator>(args);
+    if (merge_grid<Accumulator::KIND>(partial, THREADS, workspace) && threadIdx.x == 0)
         conclude(&args, partial.enclosure, workspace);
 }
 

@@ -14,6 +14,7 @@ struct ExactSum {
 struct Workspace {
     static constexpr int MAX_BLOCKS = 1024, MAX_EXACT_SUMS = 128;
     unsigned arrivals;
+    unsigned added; // items, by the sum of an expression that is under way
     // The greatest serial among the launches that have marked a result. Clearing a flag instead
     // would lose the mark of another thread whose kernels lie between ours on the stream.
     unsigned long long undecided;

@@ -46,25 +46,16 @@ static gp_status run_on_gpu(gp_call *call, const gp_job *job) {
 }
 
 /* In the order of FLAWS in the tests. */
-enum {
-    NONE,
-    OTHER_SHAPE,
-    NARROWS,
-    PROMOTES_OUTPUT,
-    ON_NO_GPU,
-    APPENDS_TO_TWO,
-    NO_LINES,
-    NO_KERNEL
-};
+enum { NONE, OTHER_SHAPE, DERIVED_OUTPUT, ON_NO_GPU, APPENDS_TO_TWO, NO_LINES, NO_KERNEL };
 
 static void spoil(gp_job *job, int flaw) {
     static const gp_job_type IDLE = {0};
     static int64_t appended;
-    gp_operand *operand = &job->operands[flaw == PROMOTES_OUTPUT ? job->inputs : 1];
+    gp_operand *operand = &job->operands[flaw == DERIVED_OUTPUT ? job->inputs : 1];
     operand->view.shape[0] -= flaw == OTHER_SHAPE;
-    operand->promote = flaw == NARROWS || flaw == PROMOTES_OUTPUT;
-    operand->promoted = flaw == NARROWS ? GP_I32 : GP_F64;
-    operand->view.space = flaw == ON_NO_GPU ? GP_DEVICE : GP_PAGEABLE;
+    operand->view.space = flaw == ON_NO_GPU        ? GP_DEVICE
+                          : flaw == DERIVED_OUTPUT ? GP_DERIVED
+                                                   : GP_PAGEABLE;
     job->appended = flaw == APPENDS_TO_TWO ? &appended : NULL;
     job->tiling.whole_lines = flaw == NO_LINES;
     job->type = flaw == NO_KERNEL ? &IDLE : &ADDING;
@@ -89,13 +80,6 @@ EXPORTED const char *fake_add_up(int64_t *table, int64_t items, int inputs, int 
     gp_status status = on_gpu ? run_on_gpu(&call, &job) : run(&call, &job);
     free(operands);
     return status == GP_OK ? NULL : gp_last_error()->message;
-}
-
-EXPORTED bool fake_kernel_narrows(void) {
-    int64_t from = 1;
-    int32_t to = 0;
-    gp_promote_args args = {GP_I32, GP_I64, &to, &from, 1};
-    return gp_cpu_kernels_baseline.promote(NULL, &args) == GP_OK;
 }
 
 /* Breaks an invariant of the core: that no more memory is released than is in use. */

@@ -22,6 +22,14 @@ static int64_t cumsum_scratch_bytes(const gp_cumsum_args *args) {
     return extra_scratch_bytes + 16 + args->outer * args->rows * args->columns / 8;
 }
 
+static int64_t evaluate_scratch_bytes(const gp_evaluate_args *args) {
+    return extra_scratch_bytes + (args->x.program.length > 8 ? 16 * args->x.program.length : 0);
+}
+
+static int64_t evaluate_sum_scratch_bytes(const gp_evaluate_sum_args *args) {
+    return extra_scratch_bytes + (args->has_mask ? 16 * args->mask.program.length : 0);
+}
+
 static int64_t reduce_scratch_bytes(const gp_reduce_args *args) {
     int64_t items = args->outer * args->rows * args->columns;
     return extra_scratch_bytes + (gp_reduces_one_run(args) ? 0 : 16 + gp_min(items / 2, 1 << 20));
@@ -73,6 +81,35 @@ static void run_cumsum(const gp_cumsum_args *args) {
     free(own.scratch);
 }
 
+static bool reaches_arrays(const gp_expression *x) {
+    for (int i = 0; i < x->array_count; i++) {
+        char *start, *end;
+        gp_view_bounds(&x->arrays[i], &start, &end);
+        if (!reachable(start) || !reachable(end - 1))
+            return false;
+    }
+    return true;
+}
+
+static void run_evaluate(gp_evaluate_args *args) {
+    if (!reaches_arrays(&args->x) || !reachable(args->out))
+        return;
+    poison(args->scratch, evaluate_scratch_bytes(args));
+    args->scratch = host_memory(CPU.evaluate_scratch_bytes(args));
+    CPU.evaluate(NULL, args);
+    free(args->scratch);
+}
+
+static void run_evaluate_sum(gp_evaluate_sum_args *args) {
+    if (!reaches_arrays(&args->x) || (args->has_mask && !reaches_arrays(&args->mask)) ||
+        !reachable(args->partial))
+        return;
+    poison(args->scratch, evaluate_sum_scratch_bytes(args));
+    args->scratch = host_memory(CPU.evaluate_sum_scratch_bytes(args));
+    CPU.evaluate_sum(NULL, args);
+    free(args->scratch);
+}
+
 static void run_group_sum(const gp_group_sum_args *args) {
     if (reachable(args->values) && reachable(args->keys) && reachable(args->table.words) &&
         reaches_mask(&args->filter))
@@ -88,11 +125,6 @@ static void run_histogram(const gp_histogram_args *args) {
     if (reachable(args->x) && reachable(args->counts) && reachable(args->bins.edges) &&
         reaches_mask(&args->filter))
         CPU.histogram(NULL, args);
-}
-
-static void run_mask(const gp_mask_args *args) {
-    if (reachable(args->x) && reachable(args->mask))
-        CPU.mask(NULL, args);
 }
 
 static char *item_at(const gp_matrix *matrix, gp_dtype dtype, int64_t row, int64_t column) {
@@ -116,11 +148,6 @@ static void run_matmul(const gp_matmul_args *args) {
             gp_store_bits(out, dtype, gp_narrow(sum, dtype));
         }
     poison(args->scratch, args->scratch_bytes);
-}
-
-static void run_promote(const gp_promote_args *args) {
-    if (reachable(args->from) && reachable(args->to))
-        faults += CPU.promote(NULL, args) != GP_OK;
 }
 
 static void run_random(const gp_random_args *args) {
@@ -149,24 +176,58 @@ static void run_sum_exactly(const gp_sum_exactly_args *args) {
         CPU.sum_exactly(NULL, args);
 }
 
+/* A launch copies its programs, which the caller is then free to drop. Returns the copy. */
+static void *copy_program(gp_program *program) {
+    size_t constant_bytes = (size_t)program->constant_count * sizeof *program->constants;
+    size_t code_bytes = (size_t)program->length * sizeof *program->code;
+    char *copy = host_memory((int64_t)(constant_bytes + code_bytes));
+    program->constants = memcpy(copy, program->constants, constant_bytes);
+    program->code = memcpy(copy + constant_bytes, program->code, code_bytes);
+    return copy;
+}
+
+static void copy_none(void *args, void **copies) {
+    (void)args, (void)copies;
+}
+
+static void copy_one(gp_evaluate_args *args, void **copies) {
+    copies[0] = copy_program(&args->x.program);
+}
+
+static void copy_both(gp_evaluate_sum_args *args, void **copies) {
+    copies[0] = copy_program(&args->x.program);
+    copies[1] = args->has_mask ? copy_program(&args->mask.program) : NULL;
+}
+
+#define COPY_PROGRAMS(args, copies)                                                                \
+    _Generic(args,                                                                                 \
+        gp_evaluate_args *: copy_one,                                                              \
+        gp_evaluate_sum_args *: copy_both,                                                         \
+        default: copy_none)(args, copies)
+
 #define EVERY_KERNEL(X) GP_KERNELS(X) GP_GPU_KERNELS(X)
 
 #define DEFINE_KERNEL(name)                                                                        \
     static bool name##_has_run;                                                                    \
     typedef struct {                                                                               \
-        void *workspace;                                                                           \
+        void *workspace, *copies[2];                                                               \
         gp_##name##_args args;                                                                     \
     } name##_step;                                                                                 \
-    static void step_##name(void *step) {                                                          \
+    static void step_##name(void *queued) {                                                        \
+        name##_step *step = queued;                                                                \
         name##_has_run = true;                                                                     \
-        if (reachable(((name##_step *)step)->workspace))                                           \
-            run_##name(&((name##_step *)step)->args);                                              \
+        if (reachable(step->workspace))                                                            \
+            run_##name(&step->args);                                                               \
+        free(step->copies[0]);                                                                     \
+        free(step->copies[1]);                                                                     \
     }                                                                                              \
     static gp_status queue_##name(const gp_context *context, const gp_##name##_args *args) {       \
         MAY_FAIL(QUEUES);                                                                          \
-        name##_step step = {context->workspace, *args};                                            \
-        if (!work_is_dropped())                                                                    \
-            queue_add(queue_of(context->stream), step_##name, &step, sizeof step);                 \
+        if (work_is_dropped())                                                                     \
+            return GP_OK;                                                                          \
+        name##_step step = {context->workspace, {NULL, NULL}, *args};                              \
+        COPY_PROGRAMS(&step.args, step.copies);                                                    \
+        queue_add(queue_of(context->stream), step_##name, &step, sizeof step);                     \
         return GP_OK;                                                                              \
     }
 EVERY_KERNEL(DEFINE_KERNEL)

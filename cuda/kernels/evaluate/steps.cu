@@ -1,0 +1,131 @@
+#include "kernels/evaluate/steps.cuh"
+
+namespace {
+
+// A copy from pageable memory may wait for the stream, so far entries travel as parameters.
+struct Parcel {
+    static constexpr int MOST = 224;
+    Entry entries[MOST];
+    Entry *to;
+    int count;
+};
+
+__global__ void __launch_bounds__(Parcel::MOST) deliver(const __grid_constant__ Parcel parcel) {
+    if (int(threadIdx.x) < parcel.count)
+        parcel.to[threadIdx.x] = parcel.entries[threadIdx.x];
+}
+
+struct Writer {
+    const gp_context *context;
+    Entries *entries;
+    Parcel parcel;
+
+    gp_status flush() {
+        if (parcel.count == 0)
+            return GP_OK;
+        GP_TRY(launch_kernel(context, "program kernel", deliver, 1, Parcel::MOST, parcel));
+        parcel.to += parcel.count;
+        parcel.count = 0;
+        return GP_OK;
+    }
+
+    template <typename Kind>
+    gp_status add(const Kind &own) {
+        int place = entries->count++;
+        memcpy(place < Entries::NEAR ? &entries->near[place] : &parcel.entries[parcel.count++],
+               &own, sizeof(Entry));
+        return parcel.count == Parcel::MOST ? flush() : GP_OK;
+    }
+};
+
+Source layout_of(const gp_view &array, int group_items) {
+    int last = array.ndim - 1;
+    if (last > 0 && array.shape[last] % group_items != 0)
+        return Source::STRIDED;
+    if (array.strides[last] == 0)
+        return Source::COLUMNS;
+    uint64_t offsets = uintptr_t(array.data);
+    for (int axis = 0; axis < last; axis++)
+        offsets |= array.strides[axis];
+    if (array.strides[last] != array.itemsize || offsets % (group_items * array.itemsize) != 0)
+        return Source::STRIDED;
+    return last == 0 ? Source::CONTIGUOUS : Source::ROWS;
+}
+
+gp_status add_array(Writer &writer, Step step, const gp_view &array, int group_items) {
+    step.source = layout_of(array, group_items);
+    step.dtype = array.dtype;
+    step.value = uintptr_t(array.data);
+    step.trailing = array.ndim;
+    GP_TRY(writer.add(step));
+    for (int axis = array.ndim - 1; axis >= 0; axis--)
+        GP_TRY(writer.add(
+            Axis{axis ? Divisor31::of(array.shape[axis]) : Divisor31(), array.strides[axis]}));
+    return GP_OK;
+}
+
+gp_status add_ranges(Writer &writer, Step step, const uint64_t *words) {
+    step.trailing = int32_t(words[0]);
+    GP_TRY(writer.add(step));
+    for (int i = 0; i < step.trailing; i++)
+        GP_TRY(writer.add(gp_range{words[1 + 2 * i], words[2 + 2 * i]}));
+    return GP_OK;
+}
+
+gp_status add_program(Writer &writer, const gp_expression &x, int group_items) {
+    const gp_program &program = x.program;
+    for (const gp_instruction *own = program.code; own < program.code + program.length; own++) {
+        Step step = {uint8_t(own->opcode),
+                     Source::CONSTANT,
+                     own->itemsize,
+                     int8_t(own->is_kept ? own->slot : -1),
+                     0,
+                     own->index};
+        if (own->source == GP_FROM_CONSTANT)
+            step.value = program.constants[own->index];
+        else if (own->source == GP_FROM_SLOT)
+            step.source = Source::SLOT;
+        else if (own->source == GP_FROM_ACCUMULATOR)
+            step.source = Source::ACCUMULATOR;
+        GP_TRY(own->source == GP_FROM_ARRAY
+                   ? add_array(writer, step, x.arrays[own->index], group_items)
+               : own->opcode == GP_OP_within
+                   ? add_ranges(writer, step, program.constants + own->index)
+                   : writer.add(step));
+    }
+    return GP_OK;
+}
+
+// A smaller chunk can join fewer of an array's axes, so this allows for them all.
+int64_t most_entries(const gp_expression &x) {
+    int64_t count = x.program.length;
+    for (int i = 0; i < x.program.length; i++) {
+        const gp_instruction &own = x.program.code[i];
+        count += own.source == GP_FROM_ARRAY  ? x.most_axes
+                 : own.opcode == GP_OP_within ? x.program.constants[own.index]
+                                              : 0;
+    }
+    return count;
+}
+
+} // namespace
+
+int64_t far_entry_bytes(const gp_expression *x, const gp_expression *mask) {
+    int64_t count = most_entries(*x) + (mask ? most_entries(*mask) + 1 : 0);
+    return gp_max(0, count - Entries::NEAR) * sizeof(Entry);
+}
+
+gp_status make_entries(const gp_context *context, const gp_expression *x, const gp_expression *mask,
+                       int group_items, void *scratch, Entries *entries) {
+    Writer writer; // not cleared, since its parcel is large
+    writer.context = context;
+    writer.entries = entries;
+    entries->far = writer.parcel.to = static_cast<Entry *>(scratch);
+    entries->count = writer.parcel.count = 0;
+    if (mask) {
+        GP_TRY(add_program(writer, *mask, group_items));
+        GP_TRY(writer.add(Step{OP_SELECT, Source::CONSTANT, 0, -1, 0, 0}));
+    }
+    GP_TRY(add_program(writer, *x, group_items));
+    return writer.flush();
+}

@@ -1,0 +1,65 @@
+// A program as the GPU's interpreter reads it: each instruction together with its constant, or with
+// the address and the layout of its array.
+#pragma once
+
+#include "common/divisor.cuh"
+
+// A thread holds its items as groups of consecutive ones, each of which fills 16 bytes of
+// registers.
+constexpr int GROUP_BYTES = 16;
+
+// What a step reads. An array is `CONTIGUOUS` if it can be read as aligned groups; in `ROWS` that
+// holds within each row, and in `COLUMNS` each group is one item repeated.
+enum class Source : uint8_t {
+    CONSTANT, // or nothing
+
+    SLOT,
+    ACCUMULATOR,
+    CONTIGUOUS,
+    ROWS,
+    COLUMNS,
+    STRIDED
+};
+
+// Ends a mask's program: only the items where it is true are added up.
+constexpr int OP_SELECT = GP_OPCODES;
+static_assert(OP_SELECT <= UINT8_MAX);
+
+struct Step {
+    uint8_t opcode;
+    Source source;
+    uint8_t dtype;    // of an array; or for `within`, the size of an item
+    int8_t kept;      // the slot that the result goes to, or -1
+    int32_t trailing; // how many entries follow it: its array's axes, last first, or its ranges
+    uint64_t value;   // a constant, a slot or an address
+};
+
+// An axis of an array. The first has no divisor.
+struct Axis {
+    Divisor31 length;
+    int64_t stride;
+};
+
+union alignas(16) Entry {
+    Step step;
+    Axis axis;
+    gp_range range;
+};
+static_assert(sizeof(Entry) == 16);
+
+// The first entries are among the kernel's parameters, and any others in scratch memory.
+struct Entries {
+    static constexpr int NEAR = 64;
+    Entry near[NEAR];
+    const Entry *far;
+    int count;
+
+    __device__ Entry operator[](int i) const { return i < NEAR ? near[i] : far[i - NEAR]; }
+};
+
+// For the mask, which may be NULL, and then `x`.
+int64_t far_entry_bytes(const gp_expression *x, const gp_expression *mask);
+
+// Queues the writing of the far ones, if there are any. A group has `group_items`.
+gp_status make_entries(const gp_context *context, const gp_expression *x, const gp_expression *mask,
+                       int group_items, void *scratch, Entries *entries);

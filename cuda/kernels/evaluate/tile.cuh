@@ -1,0 +1,196 @@
+// The items of a tile that one thread holds in registers, and their ways to and from memory. A warp
+// takes a tile, and its lanes take turns group by group, so that their accesses coalesce.
+#pragma once
+
+#include "kernels/evaluate/steps.cuh"
+
+#include <type_traits>
+
+#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+
+// A value lies in the low bytes of a register. The high half of a wide one may hold anything.
+template <typename Value, typename Register>
+__device__ __forceinline__ Value value_of(Register bits) {
+    Value value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+template <typename Register, typename Value>
+__device__ __forceinline__ void assign(Register &bits, Value value) {
+    if constexpr (sizeof(Value) < 4)
+        assign(bits, uint32_t(value));
+    else if constexpr (sizeof(Value) == sizeof(Register))
+        memcpy(&bits, &value, sizeof value);
+    else
+        bits = value_of<uint32_t>(value);
+}
+
+template <typename Item, int N>
+__device__ __forceinline__ Items<Item, N> load_items(const char *address) {
+    using Bits = std::tuple_element_t<__builtin_ctz(N * sizeof(Item)),
+                                      std::tuple<uint8_t, uint16_t, uint32_t, uint2, uint4>>;
+    return value_of<Items<Item, N>>(__ldg(reinterpret_cast<const Bits *>(address)));
+}
+
+template <typename Register_, int GROUPS_>
+struct Tile {
+    using Register = Register_;
+    static constexpr int GROUPS = GROUPS_, GROUP = GROUP_BYTES / sizeof(Register);
+    static constexpr int SIZE = GROUPS * GROUP, ITEMS = WARP * SIZE;
+    using Values = Register[SIZE];
+
+    uint32_t first, count; // the thread's first item, and how many the chunk has
+    bool is_full;
+
+    __device__ uint32_t place(int i) const {
+        return first + i / GROUP * (WARP * GROUP) + i % GROUP;
+    }
+
+    // Bit i is set if the thread's item i exists.
+    __device__ unsigned present() const {
+        if (is_full)
+            return (1u << SIZE) - 1;
+        unsigned flags = 0;
+        EACH(i, SIZE) flags |= unsigned(place(i) < count) << i;
+        return flags;
+    }
+
+    // Calls `use` with a value of the unsigned type that has the size of the dtype.
+    template <typename Use>
+    static __device__ __forceinline__ void with_item(int dtype, Use use) {
+        int size = gp_dtype_size(gp_dtype(dtype));
+        if (size == sizeof(Register))
+            use(Register());
+        else if (sizeof(Register) == 8 && size == 4)
+            use(uint32_t());
+        else if (size == 1)
+            use(uint8_t());
+        else
+            use(uint16_t());
+    }
+
+    // The array's axes are the entries after `pc`.
+    template <int N>
+    static __device__ __forceinline__ void locate(const Entries &entries, int pc, const Step &step,
+                                                  uint32_t (&places)[N], const char *(&at)[N]) {
+        EACH(i, N) at[i] = reinterpret_cast<const char *>(step.value);
+#pragma unroll 1
+        for (int inner = 1; inner < step.trailing; inner++) {
+            Axis axis = entries[pc + inner].axis;
+            EACH(i, N) at[i] += axis.length.divide(places[i]) * axis.stride;
+        }
+        int64_t stride = entries[pc + step.trailing].axis.stride;
+        EACH(i, N) at[i] += places[i] * stride;
+    }
+
+    static __device__ __forceinline__ void load_groups(int dtype, const char *(&at)[GROUPS],
+                                                       Values &values) {
+        with_item(dtype, [&](auto item) {
+            EACH(group, GROUPS) {
+                auto loaded = load_items<decltype(item), GROUP>(at[group]);
+                EACH(i, GROUP) values[group * GROUP + i] = loaded.items[i];
+            }
+        });
+    }
+
+    __device__ __forceinline__ void load_bits(const Entries &entries, int pc, const Step &step,
+                                              Values &values) const {
+        if (!is_full || step.source == Source::STRIDED) {
+            EACH(group, GROUPS) {
+                uint32_t places[GROUP];
+                const char *at[GROUP];
+                EACH(i, GROUP) places[i] = min(place(group * GROUP + i), count - 1);
+                locate(entries, pc, step, places, at);
+                with_item(step.dtype, [&](auto item) {
+                    EACH(i, GROUP)
+                    values[group * GROUP + i] = load_items<decltype(item), 1>(at[i]).items[0];
+                });
+            }
+            return;
+        }
+        const char *at[GROUPS];
+        if (step.source == Source::CONTIGUOUS) {
+            with_item(step.dtype, [&](auto item) {
+                auto *own = reinterpret_cast<const decltype(item) *>(step.value) + first;
+                EACH(group, GROUPS) {
+                    auto loaded = load_items<decltype(item), GROUP>(
+                        reinterpret_cast<const char *>(own + group * WARP * GROUP));
+                    EACH(i, GROUP) values[group * GROUP + i] = loaded.items[i];
+                }
+            });
+            return;
+        }
+        uint32_t places[GROUPS];
+        EACH(group, GROUPS) places[group] = place(group * GROUP);
+        locate(entries, pc, step, places, at);
+        if (step.source == Source::ROWS) {
+            load_groups(step.dtype, at, values);
+            return;
+        }
+        with_item(step.dtype, [&](auto item) {
+            EACH(group, GROUPS) {
+                Register repeated = load_items<decltype(item), 1>(at[group]).items[0];
+                EACH(i, GROUP) values[group * GROUP + i] = repeated;
+            }
+        });
+    }
+
+    // In the computed dtype.
+    __device__ __forceinline__ void load(const Entries &entries, int pc, const Step &step,
+                                         Values &values) const {
+        load_bits(entries, pc, step, values);
+        constexpr unsigned WIDENED = 1 << GP_I8 | 1 << GP_I16 | 1 << GP_BOOL | 1 << GP_F16;
+        if (!(WIDENED >> step.dtype & 1))
+            return;
+        if (step.dtype == GP_BOOL)
+            EACH(i, SIZE) assign(values[i], uint32_t(values[i]) != 0);
+        else if (step.dtype == GP_F16)
+            EACH(i, SIZE) assign(values[i], gp_half_to_float(uint16_t(values[i])));
+        else if (step.dtype == GP_I8)
+            EACH(i, SIZE) assign(values[i], int32_t(int8_t(values[i])));
+        else
+            EACH(i, SIZE) assign(values[i], int32_t(int16_t(values[i])));
+    }
+
+    __device__ __forceinline__ void store(void *out, gp_dtype dtype, bool is_aligned,
+                                          Values &values) const {
+        if (dtype == GP_F16)
+            EACH(i, SIZE) values[i] = gp_float_to_half(value_of<float>(values[i]));
+        with_item(dtype, [&](auto item) {
+            using Item = decltype(item);
+            Item *own = static_cast<Item *>(out) + first;
+            if (is_full && is_aligned) {
+                EACH(group, GROUPS) {
+                    Items<Item, GROUP> stored;
+                    EACH(i, GROUP) stored.items[i] = Item(values[group * GROUP + i]);
+                    *reinterpret_cast<Items<Item, GROUP> *>(own + group * WARP * GROUP) = stored;
+                }
+                return;
+            }
+            EACH(i, SIZE) {
+                if (place(i) < count)
+                    own[place(i) - first] = Item(values[i]);
+            }
+        });
+    }
+
+    // A slot is shared memory of shape (warps, slots, groups, lanes); `slots` is the thread's
+    // first.
+    static __device__ __forceinline__ void keep(Vector<Register> *slots, int slot,
+                                                const Values &values) {
+        EACH(group, GROUPS) {
+            Vector<Register> kept;
+            EACH(i, GROUP) kept.items[i] = values[group * GROUP + i];
+            slots[(slot * GROUPS + group) * WARP] = kept;
+        }
+    }
+
+    static __device__ __forceinline__ void recall(const Vector<Register> *slots, int slot,
+                                                  Values &values) {
+        EACH(group, GROUPS) {
+            Vector<Register> kept = slots[(slot * GROUPS + group) * WARP];
+            EACH(i, GROUP) values[group * GROUP + i] = kept.items[i];
+        }
+    }
+};

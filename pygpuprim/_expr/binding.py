@@ -1,0 +1,40 @@
+"""An expression made ready for one step in the core."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from .. import _core
+from .._arrays.device_array import Array
+from .._base.layout import Shape
+from .formula import Formula
+from .lowering import Program, compiled
+
+# As csrc/python/formulas.h takes it: with its constants, its arrays and its shape.
+Bound: TypeAlias = "tuple[Program, bytes, tuple[Array, ...], Shape]"
+
+
+def _refuse_negative(exponent: Bound, placement: _core.Placement) -> None:
+    unrecorded = _core.Placement((placement.gpu, placement.stream, None, False))
+    if _core.reduce_all(unrecorded, _core.REDUCE_OPS["min"], exponent, exponent[0].dtype) < 0:
+        raise negative_exponent()
+
+
+def negative_exponent() -> ValueError:
+    return ValueError("an integer cannot be raised to a negative integer power; use a float")
+
+
+def bound(
+    formula: Formula,
+    inputs: tuple[Any, ...],
+    arrays: tuple[Array, ...],
+    shape: Shape,
+    placement: _core.Placement,
+) -> Bound:
+    program = compiled(formula)
+    words = b"".join([own for own in inputs if type(own) is bytes])
+    for exponent in program.signed_exponents:
+        own = compiled(exponent, formula)
+        if 0 not in shape:
+            _refuse_negative((own, words + own.constants, arrays, shape), placement)
+    return program, words + program.constants, arrays, shape

@@ -1,0 +1,68 @@
+"""An expression's value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arrays.device_array import Array, stored
+from .._base.layout import checked_nbytes
+from .._base.pickling import publish
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
+from .._dispatch.progress import Progress
+from .._runtime.devices import Device
+from .expr import Expr, as_expr
+
+_EVALUATE = Primitive("evaluate", is_light=True)
+
+
+def _apart_from_out(call: Call, expression: Expr) -> Expr:
+    """For `x - x[0]` into `x`, a copy of the row spares one of the whole result."""
+
+    def is_at_risk(array: Array) -> bool:
+        return array.shape != expression.shape and call.clobbers(array)
+
+    def safe(array: Array) -> Array:
+        return stored(array).copy() if is_at_risk(array) else array
+
+    if not any(map(is_at_risk, expression._arrays)):
+        return expression
+    return expression._with_arrays(safe, expression.shape)
+
+
+def evaluate(
+    e: Any,
+    *,
+    out: Any = None,
+    device: Device = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """The value of an expression: a NumPy array, or a DeviceArray if any of its arrays is one.
+
+    >>> table = gp.lazy([[1.0, 10.0], [3.0, 30.0]])
+    >>> gp.evaluate((table - [2, 20]) / [1, 10]).tolist()
+    [[-1.0, -1.0], [1.0, 1.0]]
+    """
+    expression = as_expr(e, "evaluate")
+    shape, dtype = expression.shape, expression.dtype
+    checked_nbytes(shape, dtype.itemsize)
+    call = Call(_EVALUATE, (expression,), out, device, stream, progress)
+    if out is not None:
+        expression = _apart_from_out(call, expression)
+        call.inputs = (expression,)
+    _core.copy(call, expression, call.output(shape, dtype, elementwise=True))
+    return call.finish()
+
+
+def evaluate_on_host(expression: Expr, stream: Any) -> Any:
+    """With no room taken for the whole of it on a GPU."""
+    if all(isinstance(array, np.ndarray) for array in expression._arrays):
+        return evaluate(expression, stream=stream)
+    return evaluate(expression, out=np.empty(expression.shape, expression.dtype), stream=stream)
+
+
+publish("pygpuprim", [evaluate])

@@ -1,0 +1,68 @@
+"""Selecting, assigning and converting the items of a DeviceArray."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays.aliasing import same_items
+from .._arrays.device_array import DeviceArray, as_input, broadcast
+from .._base.dtypes import BOOL, canonical, is_numeric
+from .._base.layout import Shape, broadcasts
+from .._expr import functions
+from .._expr.evaluate import evaluate
+from .._expr.expr import as_expr
+from .._expr.predicates import Predicate
+from .copy_if import copy_if
+
+
+def _as_mask(key: Any, array: DeviceArray) -> Any:
+    if isinstance(key, Predicate):
+        return key(as_expr(array, "a predicate"))
+    mask = as_input(key, "the index")
+    if mask.dtype != BOOL:
+        raise IndexError(f"an array that indexes a DeviceArray must be a mask, not {mask.dtype}")
+    if mask.shape != array.shape[: mask.ndim]:
+        raise IndexError(f"a mask of shape {mask.shape} does not match the axes of {array.shape}")
+    return mask
+
+
+def select(array: DeviceArray, key: Any) -> Any:
+    """`array[key]`, for a mask or a predicate."""
+    return copy_if(array, key if isinstance(key, Predicate) else _as_mask(key, array))
+
+
+def _fitted(value: Any, shape: Shape) -> Any:
+    extra = value.ndim - len(shape)
+    if extra > 0 and value.shape[:extra] == (1,) * extra:
+        value = value[(0,) * extra + (...,)]
+    if not broadcasts(value.shape, shape):
+        raise ValueError(f"a value of shape {value.shape} cannot be assigned to shape {shape}")
+    return broadcast(value, shape)
+
+
+def assign(array: DeviceArray, key: Any, value: Any) -> None:
+    """`array[key] = value`, where `key` is a mask or a predicate, or is None for all of it."""
+    if key is None and type(value) is DeviceArray and value.dtype == array.dtype:
+        if not same_items(value, array):  # as it is after `a[1:] += 1`
+            array.copy_from(_fitted(value, array.shape))
+    elif key is None and not is_numeric(array.dtype):
+        array.copy_from(_fitted(np.asarray(value, array.dtype), array.shape))
+    elif key is None:
+        items = functions.converted(value, array.dtype, "an assignment")
+        evaluate(_fitted(items, array.shape), out=array)
+    else:
+        mask = as_expr(_as_mask(key, array), "an assignment")
+        row_shape = array.shape[mask.ndim :]
+        row = functions.converted(value, array.dtype, "an assignment")
+        if row.ndim > len(row_shape):
+            raise ValueError("a mask assigns one value, or one row; for more, use np.where")
+        rows = mask[(..., *[None] * len(row_shape))]
+        evaluate(functions.where(rows, _fitted(row, row_shape), array), out=array)
+
+
+def astype(array: DeviceArray, dtype: Any, copy: bool) -> Any:
+    if canonical(np.dtype(dtype)) == array.dtype:
+        return array.copy() if copy else array
+    return evaluate(as_expr(array, "astype").astype(dtype))

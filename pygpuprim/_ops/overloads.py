@@ -1,0 +1,158 @@
+"""What NumPy's operators and functions do with an Expr, which stays lazy, and with a DeviceArray,
+whose result is computed at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+from .._arrays.device_array import DeviceArray, as_array
+from .._arrays.operators import Operators
+from .._base.dtypes import canonical, numeric
+from .._base.layout import broadcasts
+from .._expr import functions
+from .._expr.evaluate import evaluate, evaluate_on_host
+from .._expr.expr import Expr
+from . import reduce_functions
+from .cumsum import cumsum
+from .device_items import assign, astype, select
+from .histogram import histogram
+from .matmul import matmul
+from .transpose import permuted
+
+__all__ = ["assign", "astype", "evaluate", "evaluate_on_host", "matmul", "select"]  # for _arrays
+
+
+def _refuse(name: str, types: Iterable[type]) -> TypeError:
+    if Expr in types:
+        return TypeError(f"an Expr does not support np.{name}; apply it to gp.to_numpy of the Expr")
+    return TypeError(
+        f"a DeviceArray does not support np.{name}; call its to_numpy(), or hand it to CuPy with "
+        "cupy.asarray"
+    )
+
+
+def _result(expression: Expr, operands: Iterable[Any], out: Any = None) -> Any:
+    if out is None:
+        return expression if Expr in map(type, operands) else evaluate(expression)
+    target = as_array(out, "out")
+    if not np.can_cast(expression.dtype, target.dtype, "same_kind"):
+        raise TypeError(f"the result has dtype {expression.dtype}, but out has {target.dtype}")
+    if not broadcasts(expression.shape, target.shape):
+        raise ValueError(f"the result has shape {expression.shape}, but out has {target.shape}")
+    return evaluate(expression.astype(canonical(target.dtype))._broadcast(target.shape), out=out)
+
+
+def operate(ufunc: np.ufunc, *operands: Any) -> Any:
+    for x in operands:
+        if x is None or type(x) is str or getattr(x, "__array_ufunc__", True) is None:
+            return NotImplemented
+    return _result(functions.call(ufunc, operands), operands)
+
+
+def array_ufunc(
+    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    out, dtype = options.pop("out", [None])[0], options.pop("dtype", None)
+    if method != "__call__" or not (ufunc is np.matmul or ufunc in functions.UFUNCS):
+        raise _refuse(name, map(type, inputs))
+    if options or (ufunc is np.matmul and dtype is not None):
+        raise _refuse(f"{name} with {next(iter(options), 'dtype')}=", map(type, inputs))
+    if ufunc is np.matmul:
+        return matmul(*inputs, out=out)
+    requested = None if dtype is None else numeric(np.dtype(dtype), name)
+    return _result(functions.call(ufunc, inputs, requested), inputs, out)
+
+
+def _in_numpys_order(primitive: Callable[..., Any], names: str) -> Callable[..., Any]:
+    """NumPy takes by position what we take by name, and has arguments that we take only unset."""
+    positional = names.split()
+
+    def adapted(a: Any, *args: Any, **options: Any) -> Any:
+        if len(args) > len(positional) or not options.keys().isdisjoint(positional[: len(args)]):
+            raise TypeError(f"{primitive.__name__} takes, once each: {', '.join(positional)}")
+        options |= zip(positional, args, strict=False)
+        return primitive(a, **{name: own for name, own in options.items() if own is not None})
+
+    return adapted
+
+
+def _elementwise(build: Callable[..., Expr]) -> Callable[..., Any]:
+    def function(*args: Any, **options: Any) -> Any:
+        return _result(build(*args, **options), (*args, *options.values()))
+
+    return function
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **bounds: Any) -> Any:
+    clipped = functions.clip(a, a_min, a_max, **bounds)
+    return _result(clipped, (a, a_min, a_max, *bounds.values()), out)
+
+
+def _nan_to_num(x: Any, copy: bool = True, *args: Any, **options: Any) -> Any:
+    in_place = not copy and type(x) is DeviceArray
+    return _result(functions.nan_to_num(x, *args, **options), [x], x if in_place else None)
+
+
+_ORDERS = {
+    "sum prod": "axis dtype out keepdims initial where",
+    "mean": "axis dtype out keepdims",
+    "min max": "axis out keepdims initial where",
+    "any all": "axis out keepdims",
+    "argmin argmax": "axis out",
+    "count_nonzero": "axis",
+    "var std": "axis dtype out ddof keepdims",
+}
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    getattr(np, name): _in_numpys_order(getattr(reduce_functions, name), order)
+    for names, order in _ORDERS.items()
+    for name in names.split()
+}
+FUNCTIONS |= {
+    np.amin: FUNCTIONS[np.min],
+    np.amax: FUNCTIONS[np.max],
+    np.cumsum: _in_numpys_order(cumsum, "axis dtype out"),
+    np.histogram: _in_numpys_order(histogram, "bins range density weights"),
+    np.dot: _in_numpys_order(matmul, "b out"),
+    np.transpose: lambda a, axes=None: a.T if axes is None else permuted(a, axes),
+    np.where: _elementwise(functions.where),
+    np.isin: _elementwise(functions.isin),
+    np.clip: _clip,
+    np.nan_to_num: _nan_to_num,
+}
+_FOR_DEVICE_ARRAYS: dict[Any, Callable[..., Any]] = {
+    np.copy: lambda a: a.copy(),
+    np.ravel: lambda a: a.ravel(),
+    np.reshape: lambda a, shape: a.reshape(shape),
+}
+_NEED_NO_ITEMS = np.shape, np.ndim, np.size, np.result_type
+# Any other function views managed memory as a NumPy array, and gives NumPy's own result.
+_EVEN_IF_MANAGED = np.sum, np.prod, np.min, np.max, np.amin, np.amax, np.any, np.all
+
+
+def _host_view(x: Any) -> Any:
+    return np.asarray(x) if type(x) is DeviceArray else x
+
+
+def array_function(
+    function: Any, types: Collection[type], args: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    numpys = getattr(function, "_implementation", None)
+    if numpys is None or not all(issubclass(kind, (np.ndarray, Operators)) for kind in types):
+        return NotImplemented
+    given = *args, *options.values()
+    if Expr in types:
+        if function not in FUNCTIONS and function not in _NEED_NO_ITEMS:
+            raise _refuse(function.__name__, types)
+        return FUNCTIONS.get(function, numpys)(*args, **options)
+    ours = FUNCTIONS.get(function) or _FOR_DEVICE_ARRAYS.get(function)
+    if ours is None:
+        return numpys(*args, **options)
+    if function in _EVEN_IF_MANAGED or any(
+        type(x) is DeviceArray and x._memory != "managed" for x in given
+    ):
+        return ours(*args, **options)
+    return numpys(*map(_host_view, args), **{name: _host_view(x) for name, x in options.items()})
