@@ -9,7 +9,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import axes, footprint, harness, host, matmul, mining, resident, sizes
+from benchmarks import axes, expressions, footprint, harness, host, matmul, mining, resident, sizes
 from pygpuprim import is_available
 from pygpuprim.__main__ import main as command_line
 
@@ -24,6 +24,10 @@ SECTIONS = {
     "random": (mining.random_numbers, False),
     "mining": (mining.on_the_gpu, True),
     "mining-host": (mining.on_the_host, False),
+    "expr-host": (expressions.on_the_host, False),
+    "expr-resident": (expressions.on_the_gpu, True),
+    "expr-small": (expressions.small_on_the_gpu, True),
+    "expr-one-thread": (expressions.on_one_thread, False),
     "interrupts": (host.interrupts, False),
     "cpu": (host.on_the_cpu, False),
     "sizes": (sizes.sweep, False),

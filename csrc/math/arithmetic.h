@@ -84,7 +84,7 @@ typedef double gp_f64;
     }
 
 /* `f` is the suffix of the C library's functions. Of two zeros, the extremes give the second. */
-#define GP_DEFINE_FLOAT(T, f) \
+#define GP_DEFINE_FLOAT(T, f, WHOLE) \
     GP_DEFINE_RING(T) GP_DEFINE_ORDER(T) \
     GP_BINARY(divide, T, T, a / b) \
     GP_UNARY(sqrt, T, T, sqrt##f(a)) \
@@ -102,17 +102,30 @@ typedef double gp_f64;
     GP_BINARY(maximum, T, T, (a > b) | (a != a) ? a : b) \
     GP_BINARY(fmin, T, T, (a < b) | (b != b) ? a : b) \
     GP_BINARY(fmax, T, T, (a > b) | (b != b) ? a : b) \
-    GP_BINARY(fmod, T, T, fmod##f(a, b)) \
-    GP_INLINE gp_##T gp_remainder_##T(gp_##T a, gp_##T b) { \
-        gp_##T rest = gp_fmod_##T(a, b); \
+    GP_DEFINE_DIVISIONS(T, f, WHOLE)
+
+/* Unless the quotient is far, it fits a float as a whole number, and one fma gives the remainder. */
+#define GP_DEFINE_DIVISIONS(T, f, WHOLE) \
+    GP_BINARY(is_far_quotient, T, b8, (fabs##f(a) >= fabs##f(b) * (WHOLE)) | (fabs##f(b) == INFINITY)) \
+    GP_INLINE gp_##T gp_fmod_near_##T(gp_##T a, gp_##T b) { \
+        gp_##T top = fabs##f(a), bottom = fabs##f(b); \
+        gp_##T rest = fma##f(-trunc##f(top / bottom), bottom, top); \
+        return copysign##f(rest < 0 ? rest + bottom : rest, a); \
+    } \
+    GP_BINARY(fmod, T, T, gp_is_far_quotient_##T(a, b) ? fmod##f(a, b) : gp_fmod_near_##T(a, b)) \
+    GP_DEFINE_FLOORED(T, f, _) GP_DEFINE_FLOORED(T, f, _near_)
+
+/* Python's rule: the quotient is the one that goes with the exact remainder, snapped to a whole. */
+#define GP_DEFINE_FLOORED(T, f, form) \
+    GP_INLINE gp_##T gp_remainder##form##T(gp_##T a, gp_##T b) { \
+        gp_##T rest = gp_fmod##form##T(a, b); \
         return rest == 0 ? copysign##f((gp_##T)0, b) : (rest < 0) != (b < 0) ? rest + b : rest; \
     } \
-    /* Python's rule: the quotient that goes with the exact remainder, snapped to a whole one. */ \
-    GP_INLINE gp_##T gp_floor_divide_##T(gp_##T a, gp_##T b) { \
-        gp_##T rest = gp_fmod_##T(a, b), plain = a / b; \
-        gp_##T quotient = (a - rest) / b - (gp_##T)(rest != 0 && (rest < 0) != (b < 0)); \
+    GP_INLINE gp_##T gp_floor_divide##form##T(gp_##T a, gp_##T b) { \
+        gp_##T rest = gp_fmod##form##T(a, b), plain = a / b, quotient = (a - rest) / b; \
+        quotient -= (rest != 0) & ((rest < 0) != (b < 0)) ? 1.0F : 0.0F; \
         gp_##T whole = floor##f(quotient); \
-        whole += (gp_##T)(quotient - whole > 0.5F); \
+        whole += quotient - whole > 0.5F ? 1.0F : 0.0F; \
         return b == 0 ? plain : quotient == 0 ? copysign##f((gp_##T)0, plain) : whole; \
     }
 
@@ -136,8 +149,8 @@ GP_DEFINE_UNSIGNED(u32, 32)
 GP_DEFINE_UNSIGNED(u64, 64)
 GP_DEFINE_SIGNED(i32, u32, 32)
 GP_DEFINE_SIGNED(i64, u64, 64)
-GP_DEFINE_FLOAT(f32, f)
-GP_DEFINE_FLOAT(f64, )
+GP_DEFINE_FLOAT(f32, f, 0x1p23F)
+GP_DEFINE_FLOAT(f64, , 0x1p52)
 /* NOLINTEND(misc-redundant-expression) */
 
 GP_DEFINE_TRUNCATIONS(f32)

@@ -4,7 +4,8 @@
 #define GP_OPERATIONS_H
 
 /* X(name, In, Out, arguments, kind) is the function gp_name_In. A LIGHT one takes a few
-   instructions, and a HEAVY one tens. An ANGLE is heavy, and has a form with no branch too. */
+   instructions, and a HEAVY one tens. An ANGLE or a QUOTIENT is heavy, and unless that is far, it
+   has a form with no branch too: gp_name_near_In. */
 /* clang-format off */
 #define GP_OPERATIONS(X) \
     GP_BITWISE_OPERATIONS(X, b8) \
@@ -31,24 +32,25 @@
 #define GP_NUMBER_OPERATIONS(X, T) \
     X(less, T, b8, 2, LIGHT) X(less_equal, T, b8, 2, LIGHT) \
     X(greater, T, b8, 2, LIGHT) X(greater_equal, T, b8, 2, LIGHT) \
-    X(minimum, T, T, 2, LIGHT) X(maximum, T, T, 2, LIGHT) X(sign, T, T, 1, LIGHT) \
-    X(floor_divide, T, T, 2, HEAVY) X(remainder, T, T, 2, HEAVY)
+    X(minimum, T, T, 2, LIGHT) X(maximum, T, T, 2, LIGHT) X(sign, T, T, 1, LIGHT)
+
+#define GP_DIVISIONS(X, T, KIND) X(floor_divide, T, T, 2, KIND) X(remainder, T, T, 2, KIND)
 
 #define GP_TO_FLOATS(X, T) X(to_f32, T, f32, 1, LIGHT) X(to_f64, T, f64, 1, LIGHT)
 
 #define GP_UNSIGNED_OPERATIONS(X, T) \
     GP_BITWISE_OPERATIONS(X, T) GP_RING_OPERATIONS(X, T) GP_NUMBER_OPERATIONS(X, T) \
-    GP_TO_FLOATS(X, T) \
+    GP_DIVISIONS(X, T, HEAVY) GP_TO_FLOATS(X, T) \
     X(left_shift, T, T, 2, LIGHT) X(right_shift, T, T, 2, LIGHT) X(power, T, T, 2, HEAVY)
 
 /* Any other is the unsigned type's. */
 #define GP_SIGNED_OPERATIONS(X, T) \
-    GP_NUMBER_OPERATIONS(X, T) GP_TO_FLOATS(X, T) \
+    GP_NUMBER_OPERATIONS(X, T) GP_DIVISIONS(X, T, HEAVY) GP_TO_FLOATS(X, T) \
     X(absolute, T, T, 1, LIGHT) X(right_shift, T, T, 2, LIGHT) X(fmod, T, T, 2, HEAVY)
 
 #define GP_FLOAT_OPERATIONS(X, T) \
-    GP_RING_OPERATIONS(X, T) GP_NUMBER_OPERATIONS(X, T) \
-    X(divide, T, T, 2, LIGHT) X(sqrt, T, T, 1, HEAVY) X(fmod, T, T, 2, HEAVY) \
+    GP_RING_OPERATIONS(X, T) GP_NUMBER_OPERATIONS(X, T) GP_DIVISIONS(X, T, QUOTIENT) \
+    X(divide, T, T, 2, LIGHT) X(sqrt, T, T, 1, HEAVY) X(fmod, T, T, 2, QUOTIENT) \
     X(absolute, T, T, 1, LIGHT) X(copysign, T, T, 2, LIGHT) \
     X(floor, T, T, 1, LIGHT) X(ceil, T, T, 1, LIGHT) \
     X(trunc, T, T, 1, LIGHT) X(rint, T, T, 1, LIGHT) \

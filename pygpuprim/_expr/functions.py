@@ -43,16 +43,17 @@ def _operand(x: Any, user: str) -> tuple[Any, _Kind]:
     return x, x.dtype
 
 
-def _as_arg(x: Any, dtype: DType, user: str) -> Expr:
-    if type(x) is Expr:
-        return x
+def as_scalar(x: Any, dtype: DType, user: str) -> Any:
     if dtype.kind != "f":
-        number = x.item() if isinstance(x, np.generic) else x
-        return scalar(as_item(number, dtype, f"{user}'s operand"), dtype)
+        return as_item(x.item() if isinstance(x, np.generic) else x, dtype, f"{user}'s operand")
     if -_NEVER_OVERFLOWS <= float(x) <= _NEVER_OVERFLOWS:
-        return scalar(dtype.type(x), dtype)
+        return dtype.type(x)
     with np.errstate(all="ignore"):
-        return scalar(dtype.type(x if isinstance(x, np.generic) else float(x)), dtype)
+        return dtype.type(x if isinstance(x, np.generic) else float(x))
+
+
+def _as_arg(x: Any, dtype: DType, user: str) -> Expr:
+    return x if type(x) is Expr else scalar(as_scalar(x, dtype, user), dtype)
 
 
 def converted(x: Any, dtype: DType, user: str) -> Expr:

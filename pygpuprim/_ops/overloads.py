@@ -13,6 +13,7 @@ from .._arrays.operators import Operators
 from .._base.dtypes import canonical, numeric
 from .._base.layout import broadcasts
 from .._expr import functions
+from .._expr.eager import at_once
 from .._expr.evaluate import evaluate, evaluate_on_host
 from .._expr.expr import Expr
 from . import reduce_functions
@@ -46,6 +47,8 @@ def _result(expression: Expr, operands: Iterable[Any], out: Any = None) -> Any:
 
 
 def operate(ufunc: np.ufunc, *operands: Any) -> Any:
+    if len(operands) == 2 and (result := at_once(ufunc, *operands)) is not None:
+        return result
     for x in operands:
         if x is None or type(x) is str or getattr(x, "__array_ufunc__", True) is None:
             return NotImplemented

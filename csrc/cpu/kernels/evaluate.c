@@ -10,6 +10,7 @@ enum { ACCUMULATORS = 2, CONSTANTS = 3 /* as many as `choose` takes */ };
 typedef struct {
     const gp_expression *x;
     char *accumulators, *slots;
+    int lines_per_step; /* to prefetch */
     gp_block_reader readers[GP_MAX_ARRAYS];
     _Alignas(GP_CACHE_LINE) uint64_t constants[CONSTANTS][GP_GROUP];
 } machine;
@@ -18,14 +19,42 @@ static int64_t scratch_bytes(const gp_expression *x) {
     return (int64_t)BUFFER_BYTES * (ACCUMULATORS + x->program.slots + 2 * x->array_count);
 }
 
+static bool is_one_run(const gp_view *array) {
+    return array->ndim == 1 && array->strides[0] == array->itemsize;
+}
+
 static void start(machine *m, const gp_expression *x, int64_t count, char *scratch) {
     m->x = x;
     m->accumulators = scratch;
     m->slots = scratch + ACCUMULATORS * BUFFER_BYTES;
+    int64_t bytes = 0;
     for (int i = 0; i < x->array_count; i++) {
+        bytes += is_one_run(&x->arrays[i]) ? GP_BLOCK * x->arrays[i].itemsize : 0;
         m->readers[i].array = &x->arrays[i];
         m->readers[i].buffer = m->slots + (x->program.slots + 2 * i) * BUFFER_BYTES;
         GP_CPU(open_array)(&m->readers[i], count, m->accumulators);
+    }
+    m->lines_per_step = (int)gp_ceil_div(bytes / GP_CACHE_LINE, x->program.length);
+}
+
+/* Each instruction fetches its share of a later block, so that memory is busy during them all. */
+typedef struct {
+    const gp_view *array, *last;
+    int64_t first;
+    const char *next, *end;
+} prefetcher;
+
+GP_INLINE void prefetch(prefetcher *own, int lines) {
+    while (lines > 0) {
+        for (; own->next < own->end && lines > 0; own->next += GP_CACHE_LINE, lines--)
+            __builtin_prefetch(own->next, 0, HINT);
+        if (lines == 0 || own->array == own->last)
+            return;
+        const gp_view *array = own->array++;
+        if (is_one_run(array)) {
+            own->next = array->data + own->first * array->itemsize;
+            own->end = own->next + GP_BLOCK * array->itemsize;
+        }
     }
 }
 
@@ -50,9 +79,12 @@ static void *run_block(machine *m, int64_t first, int64_t count, void *out) {
 
     int64_t groups = (count + GP_GROUP - 1) / GP_GROUP;
     gp_block accumulator = {m->accumulators, GP_GROUP}, flags = accumulator;
+    prefetcher ahead = {m->x->arrays, m->x->arrays + m->x->array_count, first + AHEAD * GP_BLOCK,
+                        NULL, NULL};
     void *result = NULL;
     for (int pc = 0, turn = 0, constant = 0; pc < program->length; pc++) {
         const gp_instruction *own = &program->code[pc];
+        prefetch(&ahead, m->lines_per_step);
         gp_block source = accumulator;
         if (own->source == GP_FROM_ARRAY)
             source = (gp_block){arrays[own->index], GP_GROUP};

@@ -6,7 +6,12 @@
 #include "cpu/kernels/isa.h"
 
 /* Loops take whole groups, so they have no ragged end; a group of bools fills a vector. */
-enum { GP_GROUP = 64, GP_BLOCK = 512 };
+#ifndef BL
+#define BL 512
+#define HINT 3
+#define AHEAD 1
+#endif
+enum { GP_GROUP = 64, GP_BLOCK = BL };
 
 /* The items of a block; or, with a step of 0, one group that stands for them all. */
 typedef struct {

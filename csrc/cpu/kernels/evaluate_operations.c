@@ -17,10 +17,13 @@
 
 #define LIGHT(name, In, arguments) EACH_ITEM(GP_APPLY_##arguments(gp_##name##_##In, x[i], y[i]))
 #define HEAVY LIGHT
-#define ANGLE(name, In, arguments)                                                                 \
+#define ANGLE(name, In, arguments) NEAR_UNLESS(gp_is_far_angle_##In(x[i]), name, In, arguments)
+#define QUOTIENT(name, In, arguments)                                                              \
+    NEAR_UNLESS(gp_is_far_quotient_##In(x[i], y[i]), name, In, arguments)
+#define NEAR_UNLESS(is_far, name, In, arguments)                                                   \
     int far = 0;                                                                                   \
     for (int i = 0; i < GP_GROUP; i++)                                                             \
-        far |= gp_is_far_angle_##In(x[i]);                                                         \
+        far |= is_far;                                                                             \
     if (far) {                                                                                     \
         LIGHT(name, In, arguments);                                                                \
     } else {                                                                                       \

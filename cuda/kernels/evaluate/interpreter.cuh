@@ -58,7 +58,7 @@ __device__ __forceinline__ unsigned run(const Entries &entries, const T &tile,
                                         Vector<typename T::Register> *slots,
                                         typename T::Values &a) {
     using Register = typename T::Register;
-    constexpr bool LIGHT = true, HEAVY = false, ANGLE = false;
+    constexpr bool LIGHT = true, HEAVY = false, ANGLE = false, QUOTIENT = false;
     unsigned flags = 0, selected = ~0u;
     for (int pc = 0; pc < entries.count; pc++) {
         Step step = entries[pc].step;

@@ -1,0 +1,65 @@
+"""A short way for the usual operator on device arrays: on two of one shape, or one and a number.
+
+Building an Expr and a Call for it would take longer than the launch does.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arrays.device_array import DeviceArray, allocate, resident_on
+from .._base.dtypes import DType
+from .._runtime.streams import current_stream
+from . import functions
+from .lowering import COMPARISONS, Program, as_word, compiled
+
+_STAND_INS = {"int": 1, "float": 1.0}
+
+
+@functools.lru_cache(maxsize=1024)
+def _prepared(ufunc: np.ufunc, *kinds: Any) -> tuple[Program, DType] | None:
+    """The program, and the dtype that a number takes. None where the values have a say in those."""
+    operands = [_STAND_INS[k] if type(k) is str else np.empty(1, k) for k in kinds]
+    formula = functions.call(ufunc, operands)._formula
+    loop = formula.terms[-1].loop
+    if ufunc is np.power or (
+        str in map(type, kinds) and ufunc.__name__ in COMPARISONS and loop[0].kind != "f"
+    ):
+        return None
+    return compiled(formula), loop[0 if type(kinds[0]) is str else -1]
+
+
+def at_once(ufunc: np.ufunc, a: Any, b: Any) -> DeviceArray | None:
+    """None for operands that must take the general way."""
+    array, other = (a, b) if type(a) is DeviceArray else (b, a)
+    if type(array) is not DeviceArray:
+        return None
+    _, _, shape, strides, dtype = array._operand
+    if len(shape) > 1 and abs(strides[0]) < abs(strides[-1]):
+        return None
+    if type(other) is DeviceArray:
+        if other._operand[2] != shape or other._gpu != array._gpu:
+            return None
+        prepared = _prepared(ufunc, dtype, other._operand[4])
+        if prepared is None:
+            return None
+        program = prepared[0]
+        bound = program, program.constants, (a, b), shape
+    elif type(other) is float or type(other) is int:
+        kind = type(other).__name__
+        prepared = _prepared(ufunc, dtype, kind) if array is a else _prepared(ufunc, kind, dtype)
+        if prepared is None:
+            return None
+        program, loop = prepared
+        word = as_word(functions.as_scalar(other, loop, ufunc.__name__), loop)
+        bound = program, word + program.constants, (array,), shape  # type: ignore[assignment]
+    else:
+        return None
+    stream = current_stream(array._gpu)
+    result = allocate(shape, program.dtype, stream)
+    _core.copy(resident_on(stream), bound, result)
+    return result
