@@ -18,6 +18,7 @@ from buildtools.toolkit import Toolkit, cuda_wanted, find_toolkit
 ROOT = Path(__file__).resolve().parent.parent
 OBJECTS = ROOT / "build" / "objects"
 LABS = ROOT / "cuda" / "labs"
+INTERPRETER = ROOT / "cuda" / "kernels" / "evaluate"
 
 # csrc/cpu/dispatch.c checks for the same features.
 _AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mpopcnt"]
@@ -129,7 +130,9 @@ def gpu_units() -> tuple[list[Unit], list[str]]:
     if not cuda_wanted():
         return [c_unit(absent)], []
     toolkit = _required_toolkit()
-    units = _cuda_units(toolkit, (cu for cu in ROOT.glob("cuda/**/*.cu") if cu.parent != LABS))
+    sources = (cu for cu in ROOT.glob("cuda/**/*.cu") if cu.parent not in (LABS, INTERPRETER))
+    units = _cuda_units(toolkit, sources)
+    units += _cuda_units(toolkit, INTERPRETER.glob("*.cu"), *toolkit.jump_table_flags())
     units += [
         c_unit(source, "-isystem", str(toolkit.include))
         for source in sorted(ROOT.glob("cuda/*.c"))

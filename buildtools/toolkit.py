@@ -45,6 +45,11 @@ class Toolkit:
         name = "libcudart_static.a"
         return self._folder_with(name, "lib64", "lib", "targets/*/lib", "lib/*-linux-gnu") / name
 
+    def jump_table_flags(self) -> list[str]:
+        """Without them a switch is a tree of branches, which slows the interpreter by a fifth."""
+        option = "--jump-table-density"  # from CUDA 12.4
+        return [f"{option}=0"] if option in _output(self.nvcc, "--help") else []
+
     def architecture_flags(self) -> list[str]:
         listed = _output(self.nvcc, "--list-gpu-arch")
         supported = sorted(int(number) for number in re.findall(r"compute_(\d+)\b", listed))

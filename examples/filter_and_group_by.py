@@ -27,16 +27,9 @@ def made_up_orders(rows: int) -> pd.DataFrame:
 
 def revenue(orders: pd.DataFrame) -> pd.DataFrame:
     with on_the_host("taking the columns"):
-        columns = orders.store.array.codes, orders.quantity, orders.price  # .cat.codes would copy
-    if gp.is_available():
-        columns = map(gp.to_device, columns)
-    codes, quantity, price = columns
-    larger = gp.ge(5)(quantity)
-    sums, counts = gp.group_sum(
-        gp.copy_if(codes, larger), gp.copy_if(price, larger), STORES, where=gp.notnan()
-    )
-    if gp.is_available():
-        sums, counts = sums.to_numpy(), counts.to_numpy()
+        codes = orders.store.array.codes  # .cat.codes would copy
+        quantity, price = gp.lazy(orders.quantity), gp.lazy(orders.price)
+    sums, counts = gp.group_sum(codes, price, STORES, where=(quantity >= 5) & ~np.isnan(price))
     with on_the_host("building the table"):
         table = pd.DataFrame({"sum": sums, "count": counts}, orders.store.cat.categories)
         return table.assign(mean=table["sum"] / table["count"])

@@ -20,30 +20,15 @@ def made_up_points(count: int) -> np.ndarray:
     return points
 
 
-def with_ones(points: np.ndarray) -> gp.DeviceArray | np.ndarray:
-    """The column of ones lets one product give |c|^2 - 2 x.c, which is least at the nearest c."""
-    shape = len(points), points.shape[1] + 1
-    ones = np.broadcast_to(np.float32(1), len(points))
-    if not gp.is_available():
-        return np.column_stack([points, ones])
-    extended = gp.empty(shape, "f4")
-    extended[:, :-1].copy_from(points)
-    extended[:, -1].copy_from(ones)
-    return extended
-
-
-def kmeans(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    extended = with_ones(points)
+def kmeans(host_points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    points = gp.to_device(host_points, "cuda" if gp.is_available() else "cpu")
     for _ in range(STEPS):
-        with on_the_host("the weights"):
-            weights = np.vstack([-2 * centres.T, (centres**2).sum(1)])
-        nearest = gp.argmin(gp.matmul(extended, weights), axis=1)
-        sums, _ = gp.group_sum(nearest, extended, len(centres))
-        if gp.is_available():
-            sums = sums.to_numpy()
+        # The squared distance, less the point's own |x|^2, which is the same for every centre.
+        distances = (centres**2).sum(1) - 2 * gp.lazy(gp.matmul(points, centres.T))
+        nearest = gp.argmin(distances, axis=1)
+        sums, sizes = map(gp.to_numpy, gp.group_sum(nearest, points, len(centres)))
         with on_the_host("dividing sums by counts"):
-            sizes = sums[:, -1:]
-            centres = np.divide(sums[:, :-1], sizes, out=centres.copy(), where=sizes > 0)
+            centres = np.divide(sums, sizes, out=centres.copy(), where=sizes > 0)
     return centres
 
 

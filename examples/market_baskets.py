@@ -21,16 +21,13 @@ def made_up_baskets(count: int) -> pd.DataFrame:
 
 
 def supports(baskets: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
-    put = gp.to_device if gp.is_available() else np.asarray
-    flags = put(baskets.to_numpy())
-    items, pairs = gp.count_nonzero(flags, axis=0), put(np.zeros((ITEMS, ITEMS)))
-    zeros = put(np.broadcast_to(np.float32(0), flags[:BASKETS_AT_ONCE].shape))
+    device = "cuda" if gp.is_available() else "cpu"
+    flags = gp.to_device(baskets.to_numpy(), device)
+    pairs = gp.to_device(np.zeros((ITEMS, ITEMS)), device)
     for start in range(0, len(flags), BASKETS_AT_ONCE):
-        some = flags[start : start + BASKETS_AT_ONCE]
-        numbers = gp.saxpy(True, some, zeros[: len(some)])  # the flags as float32
-        gp.saxpy(1, gp.matmul(numbers.T, numbers), pairs, out=pairs)
-    if gp.is_available():
-        items, pairs = items.to_numpy(), pairs.to_numpy()
+        numbers = gp.evaluate(gp.lazy(flags[start : start + BASKETS_AT_ONCE]).astype("f4"))
+        pairs += gp.matmul(numbers.T, numbers)
+    items, pairs = gp.to_numpy(gp.count_nonzero(flags, axis=0)), gp.to_numpy(pairs)
     with on_the_host("building the tables"):
         names = baskets.columns
         return pd.Series(items, names), pd.DataFrame(pairs.astype(int), names, names)

@@ -19,6 +19,7 @@ enum {
     CHUNKS_PER_WORKER = 4, /* evens out the end of a short call */
     DIRECT_WORKERS = 3,    /* they only queue copies */
     NON_TEMPORAL_BYTES = 16 << 20,
+    FEWEST_CROSSED_ROWS = 64,
     REGION_ALIGNMENT = 256,
 };
 
@@ -106,7 +107,12 @@ static int64_t item_bytes(const gp_plan *plan, const gp_job *job) {
 }
 
 /* One that is read across the order of the job's axes; or NULL. */
-static const gp_view *crossing_input(const gp_plan *plan, const gp_job *job) {
+static const gp_view *crossing_input(const gp_plan *plan, const gp_job *job, int64_t items) {
+    /* Enough whole rows serve a GPU as well as a square, and leave the output contiguous. */
+    const gp_view *whole = gp_job_shape(job);
+    if (plan->mode == GP_RESIDENT && plan->sources.exist &&
+        items / whole->shape[whole->ndim - 1] >= FEWEST_CROSSED_ROWS)
+        return NULL;
     for (int i = 0; i < plan->operand_count && !job->tiling.c_order; i++) {
         const gp_view *view = &gp_plan_operand(plan, job, i)->view;
         if (gp_is_fetched(job, i) && gp_view_runs_across(view))
@@ -129,7 +135,7 @@ static void choose_tile(const planner *p, int64_t chunk_bytes) {
         return;
     }
     if (!tiling->lines)
-        gp_tile_elementwise(plan->tile, whole, crossing_input(plan, p->job), items);
+        gp_tile_elementwise(plan->tile, whole, crossing_input(plan, p->job, items), items);
     else if (plan->mode == GP_RESIDENT) /* only lines that are whole can stay queued */
         gp_tile_by_lines(plan->tile, p->job, items, lines, INT64_MAX);
     else

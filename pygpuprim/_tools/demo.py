@@ -1,4 +1,4 @@
-"""The four main primitives on real data, checked against NumPy and timed beside it."""
+"""Four primitives and a fused sum on real data, checked against NumPy and timed beside it."""
 
 from __future__ import annotations
 
@@ -119,6 +119,11 @@ def run(data: NDArray[Any], device: str | None) -> list[Row]:
             lambda: gp.copy_if(data, gp.gt(cut), device=device),
             lambda: data[data > cut],
         ),
+        (
+            "sum(lazy(x) * y)",
+            lambda: gp.sum(gp.lazy(data) * other, device=device),
+            lambda: (data * other).sum(),
+        ),
     ]
     rows = []
     for job, ours, numpys in jobs:
@@ -127,8 +132,8 @@ def run(data: NDArray[Any], device: str | None) -> list[Row]:
         assert where is not None
         with np.errstate(all="ignore"):
             expected, numpy_milliseconds = _timed(numpys)
-            if job == "sum(x)":
-                correct = _sum_is_right(result, expected, data)
+            if job.startswith("sum"):
+                correct = _sum_is_right(result, expected, data * other if "y" in job else data)
             else:
                 correct = np.array_equal(result, expected, equal_nan=data.dtype.kind == "f")
         rows.append(Row(job, correct, milliseconds, numpy_milliseconds, where.device, where.reason))

@@ -176,6 +176,20 @@ def test_a_negative_integer_exponent(backend, dtype):
     assert backend(gp.evaluate, 2 ** (x - 1) + 5).tolist() == [9, 7, 6]
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_remainders_near_and_far(backend, dtype):
+    """Whole groups of quotients are small, near a whole number, or about too large to hold."""
+    digits = np.finfo(dtype).nmant
+    b = values((digits + 9, 256), dtype)
+    whole = np.floor(abs(values(b.shape, dtype, 1)) / 9 * 2.0 ** np.arange(-2, digits + 7)[:, None])
+    near = (whole * b).astype(dtype)
+    a = np.stack([near, np.nextafter(near, 0), -np.nextafter(near, np.inf), near + b / 3])
+    for scale in 1, np.finfo(dtype).tiny:
+        x, y = a * scale, b * scale
+        for ufunc in np.fmod, np.remainder, np.floor_divide:
+            assert_same(backend(gp.evaluate, ufunc(*lazily(backend, x, y))), ufunc(x, y))
+
+
 def test_a_bool_may_be_any_byte(backend):
     (x,) = lazily(backend, np.array([0, 1, 2, 255], "u1").view("?"))
     assert backend(gp.evaluate, x * 3 + (x & True) + ~x).tolist() == [1, 4, 4, 4]
@@ -202,7 +216,6 @@ def test_it_reads_its_arrays_when_it_is_used():
     x, factor, shift = np.ones(3), np.array(2.0), np.float64(1)
     expression = gp.lazy(x) * factor + shift
     x[0], factor[...] = 5, 3
-    x.shape = 3, 1
     assert gp.evaluate(expression).tolist() == np.asarray(expression).tolist() == [16, 4, 4]
 
 

@@ -114,6 +114,18 @@ def test_a_sum_that_needs_the_exact_pass(backend, dtype):
     assert backend(gp.sum, 3 * own, where=own != 9, keepdims=True) == expected
 
 
+@pytest.mark.parametrize("dtype", ["?", "i2", "u8", "f4", "f8"])
+def test_sums_under_masks_of_every_density(backend, dtype):
+    x = values((20_003, 3), dtype)
+    draws = np.random.default_rng(0).random(x.shape)
+    for share in 0, 0.001, 0.05, 0.07, 0.5, 1, np.linspace(-0.05, 0.2, len(x))[:, None]:
+        mask = draws < share
+        e, where = gp.lazy(backend.put(x)) * x[0], backend.put(mask)
+        for function in gp.sum, gp.mean, gp.count_nonzero, gp.all:
+            expected = function(x * x[0], where=mask, device="cpu")
+            assert_same(backend(function, e, where=where), expected)
+
+
 def test_an_array_is_read_once_however_often_it_occurs(backend):
     x, row = table(999), table(1)[0]
     own = backend.put(x)

@@ -27,7 +27,7 @@ def test_demo_on_a_users_file(tmp_path, capsys, device, dtype):
     np.save(tmp_path / "x.npy", x)
     assert main(["demo", str(tmp_path / "x.npy"), "--device", device]) == 0
     printed = capsys.readouterr().out
-    assert printed.count(" ok ") == 4
+    assert printed.count(" ok ") == 5
     assert f"Ran on {device}" in printed
 
 
@@ -79,7 +79,13 @@ def test_demo_explains_a_bad_header_in_one_line(tmp_path, capsys, header):
 def test_demo_notices_a_wrong_sum(monkeypatch):
     real = gp.sum
     monkeypatch.setattr(gp, "sum", lambda x, device: np.nextafter(real(x), np.float32(9e9)))
-    assert [row.correct for row in demo.run(values(999, "f4"), "cpu")] == [False, True, True, True]
+    assert [row.correct for row in demo.run(values(999, "f4"), "cpu")] == [
+        False,
+        True,
+        True,
+        True,
+        False,
+    ]
 
 
 def test_demo_explains_a_bad_file(tmp_path, capsys):

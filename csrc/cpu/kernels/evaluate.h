@@ -6,12 +6,7 @@
 #include "cpu/kernels/isa.h"
 
 /* Loops take whole groups, so they have no ragged end; a group of bools fills a vector. */
-#ifndef BL
-#define BL 512
-#define HINT 3
-#define AHEAD 1
-#endif
-enum { GP_GROUP = 64, GP_BLOCK = BL };
+enum { GP_GROUP = 64, GP_BLOCK = 512 /* at most */ };
 
 /* The items of a block; or, with a step of 0, one group that stands for them all. */
 typedef struct {
@@ -43,5 +38,42 @@ const void *GP_CPU(read_block)(const gp_block_reader *reader, int64_t first, int
                                void *spare);
 /* From the computed dtype. */
 void GP_CPU(write_block)(void *out, gp_dtype dtype, const void *values, int64_t count);
+
+/* evaluate_machine.c */
+
+enum { GP_LIVE_CONSTANTS = 3 }; /* as many as `choose` takes */
+
+typedef struct {
+    const gp_expression *x;
+    char *accumulators, *slots;
+    int item_bytes; /* of the arrays that are prefetched */
+    int block;      /* the usual length of one */
+    gp_block_reader readers[GP_MAX_ARRAYS];
+    _Alignas(GP_CACHE_LINE) uint64_t constants[GP_LIVE_CONSTANTS][GP_GROUP];
+} gp_machine;
+
+int64_t GP_CPU(machine_bytes)(const gp_expression *x);
+void GP_CPU(start_machine)(gp_machine *m, const gp_expression *x, int64_t count, char *scratch);
+
+/* Writes whole groups, and returns where: at `out`, unless that is NULL. */
+void *GP_CPU(run_block)(gp_machine *m, int64_t first, int64_t count, void *out);
+
+/* A few items of a block. */
+enum { GP_SPARSE = 16 };
+typedef struct {
+    int64_t first, length; /* of the block */
+    int count;
+    uint16_t places[GP_BLOCK / GP_SPARSE];
+} gp_few_items;
+
+void GP_CPU(prefetch_items)(const gp_machine *m, const gp_few_items *few);
+/* Sets them aside after so many `earlier` ones, up to a block in all, for `run_chosen`. */
+void GP_CPU(choose_items)(gp_machine *m, const gp_few_items *few, int earlier);
+void GP_CPU(run_chosen)(gp_machine *m, int count, void *out);
+
+/* Whole groups, which can be used where they lie; and last, what is left. */
+GP_INLINE int64_t gp_block_length(const gp_machine *m, int64_t remaining) {
+    return remaining < GP_GROUP ? remaining : gp_min(m->block, remaining - remaining % GP_GROUP);
+}
 
 #endif

@@ -15,7 +15,7 @@ __device__ __forceinline__ void apply(typename T::Values &a, typename T::Values 
                                       Function function) {
     constexpr size_t WIDTH = sizeof(typename T::Register);
     if constexpr (sizeof(In) <= WIDTH && sizeof(Out) <= WIDTH) {
-        constexpr int AT_ONCE = IS_LIGHT ? T::SIZE : T::GROUP, REST = T::SIZE - AT_ONCE;
+        constexpr int AT_ONCE = IS_LIGHT ? T::SIZE : T::GROUP / ARGUMENTS, REST = T::SIZE - AT_ONCE;
 #pragma unroll 1
         for (int done = 0; done < T::SIZE; done += AT_ONCE) {
             Out results[AT_ONCE];
@@ -52,61 +52,112 @@ __device__ __forceinline__ void within(const Entries &entries, int pc, int range
     EACH(i, T::SIZE) a[i] = flags >> i & 1;
 }
 
+#define FUNCTION(name, In, arguments)                                                              \
+    [](gp_##In x, gp_##In y) { return GP_APPLY_##arguments(gp_##name##_##In, x, y); }
+
+// Returns false, with nothing done, for a step that must first fetch its source.
+template <typename T>
+__device__ __forceinline__ bool step_directly(const Entries &entries, int pc, const Step &step,
+                                              const T &tile, typename T::Values &a,
+                                              unsigned &selected) {
+    using Register = typename T::Register;
+    typename T::Values constant;
+    EACH(i, T::SIZE) constant[i] = Register(step.value);
+    switch (step.route) {
+    case TAKE_4_BYTES:
+        if (tile.is_full)
+            tile.template load_contiguous<uint32_t>(step, a);
+        return tile.is_full;
+    case TAKE_8_BYTES:
+        if (tile.is_full)
+            tile.template load_contiguous<Register>(step, a);
+        return tile.is_full;
+    case GP_OP_within:
+        if (step.dtype == sizeof(Register))
+            within<T, Register>(entries, pc, step.trailing, a);
+        else
+            within<T, uint32_t>(entries, pc, step.trailing, a);
+        return true;
+    case OP_SELECT:
+        selected = flags_of<T>(a);
+        return true;
+#define OPERATE(name, In, Out, arguments, kind)                                                    \
+    case GP_OP_##name##_##In:                                                                      \
+        if constexpr (kind || arguments == 1)                                                      \
+            apply<T, kind, gp_##In, gp_##Out, arguments>(a, constant,                              \
+                                                         FUNCTION(name, In, arguments));           \
+        return true;
+        GP_OPERATIONS(OPERATE)
+#undef OPERATE
+    default:
+        return false;
+    }
+}
+
+template <typename T>
+__device__ __forceinline__ void step_with(int opcode, typename T::Values &a, typename T::Values &b,
+                                          unsigned &flags) {
+    switch (opcode) {
+    case GP_OP_take:
+        EACH(i, T::SIZE) a[i] = b[i];
+        return;
+    case GP_OP_test:
+        flags = flags_of<T>(b);
+        return;
+    case GP_OP_choose:
+        EACH(i, T::SIZE) a[i] = flags >> i & 1 ? a[i] : b[i];
+        return;
+#define OPERATE(name, In, Out, arguments, kind)                                                    \
+    case GP_OP_##name##_##In:                                                                      \
+        if constexpr (arguments == 2)                                                              \
+            apply<T, kind, gp_##In, gp_##Out, arguments>(a, b, FUNCTION(name, In, arguments));     \
+        return;
+        GP_OPERATIONS(OPERATE)
+#undef OPERATE
+    default:
+        __builtin_unreachable();
+    }
+}
+
 // Leaves the result in `a`. Returns a bit for each item that a mask has not dropped.
 template <typename T>
 __device__ __forceinline__ unsigned run(const Entries &entries, const T &tile,
                                         Vector<typename T::Register> *slots,
                                         typename T::Values &a) {
-    using Register = typename T::Register;
-    constexpr bool LIGHT = true, HEAVY = false, ANGLE = false, QUOTIENT = false;
     unsigned flags = 0, selected = ~0u;
     for (int pc = 0; pc < entries.count; pc++) {
         Step step = entries[pc].step;
-        typename T::Values b;
-        if (step.source == Source::CONSTANT)
-            EACH(i, T::SIZE) b[i] = Register(step.value);
-        else if (step.source >= Source::CONTIGUOUS)
-            tile.load(entries, pc, step, b);
-        else if (step.source == Source::SLOT)
-            T::recall(slots, int(step.value), b);
-        else
-            EACH(i, T::SIZE) b[i] = a[i];
-
-        switch (step.opcode) {
-        case GP_OP_take:
-            EACH(i, T::SIZE) a[i] = b[i];
-            break;
-        case GP_OP_test:
-            flags = flags_of<T>(b);
-            break;
-        case GP_OP_choose:
-            EACH(i, T::SIZE) a[i] = flags >> i & 1 ? a[i] : b[i];
-            break;
-        case GP_OP_within:
-            if (step.dtype == sizeof(Register))
-                within<T, Register>(entries, pc, step.trailing, a);
+        if (step.route == FETCH || !step_directly(entries, pc, step, tile, a, selected)) {
+            typename T::Values b;
+            if (step.source >= Source::CONTIGUOUS)
+                tile.load(entries, pc, step, b);
+            else if (step.source == Source::SLOT)
+                T::recall(slots, int(step.value), b);
+            else if (step.source == Source::CONSTANT)
+                EACH(i, T::SIZE) b[i] = typename T::Register(step.value);
             else
-                within<T, uint32_t>(entries, pc, step.trailing, a);
-            break;
-        case OP_SELECT:
-            selected = flags_of<T>(a);
-            break;
-#define OPERATE(name, In, Out, arguments, kind)                                                    \
-    case GP_OP_##name##_##In:                                                                      \
-        apply<T, kind, gp_##In, gp_##Out, arguments>(a, b, [](gp_##In x, gp_##In y) {              \
-            return GP_APPLY_##arguments(gp_##name##_##In, x, y);                                   \
-        });                                                                                        \
-        break;
-            GP_OPERATIONS(OPERATE)
-#undef OPERATE
-        default:
-            __builtin_unreachable();
+                EACH(i, T::SIZE) b[i] = a[i];
+            step_with<T>(step.opcode, a, b, flags);
         }
         if (step.kept >= 0)
             T::keep(slots, step.kept, a);
         pc += step.trailing;
     }
     return selected;
+}
+
+// Each lane asks for one cache line of each array.
+template <typename T>
+__device__ __forceinline__ void prefetch(const Entries &entries, uint32_t start, int lane) {
+#if PREFETCH
+#pragma unroll 1
+    for (int i = 0; i < entries.run_count; i++) {
+        Prefetched run = entries.runs[i];
+        if (lane * 128 < T::ITEMS * run.itemsize)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(run.data + int64_t(start) * run.itemsize +
+                                                          lane * 128));
+    }
+#endif
 }
 
 template <typename T, int BLOCKS_PER_SM>
@@ -128,6 +179,8 @@ __global__ void BOUNDS(MOST_THREADS, BLOCKS_PER_SM)
     for (uint32_t start = (blockIdx.x * warps + warp) * T::ITEMS; start < launch.count;
          start += gridDim.x * warps * T::ITEMS) {
         T tile = {start + lane * T::GROUP, launch.count, start + T::ITEMS <= launch.count};
+        if (tile.is_full && launch.entries.run_count > 1)
+            prefetch<T>(launch.entries, start, lane);
         typename T::Values values = {};
         unsigned selected = run(launch.entries, tile, slots, values);
         if (launch.out) {

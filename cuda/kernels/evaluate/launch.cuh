@@ -5,6 +5,12 @@
 #include "kernels/reduce/outputs.cuh"
 
 constexpr int MOST_THREADS = 256;
+#ifndef BLK
+#define BLK 4
+#endif
+#ifndef PREFETCH
+#define PREFETCH 1
+#endif
 
 // It stores the values if there is an `out`, and otherwise adds them up.
 struct Launch {

@@ -41,7 +41,8 @@ struct Writer {
 Source layout_of(const gp_view &array, int group_items) {
     int last = array.ndim - 1;
     if (last > 0 && array.shape[last] % group_items != 0)
-        return Source::STRIDED;
+        return last == 1 && array.shape[1] >= group_items - 1 ? Source::RAGGED_ROWS
+                                                              : Source::STRIDED;
     if (array.strides[last] == 0)
         return Source::COLUMNS;
     uint64_t offsets = uintptr_t(array.data);
@@ -56,7 +57,10 @@ gp_status add_array(Writer &writer, Step step, const gp_view &array, int group_i
     step.source = layout_of(array, group_items);
     step.dtype = array.dtype;
     step.value = uintptr_t(array.data);
-    step.trailing = array.ndim;
+    step.trailing = int16_t(array.ndim);
+    bool is_taken = step.opcode == GP_OP_take && step.source == Source::CONTIGUOUS;
+    if (is_taken && array.itemsize >= 4)
+        step.route = array.itemsize == 4 ? TAKE_4_BYTES : TAKE_8_BYTES;
     GP_TRY(writer.add(step));
     for (int axis = array.ndim - 1; axis >= 0; axis--)
         GP_TRY(writer.add(
@@ -65,17 +69,38 @@ gp_status add_array(Writer &writer, Step step, const gp_view &array, int group_i
 }
 
 gp_status add_ranges(Writer &writer, Step step, const uint64_t *words) {
-    step.trailing = int32_t(words[0]);
+    step.trailing = int16_t(words[0]);
     GP_TRY(writer.add(step));
     for (int i = 0; i < step.trailing; i++)
         GP_TRY(writer.add(gp_range{words[1 + 2 * i], words[2 + 2 * i]}));
     return GP_OK;
 }
 
+uint8_t route_of(const gp_instruction &own) {
+#define IS_LIGHT(name, In, Out, arguments, kind) kind,
+#define IS_NO_OPERATION(name) false,
+    static constexpr bool LIGHT_ONES[] = {GP_MOVES(IS_NO_OPERATION) GP_OPERATIONS(IS_LIGHT)};
+    bool is_direct =
+        own.source == GP_FROM_NOWHERE || (own.source == GP_FROM_CONSTANT && LIGHT_ONES[own.opcode]);
+    return is_direct ? own.opcode : FETCH;
+}
+
+void add_runs(Entries &entries, const gp_expression &x) {
+    for (const gp_view *array = x.arrays; array < x.arrays + x.array_count; array++) {
+        bool wanted = array->ndim == 1 && array->strides[0] == array->itemsize;
+        for (int i = 0; i < entries.run_count; i++)
+            wanted &= entries.runs[i].data != array->data;
+        if (wanted && entries.run_count < Entries::MOST_RUNS)
+            entries.runs[entries.run_count++] = {array->data, int(array->itemsize)};
+    }
+}
+
 gp_status add_program(Writer &writer, const gp_expression &x, int group_items) {
     const gp_program &program = x.program;
+    add_runs(*writer.entries, x);
     for (const gp_instruction *own = program.code; own < program.code + program.length; own++) {
-        Step step = {uint8_t(own->opcode),
+        Step step = {route_of(*own),
+                     uint8_t(own->opcode),
                      Source::CONSTANT,
                      own->itemsize,
                      int8_t(own->is_kept ? own->slot : -1),
@@ -121,10 +146,10 @@ gp_status make_entries(const gp_context *context, const gp_expression *x, const 
     writer.context = context;
     writer.entries = entries;
     entries->far = writer.parcel.to = static_cast<Entry *>(scratch);
-    entries->count = writer.parcel.count = 0;
+    entries->count = entries->run_count = writer.parcel.count = 0;
     if (mask) {
         GP_TRY(add_program(writer, *mask, group_items));
-        GP_TRY(writer.add(Step{OP_SELECT, Source::CONSTANT, 0, -1, 0, 0}));
+        GP_TRY(writer.add(Step{OP_SELECT, OP_SELECT, Source::CONSTANT, 0, -1, 0, 0}));
     }
     GP_TRY(add_program(writer, *x, group_items));
     return writer.flush();

@@ -9,28 +9,34 @@
 constexpr int GROUP_BYTES = 16;
 
 // What a step reads. An array is `CONTIGUOUS` if it can be read as aligned groups; in `ROWS` that
-// holds within each row, and in `COLUMNS` each group is one item repeated.
+// holds within each row, and in `COLUMNS` each group is one item repeated. In `RAGGED_ROWS`, which
+// has two axes, a group may pass from one row to the next.
 enum class Source : uint8_t {
-    CONSTANT, // or nothing
-
+    CONSTANT,
     SLOT,
     ACCUMULATOR,
     CONTIGUOUS,
     ROWS,
     COLUMNS,
+    RAGGED_ROWS,
     STRIDED
 };
 
 // Ends a mask's program: only the items where it is true are added up.
 constexpr int OP_SELECT = GP_OPCODES;
-static_assert(OP_SELECT <= UINT8_MAX);
+// A step that needs no second set of registers is done straight from its `route`, which is then its
+// opcode, or one of these. Any other first fetches its source.
+constexpr int TAKE_4_BYTES = OP_SELECT + 1, TAKE_8_BYTES = OP_SELECT + 2, FETCH = OP_SELECT + 3;
+static_assert(FETCH <= UINT8_MAX);
+
+constexpr bool LIGHT = true, HEAVY = false, ANGLE = false, QUOTIENT = false;
 
 struct Step {
-    uint8_t opcode;
+    uint8_t route, opcode;
     Source source;
     uint8_t dtype;    // of an array; or for `within`, the size of an item
     int8_t kept;      // the slot that the result goes to, or -1
-    int32_t trailing; // how many entries follow it: its array's axes, last first, or its ranges
+    int16_t trailing; // how many entries follow it: its array's axes, last first, or its ranges
     uint64_t value;   // a constant, a slot or an address
 };
 
@@ -47,12 +53,21 @@ union alignas(16) Entry {
 };
 static_assert(sizeof(Entry) == 16);
 
+// A contiguous array, which is prefetched so that its load does not wait for those before it.
+struct Prefetched {
+    const char *data;
+    int itemsize;
+};
+
 // The first entries are among the kernel's parameters, and any others in scratch memory.
 struct Entries {
     static constexpr int NEAR = 64;
     Entry near[NEAR];
     const Entry *far;
     int count;
+    static constexpr int MOST_RUNS = 8;
+    int run_count;
+    Prefetched runs[MOST_RUNS];
 
     __device__ Entry operator[](int i) const { return i < NEAR ? near[i] : far[i - NEAR]; }
 };

@@ -94,6 +94,34 @@ struct Tile {
         });
     }
 
+    template <typename Item>
+    __device__ __forceinline__ void load_contiguous(const Step &step, Values &values) const {
+        auto *own = reinterpret_cast<const Item *>(step.value) + first;
+        EACH(group, GROUPS) {
+            auto loaded =
+                load_items<Item, GROUP>(reinterpret_cast<const char *>(own + group * WARP * GROUP));
+            EACH(i, GROUP) values[group * GROUP + i] = loaded.items[i];
+        }
+    }
+
+    __device__ __forceinline__ void load_ragged_rows(const Entries &entries, int pc,
+                                                     const Step &step, Values &values) const {
+        Axis inner = entries[pc + 1].axis;
+        int64_t pitch = entries[pc + 2].axis.stride;
+        int64_t to_next_row = pitch - (inner.length.value - 1) * inner.stride;
+        with_item(step.dtype, [&](auto item) {
+            EACH(group, GROUPS) {
+                uint32_t row = place(group * GROUP), column = inner.length.divide(row);
+                const char *at = reinterpret_cast<const char *>(step.value) + row * pitch +
+                                 column * inner.stride;
+                EACH(i, GROUP) {
+                    values[group * GROUP + i] = load_items<decltype(item), 1>(at).items[0];
+                    at += inner.length.value - column == i + 1 ? to_next_row : inner.stride;
+                }
+            }
+        });
+    }
+
     __device__ __forceinline__ void load_bits(const Entries &entries, int pc, const Step &step,
                                               Values &values) const {
         if (!is_full || step.source == Source::STRIDED) {
@@ -109,18 +137,12 @@ struct Tile {
             }
             return;
         }
+        if (step.source == Source::CONTIGUOUS)
+            return with_item(step.dtype,
+                             [&](auto item) { load_contiguous<decltype(item)>(step, values); });
+        if (step.source == Source::RAGGED_ROWS)
+            return load_ragged_rows(entries, pc, step, values);
         const char *at[GROUPS];
-        if (step.source == Source::CONTIGUOUS) {
-            with_item(step.dtype, [&](auto item) {
-                auto *own = reinterpret_cast<const decltype(item) *>(step.value) + first;
-                EACH(group, GROUPS) {
-                    auto loaded = load_items<decltype(item), GROUP>(
-                        reinterpret_cast<const char *>(own + group * WARP * GROUP));
-                    EACH(i, GROUP) values[group * GROUP + i] = loaded.items[i];
-                }
-            });
-            return;
-        }
         uint32_t places[GROUPS];
         EACH(group, GROUPS) places[group] = place(group * GROUP);
         locate(entries, pc, step, places, at);
