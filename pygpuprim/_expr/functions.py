@@ -52,8 +52,16 @@ def as_scalar(x: Any, dtype: DType, user: str) -> Any:
         return dtype.type(x if isinstance(x, np.generic) else float(x))
 
 
+@functools.lru_cache(maxsize=256, typed=True)
+def _scalar_arg(x: Any, dtype: DType, user: str) -> Expr:
+    return scalar(as_scalar(x, dtype, user), dtype)
+
+
 def _as_arg(x: Any, dtype: DType, user: str) -> Expr:
-    return x if type(x) is Expr else scalar(as_scalar(x, dtype, user), dtype)
+    if type(x) is Expr:
+        return x
+    # The two zeros would share an entry.
+    return (_scalar_arg if x else _scalar_arg.__wrapped__)(x, dtype, user)
 
 
 def converted(x: Any, dtype: DType, user: str) -> Expr:

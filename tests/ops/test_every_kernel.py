@@ -140,11 +140,12 @@ def test_expressions(dtype):
             assert_same(actual, expected)
 
 
-def test_an_expression_with_every_slot_and_far_angles():
+@pytest.mark.parametrize("alive", [12, 30])
+def test_long_expressions_and_far_angles(alive):
     x = values(9001, "f4") * 1e6
     results = []
     for own in gp.lazy(gp.to_device(x)), gp.lazy(x):
-        parts = [np.sin(own + n) for n in range(30)]
+        parts = [np.sin(own + n) * 2 - own for n in range(alive)]
         e = sum(parts) * sum(reversed(parts))
         results.append([gp.to_numpy(e), gp.sum(e)])
     for actual, expected in zip(*results, strict=True):

@@ -2,5 +2,5 @@
 #include "kernels/evaluate/interpreter.cuh"
 
 Interpreter deep_interpreter() {
-    return interpreter_of<uint64_t, 2, 1>();
+    return interpreter_of<uint64_t, 2, true, 1>();
 }

@@ -28,10 +28,12 @@ gp_status run(const gp_context *context, const gp_expression *x, const gp_expres
     bool is_wide = x->program.is_wide || (mask && mask->program.is_wide);
     launch.slots = int(gp_max(x->program.slots, mask ? mask->program.slots : 0));
     launch.dtype = x->program.dtype;
-    Interpreter interpreter = is_wide ? wide_interpreter() : narrow_interpreter();
+    bool is_long = far_entry_bytes(x, mask) > 0;
+    Interpreter interpreter = launch.slots > MOST_USUAL_SLOTS ? deep_interpreter()
+                              : is_long                       ? long_interpreter()
+                              : is_wide                       ? wide_interpreter()
+                                                              : narrow_interpreter();
     int sum_bytes = launch.out ? 0 : sizeof(gp_enclosure);
-    if (WARP * (launch.slots * slot_bytes(interpreter) + sum_bytes) > USUAL_SHARED_BYTES)
-        interpreter = deep_interpreter();
     int thread_bytes = launch.slots * slot_bytes(interpreter) + sum_bytes, threads = MOST_THREADS;
     int64_t needed = gp_ceil_div(launch.count, interpreter.groups * interpreter.group_items);
     while (threads > WARP && threads * thread_bytes > USUAL_SHARED_BYTES)
@@ -39,7 +41,8 @@ gp_status run(const gp_context *context, const gp_expression *x, const gp_expres
 
     launch.out_is_aligned =
         uintptr_t(launch.out) % (interpreter.group_items * gp_dtype_size(launch.dtype)) == 0;
-    GP_TRY(make_entries(context, x, mask, interpreter.group_items, scratch, &launch.entries));
+    GP_TRY(make_entries(context, x, mask, interpreter.group_items,
+                        is_long ? static_cast<Entry *>(scratch) : nullptr, &launch.entries));
     Block block(threads, threads * thread_bytes);
     int64_t blocks = gp_ceil_div(needed, threads);
     if (!launch.out)

@@ -38,7 +38,7 @@ __device__ __forceinline__ unsigned flags_of(const typename T::Values &bools) {
 }
 
 template <typename T, typename Item>
-__device__ __forceinline__ void within(const Entries &entries, int pc, int ranges,
+__device__ __forceinline__ void within(const Entry *entries, int pc, int ranges,
                                        typename T::Values &a) {
     unsigned flags = 0;
 #pragma unroll 1
@@ -57,7 +57,7 @@ __device__ __forceinline__ void within(const Entries &entries, int pc, int range
 
 // Returns false, with nothing done, for a step that must first fetch its source.
 template <typename T>
-__device__ __forceinline__ bool step_directly(const Entries &entries, int pc, const Step &step,
+__device__ __forceinline__ bool step_directly(const Entry *entries, int pc, const Step &step,
                                               const T &tile, typename T::Values &a,
                                               unsigned &selected) {
     using Register = typename T::Register;
@@ -121,11 +121,11 @@ __device__ __forceinline__ void step_with(int opcode, typename T::Values &a, typ
 
 // Leaves the result in `a`. Returns a bit for each item that a mask has not dropped.
 template <typename T>
-__device__ __forceinline__ unsigned run(const Entries &entries, const T &tile,
+__device__ __forceinline__ unsigned run(const Entry *entries, int count, const T &tile,
                                         Vector<typename T::Register> *slots,
                                         typename T::Values &a) {
     unsigned flags = 0, selected = ~0u;
-    for (int pc = 0; pc < entries.count; pc++) {
+    for (int pc = 0; pc < count; pc++) {
         Step step = entries[pc].step;
         if (step.route == FETCH || !step_directly(entries, pc, step, tile, a, selected)) {
             typename T::Values b;
@@ -146,28 +146,14 @@ __device__ __forceinline__ unsigned run(const Entries &entries, const T &tile,
     return selected;
 }
 
-// Each lane asks for one cache line of each array.
-template <typename T>
-__device__ __forceinline__ void prefetch(const Entries &entries, uint32_t start, int lane) {
-#if PREFETCH
-#pragma unroll 1
-    for (int i = 0; i < entries.run_count; i++) {
-        Prefetched run = entries.runs[i];
-        if (lane * 128 < T::ITEMS * run.itemsize)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(run.data + int64_t(start) * run.itemsize +
-                                                          lane * 128));
-    }
-#endif
-}
-
-template <typename T, int BLOCKS_PER_SM>
+template <typename T, bool IS_FAR, int BLOCKS_PER_SM>
 __global__ void BOUNDS(MOST_THREADS, BLOCKS_PER_SM)
     interpret(const __grid_constant__ Launch launch) {
     using Slot = Vector<typename T::Register>;
     extern __shared__ uint4 shared[];
-    int warps = blockDim.x / WARP, lane = threadIdx.x % WARP;
+    int warps = blockDim.x / WARP;
     int warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0); // which the compiler knows is uniform
-    Slot *slots = reinterpret_cast<Slot *>(shared) + warp * launch.slots * T::GROUPS * WARP + lane;
+    Slot *slots = reinterpret_cast<Slot *>(shared) + warp * launch.slots * T::GROUPS * WARP;
     // In registers, the sum would cost every program some of its threads.
     gp_enclosure *sum =
         reinterpret_cast<gp_enclosure *>(shared + launch.slots * T::GROUPS * blockDim.x) +
@@ -178,11 +164,10 @@ __global__ void BOUNDS(MOST_THREADS, BLOCKS_PER_SM)
 
     for (uint32_t start = (blockIdx.x * warps + warp) * T::ITEMS; start < launch.count;
          start += gridDim.x * warps * T::ITEMS) {
-        T tile = {start + lane * T::GROUP, launch.count, start + T::ITEMS <= launch.count};
-        if (tile.is_full && launch.entries.run_count > 1)
-            prefetch<T>(launch.entries, start, lane);
+        T tile = {start, launch.count, start + T::ITEMS <= launch.count};
         typename T::Values values = {};
-        unsigned selected = run(launch.entries, tile, slots, values);
+        unsigned selected = run(IS_FAR ? launch.entries.far : launch.entries.near,
+                                launch.entries.count, tile, slots, values);
         if (launch.out) {
             tile.store(launch.out, launch.dtype, launch.out_is_aligned, values);
         } else {
@@ -195,8 +180,8 @@ __global__ void BOUNDS(MOST_THREADS, BLOCKS_PER_SM)
         finish_sum(launch, *sum, added);
 }
 
-template <typename Register, int GROUPS, int BLOCKS_PER_SM>
+template <typename Register, int GROUPS, bool IS_FAR, int BLOCKS_PER_SM>
 Interpreter interpreter_of() {
     using T = Tile<Register, GROUPS>;
-    return {interpret<T, BLOCKS_PER_SM>, T::GROUP, GROUPS};
+    return {interpret<T, IS_FAR, BLOCKS_PER_SM>, T::GROUP, GROUPS};
 }

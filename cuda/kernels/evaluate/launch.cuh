@@ -1,16 +1,10 @@
-// What a launch of the interpreter takes, and its three builds.
+// What a launch of the interpreter takes, and its builds.
 #pragma once
 
 #include "kernels/evaluate/steps.cuh"
 #include "kernels/reduce/outputs.cuh"
 
 constexpr int MOST_THREADS = 256;
-#ifndef BLK
-#define BLK 4
-#endif
-#ifndef PREFETCH
-#define PREFETCH 1
-#endif
 
 // It stores the values if there is an `out`, and otherwise adds them up.
 struct Launch {
@@ -30,5 +24,6 @@ struct Interpreter {
     int group_items, groups; // of a thread
 };
 
-// For programs with no 64-bit value; for any; and for those with too many slots for that.
-Interpreter narrow_interpreter(), wide_interpreter(), deep_interpreter();
+// For a short program with no 64-bit value; for any short one; for a long one; and for one with too
+// many slots for that, which takes fewer items a thread.
+Interpreter narrow_interpreter(), wide_interpreter(), long_interpreter(), deep_interpreter();

@@ -2,5 +2,5 @@
 #include "kernels/evaluate/interpreter.cuh"
 
 Interpreter narrow_interpreter() {
-    return interpreter_of<uint32_t, 4, BLK>();
+    return interpreter_of<uint32_t, 4, false, 4>();
 }

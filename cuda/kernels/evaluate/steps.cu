@@ -32,8 +32,8 @@ struct Writer {
     template <typename Kind>
     gp_status add(const Kind &own) {
         int place = entries->count++;
-        memcpy(place < Entries::NEAR ? &entries->near[place] : &parcel.entries[parcel.count++],
-               &own, sizeof(Entry));
+        memcpy(entries->far ? &parcel.entries[parcel.count++] : &entries->near[place], &own,
+               sizeof(Entry));
         return parcel.count == Parcel::MOST ? flush() : GP_OK;
     }
 };
@@ -85,19 +85,8 @@ uint8_t route_of(const gp_instruction &own) {
     return is_direct ? own.opcode : FETCH;
 }
 
-void add_runs(Entries &entries, const gp_expression &x) {
-    for (const gp_view *array = x.arrays; array < x.arrays + x.array_count; array++) {
-        bool wanted = array->ndim == 1 && array->strides[0] == array->itemsize;
-        for (int i = 0; i < entries.run_count; i++)
-            wanted &= entries.runs[i].data != array->data;
-        if (wanted && entries.run_count < Entries::MOST_RUNS)
-            entries.runs[entries.run_count++] = {array->data, int(array->itemsize)};
-    }
-}
-
 gp_status add_program(Writer &writer, const gp_expression &x, int group_items) {
     const gp_program &program = x.program;
-    add_runs(*writer.entries, x);
     for (const gp_instruction *own = program.code; own < program.code + program.length; own++) {
         Step step = {route_of(*own),
                      uint8_t(own->opcode),
@@ -137,16 +126,17 @@ int64_t most_entries(const gp_expression &x) {
 
 int64_t far_entry_bytes(const gp_expression *x, const gp_expression *mask) {
     int64_t count = most_entries(*x) + (mask ? most_entries(*mask) + 1 : 0);
-    return gp_max(0, count - Entries::NEAR) * sizeof(Entry);
+    int slots = int(gp_max(x->program.slots, mask ? mask->program.slots : 0));
+    return count > Entries::MOST_NEAR || slots > MOST_USUAL_SLOTS ? count * sizeof(Entry) : 0;
 }
 
 gp_status make_entries(const gp_context *context, const gp_expression *x, const gp_expression *mask,
-                       int group_items, void *scratch, Entries *entries) {
+                       int group_items, Entry *far, Entries *entries) {
     Writer writer; // not cleared, since its parcel is large
     writer.context = context;
     writer.entries = entries;
-    entries->far = writer.parcel.to = static_cast<Entry *>(scratch);
-    entries->count = entries->run_count = writer.parcel.count = 0;
+    entries->far = writer.parcel.to = far;
+    entries->count = writer.parcel.count = 0;
     if (mask) {
         GP_TRY(add_program(writer, *mask, group_items));
         GP_TRY(writer.add(Step{OP_SELECT, OP_SELECT, Source::CONSTANT, 0, -1, 0, 0}));

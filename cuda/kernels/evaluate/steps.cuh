@@ -53,28 +53,20 @@ union alignas(16) Entry {
 };
 static_assert(sizeof(Entry) == 16);
 
-// A contiguous array, which is prefetched so that its load does not wait for those before it.
-struct Prefetched {
-    const char *data;
-    int itemsize;
-};
-
-// The first entries are among the kernel's parameters, and any others in scratch memory.
+// A short program lies among the kernel's parameters, where decoding it takes no thread's
+// registers. A long one lies in scratch memory.
 struct Entries {
-    static constexpr int NEAR = 64;
-    Entry near[NEAR];
+    static constexpr int MOST_NEAR = 96;
     const Entry *far;
     int count;
-    static constexpr int MOST_RUNS = 8;
-    int run_count;
-    Prefetched runs[MOST_RUNS];
-
-    __device__ Entry operator[](int i) const { return i < NEAR ? near[i] : far[i - NEAR]; }
+    Entry near[MOST_NEAR];
 };
 
-// For the mask, which may be NULL, and then `x`.
+constexpr int MOST_USUAL_SLOTS = 15; // with more, a program counts as long, and is deep
+
+// 0 for a short program. That is the mask's, which may be NULL, and then `x`'s.
 int64_t far_entry_bytes(const gp_expression *x, const gp_expression *mask);
 
-// Queues the writing of the far ones, if there are any. A group has `group_items`.
+// Queues the writing of them, if there is a `far`. A group has `group_items`.
 gp_status make_entries(const gp_context *context, const gp_expression *x, const gp_expression *mask,
-                       int group_items, void *scratch, Entries *entries);
+                       int group_items, Entry *far, Entries *entries);

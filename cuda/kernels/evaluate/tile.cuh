@@ -26,6 +26,13 @@ __device__ __forceinline__ void assign(Register &bits, Value value) {
         bits = value_of<uint32_t>(value);
 }
 
+// Volatile, so that it is read again where it is needed, and holds no register in between.
+__device__ __forceinline__ unsigned lane() {
+    unsigned own;
+    asm volatile("mov.u32 %0, %%laneid;" : "=r"(own));
+    return own;
+}
+
 template <typename Item, int N>
 __device__ __forceinline__ Items<Item, N> load_items(const char *address) {
     using Bits = std::tuple_element_t<__builtin_ctz(N * sizeof(Item)),
@@ -40,19 +47,19 @@ struct Tile {
     static constexpr int SIZE = GROUPS * GROUP, ITEMS = WARP * SIZE;
     using Values = Register[SIZE];
 
-    uint32_t first, count; // the thread's first item, and how many the chunk has
+    uint32_t start, count; // its first item, and how many the chunk has
     bool is_full;
 
-    __device__ uint32_t place(int i) const {
-        return first + i / GROUP * (WARP * GROUP) + i % GROUP;
-    }
+    // The thread's first item, and how far from that its others are.
+    __device__ uint32_t first() const { return start + lane() * GROUP; }
+    static __device__ constexpr int offset(int i) { return i / GROUP * (WARP * GROUP) + i % GROUP; }
 
     // Bit i is set if the thread's item i exists.
     __device__ unsigned present() const {
         if (is_full)
             return (1u << SIZE) - 1;
-        unsigned flags = 0;
-        EACH(i, SIZE) flags |= unsigned(place(i) < count) << i;
+        unsigned flags = 0, own = first();
+        EACH(i, SIZE) flags |= unsigned(own + offset(i) < count) << i;
         return flags;
     }
 
@@ -72,7 +79,7 @@ struct Tile {
 
     // The array's axes are the entries after `pc`.
     template <int N>
-    static __device__ __forceinline__ void locate(const Entries &entries, int pc, const Step &step,
+    static __device__ __forceinline__ void locate(const Entry *entries, int pc, const Step &step,
                                                   uint32_t (&places)[N], const char *(&at)[N]) {
         EACH(i, N) at[i] = reinterpret_cast<const char *>(step.value);
 #pragma unroll 1
@@ -96,7 +103,7 @@ struct Tile {
 
     template <typename Item>
     __device__ __forceinline__ void load_contiguous(const Step &step, Values &values) const {
-        auto *own = reinterpret_cast<const Item *>(step.value) + first;
+        auto *own = reinterpret_cast<const Item *>(step.value) + first();
         EACH(group, GROUPS) {
             auto loaded =
                 load_items<Item, GROUP>(reinterpret_cast<const char *>(own + group * WARP * GROUP));
@@ -104,14 +111,15 @@ struct Tile {
         }
     }
 
-    __device__ __forceinline__ void load_ragged_rows(const Entries &entries, int pc,
-                                                     const Step &step, Values &values) const {
+    __device__ __forceinline__ void load_ragged_rows(const Entry *entries, int pc, const Step &step,
+                                                     Values &values) const {
+        uint32_t own = first();
         Axis inner = entries[pc + 1].axis;
         int64_t pitch = entries[pc + 2].axis.stride;
         int64_t to_next_row = pitch - (inner.length.value - 1) * inner.stride;
         with_item(step.dtype, [&](auto item) {
             EACH(group, GROUPS) {
-                uint32_t row = place(group * GROUP), column = inner.length.divide(row);
+                uint32_t row = own + offset(group * GROUP), column = inner.length.divide(row);
                 const char *at = reinterpret_cast<const char *>(step.value) + row * pitch +
                                  column * inner.stride;
                 EACH(i, GROUP) {
@@ -122,13 +130,14 @@ struct Tile {
         });
     }
 
-    __device__ __forceinline__ void load_bits(const Entries &entries, int pc, const Step &step,
+    __device__ __forceinline__ void load_bits(const Entry *entries, int pc, const Step &step,
                                               Values &values) const {
         if (!is_full || step.source == Source::STRIDED) {
+            uint32_t own = first();
             EACH(group, GROUPS) {
                 uint32_t places[GROUP];
                 const char *at[GROUP];
-                EACH(i, GROUP) places[i] = min(place(group * GROUP + i), count - 1);
+                EACH(i, GROUP) places[i] = min(own + offset(group * GROUP + i), count - 1);
                 locate(entries, pc, step, places, at);
                 with_item(step.dtype, [&](auto item) {
                     EACH(i, GROUP)
@@ -143,8 +152,8 @@ struct Tile {
         if (step.source == Source::RAGGED_ROWS)
             return load_ragged_rows(entries, pc, step, values);
         const char *at[GROUPS];
-        uint32_t places[GROUPS];
-        EACH(group, GROUPS) places[group] = place(group * GROUP);
+        uint32_t places[GROUPS], own = first();
+        EACH(group, GROUPS) places[group] = own + offset(group * GROUP);
         locate(entries, pc, step, places, at);
         if (step.source == Source::ROWS) {
             load_groups(step.dtype, at, values);
@@ -159,7 +168,7 @@ struct Tile {
     }
 
     // In the computed dtype.
-    __device__ __forceinline__ void load(const Entries &entries, int pc, const Step &step,
+    __device__ __forceinline__ void load(const Entry *entries, int pc, const Step &step,
                                          Values &values) const {
         load_bits(entries, pc, step, values);
         constexpr unsigned WIDENED = 1 << GP_I8 | 1 << GP_I16 | 1 << GP_BOOL | 1 << GP_F16;
@@ -181,7 +190,7 @@ struct Tile {
             EACH(i, SIZE) values[i] = gp_float_to_half(value_of<float>(values[i]));
         with_item(dtype, [&](auto item) {
             using Item = decltype(item);
-            Item *own = static_cast<Item *>(out) + first;
+            Item *own = static_cast<Item *>(out) + first();
             if (is_full && is_aligned) {
                 EACH(group, GROUPS) {
                     Items<Item, GROUP> stored;
@@ -190,17 +199,18 @@ struct Tile {
                 }
                 return;
             }
+            unsigned wanted = present();
             EACH(i, SIZE) {
-                if (place(i) < count)
-                    own[place(i) - first] = Item(values[i]);
+                if (wanted >> i & 1)
+                    own[offset(i)] = Item(values[i]);
             }
         });
     }
 
-    // A slot is shared memory of shape (warps, slots, groups, lanes); `slots` is the thread's
-    // first.
+    // A slot is shared memory of shape (warps, slots, groups, lanes); `slots` is the warp's first.
     static __device__ __forceinline__ void keep(Vector<Register> *slots, int slot,
                                                 const Values &values) {
+        slots += lane();
         EACH(group, GROUPS) {
             Vector<Register> kept;
             EACH(i, GROUP) kept.items[i] = values[group * GROUP + i];
@@ -210,6 +220,7 @@ struct Tile {
 
     static __device__ __forceinline__ void recall(const Vector<Register> *slots, int slot,
                                                   Values &values) {
+        slots += lane();
         EACH(group, GROUPS) {
             Vector<Register> kept = slots[(slot * GROUPS + group) * WARP];
             EACH(i, GROUP) values[group * GROUP + i] = kept.items[i];

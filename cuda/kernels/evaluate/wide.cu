@@ -2,5 +2,5 @@
 #include "kernels/evaluate/interpreter.cuh"
 
 Interpreter wide_interpreter() {
-    return interpreter_of<uint64_t, 4, BLK>();
+    return interpreter_of<uint64_t, 4, false, 4>();
 }
