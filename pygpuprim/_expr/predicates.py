@@ -8,8 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._base.dtypes import DType, numeric
+from .._base.dtypes import BOOL, DType, numeric
 from .._base.pickling import check_format
+from .._dispatch.call import Call
+from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._runtime.devices import Device
 from . import ranges
@@ -18,6 +20,7 @@ from . import ranges
 # value's type because 1, 1.0 and np.float32(1) are equal as keys but compare differently.
 _Step: TypeAlias = tuple[str, Any, type]
 
+_MASK = Primitive("mask")
 MAX_STEPS = 1024
 _PICKLE_VERSION = 1
 
@@ -115,14 +118,15 @@ class Predicate:
         self, x: Any, *, device: Device = None, stream: Any = None, progress: Progress = None
     ) -> Any:
         """The mask; or for an Expr, another."""
-        from .evaluate import evaluate
         from .expr import as_expr, within
 
         items = as_expr(x, "a predicate")
         mask = within(items, self._encoded(items.dtype))
-        return (
-            mask if items is x else evaluate(mask, device=device, stream=stream, progress=progress)
-        )
+        if items is x:
+            return mask
+        call = Call(_MASK, (mask,), None, device, stream, progress)
+        _core.copy(call, mask, call.output(mask.shape, BOOL))
+        return call.finish()
 
     def __repr__(self) -> str:
         """As it was written, though `ne`, `isnan` and `between` are kept as several steps."""

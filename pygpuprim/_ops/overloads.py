@@ -66,6 +66,13 @@ def array_ufunc(
         raise _refuse(f"{name} with {next(iter(options), 'dtype')}=", map(type, inputs))
     if ufunc is np.matmul:
         return matmul(*inputs, out=out)
+    if (
+        out is None
+        and dtype is None
+        and len(inputs) == 2
+        and (result := at_once(ufunc, *inputs)) is not None
+    ):
+        return result
     requested = None if dtype is None else numeric(np.dtype(dtype), name)
     return _result(functions.call(ufunc, inputs, requested), inputs, out)
 

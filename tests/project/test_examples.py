@@ -112,3 +112,13 @@ def test_readme_example():
     names = {}
     exec(code, names)
     assert gp.last_run().bytes_in >= names["x"].nbytes // 4
+
+
+def test_the_page_on_expressions():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"price": [10.0, 20.0], "discount": [0.0, 0.5]})
+    names = {"gp": gp, "np": np, "frame": frame, "table": np.ones((3, 2)), "draws": np.zeros(3)}
+    names |= {"mean": [0, 3], "std": 2, "memmap": np.empty((3, 2))}
+    for block in (ROOT / "docs/expressions.md").read_text().split("```python\n")[1:]:
+        exec(block.split("```")[0], names)
+    assert (names["revenue"], names["memmap"][0].tolist()) == (10, [0.5, -1])

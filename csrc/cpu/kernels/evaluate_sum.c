@@ -75,7 +75,7 @@ static int64_t add_block(adder *own, int64_t first, int64_t count, const uint8_t
         kept += flags[i];
     if (kept == 0)
         return 0;
-    if (kept * GP_SPARSE <= count && count >= GP_GROUP) {
+    if (flags && kept * GP_SPARSE <= count && count >= GP_GROUP) {
         add_sparse(own, first, count, flags);
         return kept;
     }
