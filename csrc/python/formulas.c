@@ -1,7 +1,5 @@
 #include "python/formulas.h"
 
-#include "exec/formula.h"
-
 static bool read_program(PyObject *fields, PyObject *constants, gp_program *program,
                          gp_view *view) {
     char *code, *words;
@@ -20,21 +18,16 @@ static bool read_program(PyObject *fields, PyObject *constants, gp_program *prog
     return true;
 }
 
-bool gp_py_step_formula(gp_py_step *step, PyObject *bound, gp_view *view) {
-    PyObject *arrays = PyTuple_GetItem(bound, 2), *shape = PyTuple_GetItem(bound, 3);
-    Py_ssize_t count = PyTuple_Size(arrays), ndim = PyTuple_Size(shape);
-    if (count > GP_MAX_ARRAYS || ndim >= GP_MAX_AXES) {
-        PyErr_SetString(PyExc_ValueError, "an expression has too many arrays or axes");
+bool gp_py_formula_view(PyObject *bound, gp_formula *formula, gp_view *view) {
+    PyObject *shape = PyTuple_GetItem(bound, GP_PY_SHAPE);
+    Py_ssize_t ndim = PyTuple_Size(shape);
+    if (formula->array_count > GP_MAX_ARRAYS || ndim >= GP_MAX_AXES) {
+        PyErr_SetString(PyExc_ValueError, "an expression has at most 32 arrays and 64 axes");
         return false;
     }
-    gp_formula *formula = gp_py_step_memory(step, sizeof *formula + (size_t)count * sizeof *view);
-    if (!formula || !read_program(PyTuple_GetItem(bound, 0), PyTuple_GetItem(bound, 1),
-                                  &formula->program, view))
+    if (!read_program(PyTuple_GetItem(bound, GP_PY_PROGRAM),
+                      PyTuple_GetItem(bound, GP_PY_CONSTANTS), &formula->program, view))
         return false;
-    formula->array_count = (int)count;
-    for (int i = 0; i < count; i++)
-        if (!gp_py_step_operand(step, PyTuple_GetItem(arrays, i), GP_READ, &formula->arrays[i]))
-            return false;
     view->ndim = (int)ndim;
     for (int axis = 0; axis < ndim; axis++)
         view->shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));

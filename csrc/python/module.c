@@ -1,5 +1,6 @@
 #define GP_IMPORTS_NUMPY
 #include "python/formulas.h"
+#include "python/step.h"
 
 #include "base/threads.h"
 #include "ops/reduce_aggregate.h"

@@ -8,13 +8,23 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void *gp_py_step_memory(gp_py_step *step, size_t bytes) {
-    gp_py_block *block = PyMem_Malloc(sizeof *block + bytes);
-    if (!block)
-        return PyErr_NoMemory();
+static bool read_formula(gp_py_step *step, PyObject *bound, gp_view *view) {
+    PyObject *arrays = PyTuple_GetItem(bound, GP_PY_ARRAYS);
+    Py_ssize_t count = PyTuple_Size(arrays);
+    gp_py_block *block =
+        PyMem_Malloc(sizeof *block + sizeof(gp_formula) + (size_t)count * sizeof *view);
+    if (!block) {
+        PyErr_NoMemory();
+        return false;
+    }
     block->next = step->blocks;
     step->blocks = block;
-    return block->bytes;
+    gp_formula *formula = (gp_formula *)block->bytes;
+    formula->array_count = (int)count;
+    for (int i = 0; i < count; i++)
+        if (!gp_py_step_operand(step, PyTuple_GetItem(arrays, i), GP_READ, &formula->arrays[i]))
+            return false;
+    return gp_py_formula_view(bound, formula, view);
 }
 
 /* Borrowed: the step's dict keeps it. */
@@ -32,12 +42,12 @@ static bool read_operand(gp_py_step *step, PyObject *operand, gp_view *view, gp_
     if (PyArray_Check(operand))
         return gp_py_view(operand, view, buffer);
     if (PyTuple_Check(operand))
-        return gp_py_step_formula(step, operand, view);
+        return read_formula(step, operand, view);
     PyObject *fields = gp_py_fields(operand);
     if (fields != Py_None)
         return fields && gp_py_view_fields(fields, view, buffer);
     PyObject *bound = bind(step, operand);
-    return bound && gp_py_step_formula(step, bound, view);
+    return bound && read_formula(step, bound, view);
 }
 
 bool gp_py_step_operand(gp_py_step *step, PyObject *operand, gp_py_role role, gp_view *view) {

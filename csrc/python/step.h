@@ -31,7 +31,7 @@ typedef struct {
     gp_py_use *uses;
     int use_count;
     PyObject *bound;     /* a dict in which its expressions keep what it reads; or NULL */
-    gp_py_block *blocks; /* their memory */
+    gp_py_block *blocks; /* their formulas */
     int64_t pass_bytes;
     double started;
     void *previous_context;
@@ -52,16 +52,13 @@ static inline void gp_py_step_free(gp_py_step *step) {
 extern gp_call gp_py_defaults;
 void gp_py_settings_init(void);
 
-/* All of these return false, or NULL, with an exception set. */
+/* All of these return false with an exception set. */
 
 /* `call` is a Call; or, for one that is just this step and writes a new array, its Placement. */
 bool gp_py_step_prepare(gp_py_step *step, PyObject *call);
 
 /* For a step that is no pass over the inputs, and so reports no progress. */
 bool gp_py_step_prepare_aside(gp_py_step *step, PyObject *call);
-
-/* Lasts as long as the step. */
-void *gp_py_step_memory(gp_py_step *step, size_t bytes);
 
 /* `operand` is a NumPy array or a DeviceArray; or, as an input, an Expr or what its `_bind` gives.
  */

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays.aliasing import address
 from .._arrays.device_array import Array, DeviceArray, as_array, broadcast, stored, uploaded
-from .._arrays.operators import Derived
+from .._arrays.operators import Derived, overloads
 from .._base import layout
 from .._base.dtypes import BOOL, DType, numeric
 from .._base.layout import Shape
@@ -100,13 +100,11 @@ class Expr(Derived):
         )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        from .evaluate import evaluate
-
         if any(isinstance(array, DeviceArray) for array in self._arrays):
             raise TypeError("an Expr of device arrays is not converted implicitly; use gp.to_numpy")
         if copy is False:
             raise ValueError("an Expr has no memory, so it cannot become an array without a copy")
-        return np.asarray(evaluate(self), dtype)
+        return np.asarray(overloads().evaluate(self), dtype)
 
     def __repr__(self) -> str:
         text = as_text(self._formula, self._inputs)
