@@ -76,6 +76,12 @@ __all__ = [
     "mean",
     "memory_usage",
     "min",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "ne",
     "notnan",
     "overlap_demo",
@@ -101,6 +107,7 @@ if _TYPE_CHECKING:
     from . import records as records
     from ._expr.evaluate import evaluate
     from ._expr.expr import Expr, lazy
+    from ._ops.nan_functions import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
     from ._tools.overlap_demo import overlap_demo
 else:
     _LOADED_ON_FIRST_USE = {
@@ -108,7 +115,7 @@ else:
         "evaluate": "._expr.evaluate",
         "lazy": "._expr.expr",
         "overlap_demo": "._tools.overlap_demo",
-    }
+    } | {name: "._ops.nan_functions" for name in __all__ if name.startswith("nan")}
 
     def __getattr__(name: str) -> object:
         import importlib

@@ -41,6 +41,7 @@ typedef struct {
     int64_t initial_key; /* of min or max; INT64_MIN for none */
     double ddof;
     int64_t too_few_count; /* an output of this many items or fewer has no proper value */
+    bool too_few_is_nan;   /* for a variance, which is otherwise divided by zero */
 } gp_reduction;
 
 /* A pickled Stats holds these as they lie, so a change of layout needs a new format version. */
@@ -172,6 +173,8 @@ GP_INLINE uint64_t gp_finish_extreme(const gp_reduction *reduction, gp_extreme e
 
 GP_INLINE uint64_t gp_finish_moments(const gp_reduction *reduction, const gp_partial *partial) {
     double variance = gp_variance(partial->moments, partial->count, reduction->ddof);
+    if (reduction->too_few_is_nan && partial->count <= reduction->too_few_count)
+        variance = (double)NAN;
     return gp_narrow(reduction->op == GP_STD ? sqrt(variance) : variance, reduction->result_dtype);
 }
 

@@ -103,11 +103,13 @@ gp_reduction gp_py_reduction(PyObject *op, gp_dtype dtype, gp_dtype result_dtype
                              PyObject *option) {
     gp_reduce_op code = (gp_reduce_op)PyLong_AsLong(op);
     gp_reduction reduction = {
-        code, gp_accumulator_for(code, dtype, result_dtype), dtype, result_dtype, INT64_MIN, 0, 0};
+        code, gp_accumulator_for(code, dtype, result_dtype), dtype, result_dtype, INT64_MIN, 0, 0,
+        false};
     if (option == Py_None)
         return reduction;
     if (reduction.accumulator == GP_MOMENTS) {
-        reduction.ddof = PyFloat_AsDouble(option);
+        reduction.ddof = PyFloat_AsDouble(PyTuple_GetItem(option, 0));
+        reduction.too_few_is_nan = PyTuple_GetItem(option, 1) == Py_True;
         reduction.too_few_count = (int64_t)fmax(0, fmin(reduction.ddof, 0x1p62));
     } else {
         uint64_t bits = 0;

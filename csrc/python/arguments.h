@@ -27,8 +27,8 @@ bool gp_py_view(PyObject *array, gp_view *view, gp_buffer **buffer);
    `*predicate` is NULL rather than `room`. */
 bool gp_py_read_predicate(PyObject *ranges, gp_predicate *room, const gp_predicate **predicate);
 
-/* `op` is from REDUCE_OPS. `option` is None; or ddof, as a float; or `initial`, as a NumPy scalar
-   of the dtype. */
+/* `op` is from REDUCE_OPS. `option` is None; or (ddof, too_few_is_nan); or `initial`, as a NumPy
+   scalar of the dtype. */
 gp_reduction gp_py_reduction(PyObject *op, gp_dtype dtype, gp_dtype result_dtype, PyObject *option);
 
 #endif

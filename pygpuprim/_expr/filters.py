@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays.device_array import Input, as_input, broadcast
 from .._base.dtypes import BOOL
 from .._base.layout import Shape, broadcasts
-from .predicates import FORMS, MAKERS, Predicate
+from .predicates import FORMS, MAKERS, Predicate, notnan
 
 
 class Filter(NamedTuple):
@@ -57,6 +57,12 @@ def as_filter(where: Any, x: Input) -> Filter:
     if isinstance(where, Predicate):
         return Filter(None, where._encoded(x.dtype))
     return Filter(_broadcast(as_mask(where, "where"), x.shape))
+
+
+def without_nan(where: Any, x: Input) -> Filter:
+    if isinstance(where, Predicate):
+        return as_filter(where & notnan(), x)
+    return Filter(as_filter(where, x).mask, notnan()._encoded(x.dtype))
 
 
 def fusable(kept: Filter) -> Filter:

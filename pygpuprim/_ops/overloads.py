@@ -16,7 +16,7 @@ from .._expr import functions
 from .._expr.eager import at_once
 from .._expr.evaluate import evaluate, evaluate_on_host
 from .._expr.expr import Expr
-from . import reduce_functions
+from . import nan_functions, reduce_functions
 from .cumsum import cumsum
 from .device_items import assign, astype, select
 from .histogram import histogram
@@ -108,16 +108,18 @@ def _nan_to_num(x: Any, copy: bool = True, *args: Any, **options: Any) -> Any:
 
 
 _ORDERS = {
-    "sum prod": "axis dtype out keepdims initial where",
-    "mean": "axis dtype out keepdims",
-    "min max": "axis out keepdims initial where",
+    "sum prod nansum": "axis dtype out keepdims initial where",
+    "mean nanmean": "axis dtype out keepdims",
+    "min max nanmin nanmax": "axis out keepdims initial where",
     "any all": "axis out keepdims",
     "argmin argmax": "axis out",
     "count_nonzero": "axis",
-    "var std": "axis dtype out ddof keepdims",
+    "var std nanvar nanstd": "axis dtype out ddof keepdims",
 }
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    getattr(np, name): _in_numpys_order(getattr(reduce_functions, name), order)
+    getattr(np, name): _in_numpys_order(
+        getattr(nan_functions if name.startswith("nan") else reduce_functions, name), order
+    )
     for names, order in _ORDERS.items()
     for name in names.split()
 }

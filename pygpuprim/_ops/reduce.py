@@ -17,7 +17,7 @@ from .._base.scalars import as_item, python_number
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive, place
 from .._dispatch.progress import Progress
-from .._expr.filters import EVERYTHING, as_filter, fusable
+from .._expr.filters import EVERYTHING, as_filter, fusable, without_nan
 from .._runtime.devices import Device
 
 # What `reduce` takes by name.
@@ -55,8 +55,8 @@ def checked_ddof(ddof: Any) -> float:
 
 
 def _report_too_few(op: str, selected: bool) -> None:
-    if op in _WARNINGS:
-        warnings.warn(_WARNINGS[op], RuntimeWarning, stacklevel=4)
+    if op in _WARNINGS or op == "nan":
+        warnings.warn(_WARNINGS.get(op, "All-NaN slice encountered"), RuntimeWarning, stacklevel=4)
         return
     remedy = "" if op.startswith("arg") else "; pass initial="
     raise ValueError(f"an empty {'selection' if selected else 'array or axis'} has no {op}{remedy}")
@@ -74,6 +74,7 @@ def reduce(
     stream: Any,
     progress: Progress,
     option: Any = None,
+    skips_nan: bool = False,
 ) -> Any:
     """`option` is `initial` for min and max, and the checked `ddof` for var and std."""
     array = x if type(x) is np.ndarray else as_input(x, "x")
@@ -86,7 +87,8 @@ def reduce(
     # The two usual cases need no Call, which would cost as much as adding thousands of items.
     shape = array.shape
     is_plain = where is None and out is None and option is None and progress is None
-    if is_plain and not keepdims and 0 not in shape:
+    skips_nan = skips_nan and array.dtype.kind == "f"
+    if is_plain and not skips_nan and not keepdims and 0 not in shape:
         if axis is None:
             return _core.reduce_all(place(primitive, (array,), device, stream), code, array, result)
         ndim = len(shape)
@@ -105,7 +107,9 @@ def reduce(
     if op.startswith("arg") and np.iterable(axis):
         raise TypeError(f"{op} takes one axis, not {axis!r}")
     axes = split_axes(axis, shape)
-    kept_items = as_filter(where, array)
+    kept_items = without_nan(where, array) if skips_nan else as_filter(where, array)
+    if skips_nan and option != option:  # as an initial value it is skipped too
+        option = None
     if op in _NEED_AN_ITEM and option is not None:
         option = as_item(python_number(option, "initial"), result, "initial")
     shape = axes.kept_dims if keepdims else axes.kept
@@ -117,14 +121,17 @@ def reduce(
 
     is_scalar = out is None and not shape and not (keepdims and call.placement.resident)
     written = np.empty((), result) if is_scalar else call.output(shape, result)
+    is_all_nan_warned = skips_nan and must_have_items
+    warns = is_all_nan_warned or (op in _WARNINGS and not too_few)
     # A warning is not worth a wait, so a result that stays on the GPU gives none.
     watch = kept_items is not EVERYTHING and (
-        must_have_items
-        or (op in _WARNINGS and not too_few and not isinstance(written, DeviceArray))
+        not isinstance(written, DeviceArray) if warns else must_have_items
     )
+    if op in ("var", "std"):
+        option = option, skips_nan
     if isinstance(array, Derived) and op in _ADDING and not axes.kept:
         kept_items = fusable(kept_items)
     squeezed = written.reshape(axes.kept) if keepdims else written
     if _core.reduce(call, code, array, axes.bits, kept_items, option, squeezed, watch):
-        _report_too_few(op, True)
+        _report_too_few("nan" if is_all_nan_warned else op, True)
     return call.end(written[()]) if is_scalar else call.finish()

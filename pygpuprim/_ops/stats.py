@@ -87,11 +87,11 @@ class Stats:
 
     def var(self, ddof: float = 0) -> Any:
         """The sum of squared deviations, over `count - ddof`."""
-        return self._state.result("var", checked_ddof(ddof))[()]
+        return self._state.result("var", (checked_ddof(ddof), False))[()]
 
     def std(self, ddof: float = 0) -> Any:
         """The square root of `var`."""
-        return self._state.result("std", checked_ddof(ddof))[()]
+        return self._state.result("std", (checked_ddof(ddof), False))[()]
 
     def merge(self, other: Stats) -> Stats:
         """New statistics, of both sets of items together."""

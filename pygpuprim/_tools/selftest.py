@@ -43,6 +43,18 @@ def _reductions(x: NDArray[Any], label: str) -> Iterator[Case]:
             )
 
 
+def _without_nans(x: NDArray[Any], label: str) -> Iterator[Case]:
+    holed = np.where(x > 5, np.nan, x).astype(x.dtype)
+    for op in "nansum", "nanmean", "nanmin", "nanmax", "nanvar", "nanstd":
+        yield Case(
+            f"{op} of {label}",
+            lambda a, device, op=op: getattr(gp, op)(a, 0, device=device),
+            (holed,),
+            getattr(np, op)(holed.astype(np.float64), 0).astype(x.dtype),
+            1e-6,
+        )
+
+
 def _others(x: NDArray[Any], label: str) -> Iterator[Case]:
     for name, (ours, numpys) in JOBS.items():
         if x.dtype.kind == "f" or name not in FOR_FLOATS_ONLY:
@@ -54,6 +66,7 @@ def cases() -> Iterator[Case]:
     for dtype in "float32", "float64", "int32", "uint8":
         yield from _reductions(numbers.astype(dtype), dtype)
         yield from _others(numbers.astype(dtype), dtype)
+    yield from _without_nans(numbers.astype(np.float32), "float32")
 
 
 def _fault(case: Case, device: str, resident: bool) -> str | None:
