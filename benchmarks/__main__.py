@@ -18,6 +18,7 @@ SECTIONS = {
     "small": (host.small, False),
     "streamed": (host.through_the_gpu, True),
     "resident": (resident.on_the_gpu, True),
+    "tensors": (resident.on_tensors, True),
     "axes": (axes.beside_peers, True),
     "sweep": (axes.sweep, True),
     "matmul": (matmul.beside_cublas, True),

@@ -19,6 +19,7 @@ from benchmarks.harness import (
     event_ms,
     heading,
     normals,
+    paired_ms,
     peer,
     reference_sum,
     row,
@@ -196,3 +197,17 @@ def on_the_gpu() -> None:
             bench.copy_if(fraction)
         heading("Data on the GPU, by wall clock with a wait")
         bench.by_wall_clock()
+
+
+def on_tensors() -> None:
+    heading("PyTorch's tensors of 10,000 items, queued: the time of one call")
+    torch = peer("torch")
+    if not torch:
+        print("  not measured, since it needs PyTorch")
+        return
+    x, y, out = (torch.from_numpy(normals(seed)[:10_000]).cuda() for seed in (0, 1, 1))
+    check("saxpy", gp.saxpy(2, x, y, out=out).cpu().numpy(), (2 * x + y).cpu().numpy())
+    ours, theirs = paired_ms(
+        lambda: gp.saxpy(2, x, y, out=out), lambda: torch.add(y, x, alpha=2, out=out)
+    )
+    row("saxpy(out=)", ours, {"PyTorch": theirs})

@@ -8,6 +8,7 @@
    thread had, even nothing, takes these from the driver that the runtime has loaded. */
 static int (*get_context)(void **cuda_context);
 static int (*set_context)(void *cuda_context);
+static int (*exchange_mode)(int *capture_mode);
 
 static void ignore(cudaError_t code) {
     if (code != cudaSuccess)
@@ -22,8 +23,10 @@ static gp_status count(int *gpus) {
     if (driver) {
         *(void **)&get_context = dlsym(driver, "cuCtxGetCurrent");
         *(void **)&set_context = dlsym(driver, "cuCtxSetCurrent");
+        *(void **)&exchange_mode = dlsym(driver, "cuThreadExchangeStreamCaptureMode");
     }
-    return get_context && set_context ? GP_OK : gp_cuda_unavailable(cudaErrorStubLibrary);
+    return get_context && set_context && exchange_mode ? GP_OK
+                                                       : gp_cuda_unavailable(cudaErrorStubLibrary);
 }
 
 static gp_status describe(int gpu, gp_gpu_facts *facts) {
@@ -47,6 +50,19 @@ static void *swap_context(void *cuda_context) {
     if (get_context(&previous) != 0 || previous != cuda_context)
         set_context(cuda_context);
     return previous;
+}
+
+static int exchange_capture_mode(int mode) {
+    exchange_mode(&mode);
+    return mode;
+}
+
+static int relax_capture(void) {
+    return exchange_capture_mode(cudaStreamCaptureModeRelaxed);
+}
+
+static void restore_capture(int mode) {
+    exchange_capture_mode(mode);
 }
 
 static gp_status require(int gpu, enum cudaDeviceAttr attribute, const char *feature) {
@@ -81,7 +97,9 @@ static gp_status open_gpu(int gpu, void **cuda_context, void **pool) {
     GP_TRY(require(gpu, cudaDevAttrMemoryPoolsSupported, "memory pools"));
     GP_TRY(require(gpu, cudaDevAttrCanUseHostPointerForRegisteredMem, "mapping host memory"));
     void *previous = swap_context(NULL);
+    int mode = relax_capture();
     gp_status status = open_current(gpu, cuda_context, pool);
+    restore_capture(mode);
     swap_context(previous);
     return status;
 }
@@ -178,6 +196,14 @@ static gp_status stream_gpu(void *stream, int *gpu) {
     (void)stream, (void)gpu;
 #endif
     return GP_OK;
+}
+
+/* The legacy stream cannot be used either, while one that is ordered with it is capturing. */
+static bool stream_is_capturing(void *stream) {
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cudaError_t code = cudaStreamIsCapturing(stream, &capture);
+    ignore(code);
+    return capture != cudaStreamCaptureStatusNone || code == cudaErrorStreamCaptureImplicit;
 }
 
 static gp_status stream_synchronize(void *stream) {

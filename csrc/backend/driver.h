@@ -38,6 +38,10 @@ typedef struct {
     gp_status (*open_gpu)(int gpu, void **cuda_context, void **pool);
     /* Makes `cuda_context` this thread's, and returns the one it had. The calls below need it. */
     void *(*swap_context)(void *cuda_context);
+    /* Lets this thread make any call while a graph is being captured. Returns its mode until now.
+     */
+    int (*relax_capture)(void);
+    void (*restore_capture)(int mode);
     gp_status (*synchronize)(void);
 
     gp_status (*allocate)(void *pool, void *stream, int64_t bytes, void **data);
@@ -56,6 +60,7 @@ typedef struct {
     gp_status (*stream_create)(void **stream);
     void (*stream_destroy)(void *stream);
     gp_status (*stream_gpu)(void *stream, int *gpu); /* leaves `*gpu` if it cannot tell */
+    bool (*stream_is_capturing)(void *stream);
     gp_status (*stream_synchronize)(void *stream);
     gp_status (*stream_query)(void *stream, bool *done);
     gp_status (*stream_wait)(void *stream, void *event);
@@ -78,6 +83,8 @@ typedef struct {
      describe,                                                                                     \
      open_gpu,                                                                                     \
      swap_context,                                                                                 \
+     relax_capture,                                                                                \
+     restore_capture,                                                                              \
      synchronize,                                                                                  \
      allocate,                                                                                     \
      release,                                                                                      \
@@ -94,6 +101,7 @@ typedef struct {
      stream_create,                                                                                \
      stream_destroy,                                                                               \
      stream_gpu,                                                                                   \
+     stream_is_capturing,                                                                          \
      stream_synchronize,                                                                           \
      stream_query,                                                                                 \
      stream_wait,                                                                                  \

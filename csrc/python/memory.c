@@ -36,8 +36,10 @@ static PyObject *borrow(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&OLO&", gp_py_as_gpu, &gpu, &object, &bytes, gp_py_as_address,
                           &partner_stream))
         return NULL;
-    gp_buffer *buffer;
-    gp_status status = gp_buffer_borrow(gpu, gp_py_owner(object), bytes, partner_stream, &buffer);
+    gp_buffer *buffer = NULL;
+    gp_owner owner = gp_py_owner(object);
+    gp_status status;
+    GP_ON_GPU(status, gpu, gp_buffer_borrow(gpu, owner, bytes, partner_stream, &buffer));
     if (status == GP_OK)
         return gp_py_wrap_buffer(buffer);
     Py_DECREF(object);
@@ -53,9 +55,9 @@ static PyObject *lend(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&O&p", gp_py_as_buffer, &buffer, gp_py_as_address,
                           &consumer_stream, &trusted))
         return NULL;
-    buffer->used_unseen |= !trusted;
     gp_status status;
     GP_ON_GPU(status, buffer->gpu, gp_buffer_lend(buffer, consumer_stream));
+    buffer->used_unseen |= !trusted && status == GP_OK;
     return gp_py_none_or_raise(status);
 }
 
@@ -70,7 +72,8 @@ static PyObject *settle(PyObject *module, PyObject *capsule) {
 }
 
 static gp_status order_after(gp_buffer *buffer, gp_stream *stream) {
-    return gp_buffer_begin(buffer, stream, true);
+    void *followed = NULL;
+    return gp_buffer_begin(buffer, stream, true, &followed);
 }
 
 /* follow(buffer, stream): later work on the stream comes after every use of the buffer so far. */

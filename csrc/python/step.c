@@ -169,8 +169,10 @@ bool gp_py_step_prepare_aside(gp_py_step *step, PyObject *call) {
 }
 
 static gp_status order_after_other_uses(gp_py_step *step) {
+    void *followed = NULL;
     for (int i = 0; i < step->use_count; i++)
-        GP_TRY(gp_buffer_begin(step->uses[i].buffer, step->call.stream, step->uses[i].writes));
+        GP_TRY(gp_buffer_begin(step->uses[i].buffer, step->call.stream, step->uses[i].writes,
+                               &followed));
     return GP_OK;
 }
 

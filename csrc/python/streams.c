@@ -41,6 +41,18 @@ static PyObject *stream_gpu(PyObject *module, PyObject *args) {
     return status == GP_OK ? PyLong_FromLong(index) : gp_py_raise(status);
 }
 
+/* refuse_capture(gpu, handle) */
+static PyObject *refuse_capture(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_gpu *gpu;
+    void *handle;
+    if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_gpu, &gpu, gp_py_as_address, &handle))
+        return NULL;
+    gp_status status;
+    GP_ON_GPU(status, gpu, gp_stream_refuse_capture(handle));
+    return gp_py_none_or_raise(status);
+}
+
 static PyObject *stream_synchronize(PyObject *module, PyObject *capsule) {
     (void)module;
     gp_stream *stream;
@@ -186,6 +198,7 @@ static PyObject *busy_loop(PyObject *module, PyObject *args) {
 
 PyMethodDef gp_py_streams[] = {
     {"stream_open", stream_open, METH_VARARGS, NULL},
+    {"refuse_capture", refuse_capture, METH_VARARGS, NULL},
     {"stream_gpu", stream_gpu, METH_VARARGS, NULL},
     {"stream_synchronize", stream_synchronize, METH_O, NULL},
     {"stream_query", stream_query, METH_O, NULL},

@@ -105,6 +105,7 @@ gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t byt
 
 gp_status gp_buffer_borrow(gp_gpu *gpu, gp_owner owner, int64_t bytes, void *partner_stream,
                            gp_buffer **buffer) {
+    GP_TRY(gp_stream_refuse_capture(partner_stream));
     *buffer = malloc(sizeof **buffer);
     if (!*buffer)
         return out_of_host_memory();
@@ -116,11 +117,14 @@ gp_status gp_buffer_borrow(gp_gpu *gpu, gp_owner owner, int64_t bytes, void *par
     return GP_OK;
 }
 
-gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes) {
+gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes, void **followed) {
     GP_ASSERT(stream->gpu == buffer->gpu);
     void *handle = stream->context.stream;
-    if (buffer->partner_stream)
+    if (buffer->partner_stream && buffer->partner_stream != *followed) {
+        GP_TRY(gp_stream_refuse_capture(buffer->partner_stream));
         GP_TRY(gp_stream_follow(handle, buffer->partner_stream));
+        *followed = buffer->partner_stream;
+    }
     return writes ? wait_for_all(buffer, handle, stream) : wait_for(buffer->write, handle, stream);
 }
 
@@ -129,6 +133,8 @@ gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes) {
 }
 
 gp_status gp_buffer_lend(gp_buffer *buffer, void *consumer_stream) {
+    if (consumer_stream)
+        GP_TRY(gp_stream_refuse_capture(consumer_stream));
     buffer->used_unseen |= consumer_stream != GP_LEGACY_STREAM;
     if (consumer_stream && buffer->partner_stream)
         GP_TRY(gp_stream_follow(consumer_stream, buffer->partner_stream));

@@ -50,8 +50,9 @@ gp_status gp_buffer_allocate(gp_stream *stream, gp_buffer_kind kind, int64_t byt
 gp_status gp_buffer_borrow(gp_gpu *gpu, gp_owner owner, int64_t bytes, void *partner_stream,
                            gp_buffer **buffer);
 
-/* Work that is queued between these two is ordered with every other use. */
-gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes);
+/* Work that is queued between these two is ordered with every other use. `*followed` starts as NULL
+   for each piece of work, and spares its buffers following the same partner again. */
+gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes, void **followed);
 gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes);
 
 /* Orders another library's stream after all work so far, and shares the memory from now on. NULL

@@ -103,13 +103,19 @@ gp_status gp_gpu_check(const gp_gpu *gpu) {
     return GP_NO_DEVICE;
 }
 
+static _Thread_local int times_entered, capture_mode;
+
 gp_status gp_gpu_enter(const gp_gpu *gpu, void **previous) {
     GP_TRY(refuse_if_forked());
     *previous = gp_driver.swap_context(gpu->cuda_context);
+    if (times_entered++ == 0)
+        capture_mode = gp_driver.relax_capture();
     return GP_OK;
 }
 
 void gp_gpu_leave(const gp_gpu *gpu, void *previous) {
+    if (--times_entered == 0)
+        gp_driver.restore_capture(capture_mode);
     if (previous != gpu->cuda_context)
         gp_driver.swap_context(previous);
 }

@@ -34,7 +34,9 @@ void gp_gpu_lose_current(void);
 /* Refuses new work on a GPU that is lost. */
 gp_status gp_gpu_check(const gp_gpu *gpu);
 
-/* Driver calls go between these two, which leave the thread's current device as they found it. */
+/* Driver calls go between these two, which leave the thread's current device as they found it.
+   None of them then ruins a graph that another library is capturing, but for waiting on the whole
+   GPU. */
 gp_status gp_gpu_enter(const gp_gpu *gpu, void **previous);
 void gp_gpu_leave(const gp_gpu *gpu, void *previous);
 

@@ -57,6 +57,13 @@ void gp_stream_release(gp_stream *stream) {
     free(stream);
 }
 
+gp_status gp_stream_refuse_capture(void *handle) {
+    if (!gp_driver.stream_is_capturing(handle))
+        return GP_OK;
+    return gp_fail(GP_BAD_VALUE, "the stream is capturing a CUDA graph, which cannot hold "
+                                 "pygpuprim's work; make this call before or after the capture");
+}
+
 gp_status gp_stream_follow(void *waiter, void *leader) {
     if (waiter == leader)
         return GP_OK;

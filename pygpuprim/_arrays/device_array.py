@@ -13,7 +13,7 @@ from .. import _core
 from .._base import layout
 from .._base.dtypes import DType, canonical, check_movable
 from .._base.layout import Shape
-from .._runtime.devices import CPU, Device, device_name, parse_device
+from .._runtime.devices import CPU, Device, device_name, names_no_gpu, parse_device
 from .._runtime.streams import LEGACY_STREAM, Stream, choose_stream, current_stream, side_stream
 from . import dlpack, foreign
 from .aliasing import bounds, overlaps
@@ -234,7 +234,7 @@ class DeviceArray(Operators):
         """Queue moving managed memory to "cpu" or a GPU, by default its own. Returns itself."""
         if self._memory != "managed":
             raise TypeError("only an array made with memory='managed' can be prefetched")
-        gpu = self._gpu if device is None else parse_device(device)
+        gpu = self._gpu if names_no_gpu(device) else parse_device(device)
         if gpu != CPU:
             _core.open_gpu(gpu)
         chosen = choose_stream(stream, self._gpu)
@@ -286,13 +286,13 @@ class DeviceArray(Operators):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
+        versioned = max_version is not None and max_version[0] >= 1
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             if dl_device[0] != dlpack.CPU or copy is False:
                 raise BufferError(f"an array on {self.device} cannot be shared with {dl_device}")
-            return dlpack.host_capsule(self.to_numpy(), max_version)
+            return dlpack.host_capsule(self.to_numpy(), versioned)
         consumer = dlpack.consumer_stream(stream)
         kind = dlpack.encode_dtype(self.dtype)
-        versioned = max_version is not None and max_version[0] >= 1
         steps = [step for step, n in zip(self.strides, self.shape, strict=True) if n > 1]
         if copy is None:  # PyTorch aborts the process on a negative stride
             copy = any(step < 0 for step in steps)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._base.dtypes import DType
+from .._base.layout import c_strides
 from .._runtime.streams import LEGACY_STREAM, usable_handle
 
 CPU, CUDA, CUDA_MANAGED = 1, 2, 13
@@ -49,8 +51,10 @@ def consumer_stream(stream: int | None) -> int:
     return 0 if stream == -1 else usable_handle(stream)
 
 
-def host_capsule(array: Any, max_version: tuple[int, int] | None) -> object:
-    try:
-        return array.__dlpack__(max_version=max_version)
-    except TypeError:  # NumPy before 2.1
-        return array.__dlpack__()
+def host_capsule(copy: Any, versioned: bool) -> object:
+    """Of a NumPy array that was made for the consumer, which NumPy's own export would not say."""
+    kind, steps = encode_dtype(copy.dtype), c_strides(copy.shape, 1)
+    address = copy.__array_interface__["data"][0]
+    return _core.dlpack_export(
+        copy, address, (CPU, 0), kind, copy.shape, steps, versioned, IS_COPIED
+    )

@@ -12,7 +12,7 @@ from .._base.dtypes import DType
 from .._base.layout import Shape, as_shape, c_strides, checked_nbytes
 from .._runtime import config
 from .._runtime.streams import usable_handle
-from . import dlpack
+from . import dlpack, tensors
 
 
 class Borrowed(NamedTuple):
@@ -34,23 +34,20 @@ def _is_on_gpu_by_dlpack(array: Any) -> bool:
         return False
 
 
-def _working_stream(array: Any, interface: dict[str, Any]) -> int:
+def _working_stream(interface: dict[str, Any]) -> int:
     """The stream on which the array's own library would next use it."""
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(array, torch.Tensor):
-        return usable_handle(torch.cuda.current_stream(array.device).cuda_stream)
     stream = interface.get("stream")
     if stream is not None and (not isinstance(stream, int) or stream <= 0):
         raise ValueError(f"__cuda_array_interface__ names an invalid stream: {stream!r}")
     return usable_handle(stream or 0)
 
 
-def _by_dlpack(array: Any) -> Borrowed:
+def _by_dlpack(array: Any, stream: int | None) -> Borrowed:
     try:  # the interface, if there is one, tells two things that DLPack may not
         interface = array.__cuda_array_interface__
     except Exception:
         interface = {}
-    stream = _working_stream(array, interface)
+    stream = stream or _working_stream(interface)
     owner, address, (_, gpu), kind, shape, steps, flags = _core.dlpack_import(
         dlpack.request_capsule(array, stream)
     )
@@ -59,14 +56,15 @@ def _by_dlpack(array: Any) -> Borrowed:
     if steps is None:
         strides = c_strides(shape, dtype.itemsize)
     else:
-        strides = tuple(step * dtype.itemsize for step in steps)
+        # CuPy divides a negative stride as if it were unsigned, which wrapping undoes.
+        strides = tuple((step * dtype.itemsize + 2**63) % 2**64 - 2**63 for step in steps)
     readonly = bool(flags & dlpack.READ_ONLY or interface.get("data", (0, False))[1])
     return Borrowed(
         _core.borrow(gpu, owner, nbytes, stream), address, shape, strides, dtype, gpu, readonly
     )
 
 
-def _by_interface(array: Any, interface: dict[str, Any], name: str) -> Borrowed:
+def _by_interface(array: Any, interface: dict[str, Any], name: str, stream: int | None) -> Borrowed:
     if interface.get("mask") is not None:
         raise TypeError(f"{name} has a mask, and pygpuprim has no missing values; fill them first")
     dtype = np.dtype(interface["typestr"])
@@ -81,17 +79,45 @@ def _by_interface(array: Any, interface: dict[str, Any], name: str) -> Borrowed:
     gpu = config.default_gpu() if 0 in shape else _core.gpu_of(address)
     if gpu is None:
         raise ValueError(f"{name}'s __cuda_array_interface__ does not point to memory on a GPU")
-    buffer = _core.borrow(gpu, array, nbytes, _working_stream(array, interface))
+    buffer = _core.borrow(gpu, array, nbytes, stream or _working_stream(interface))
     return Borrowed(buffer, address or 0, shape, strides, dtype, gpu, bool(readonly))
 
 
-def borrow(array: Any, name: str) -> Borrowed | None:
-    """The memory of a GPU array; None for anything else."""
+def _by_protocols(array: Any, name: str, stream: int | None = None) -> Borrowed | None:
     if _is_on_gpu_by_dlpack(array):
         try:
-            return _by_dlpack(array)
+            return _by_dlpack(array, stream)
         except BufferError:  # strides or a dtype that only the other protocol can express
             if not hasattr(array, "__cuda_array_interface__"):
                 raise
     interface = getattr(array, "__cuda_array_interface__", None)
-    return None if interface is None else _by_interface(array, interface, name)
+    return None if interface is None else _by_interface(array, interface, name, stream)
+
+
+def _of_tensor(torch: Any, tensor: Any, name: str) -> Borrowed | None:
+    tensors.refuse_pending_sign(tensor, name)
+    gpu = tensor.get_device()
+    stream, plain = tensors.current_stream(torch, gpu), tensors.plain_layout(torch, tensor)
+    if plain is None:
+        borrowed = _by_protocols(tensor, name, stream)
+    else:  # the alias keeps the memory, whatever is then done to the tensor
+        buffer = _core.borrow(gpu, tensor.detach(), tensor.numel() * plain[3].itemsize, stream)
+        borrowed = Borrowed(buffer, *plain, gpu, False)
+    if name == "out":
+        tensors.note_write(torch, tensor)
+    return borrowed
+
+
+def borrow(array: Any, name: str) -> Borrowed | None:
+    """The memory of a GPU array; None for anything else."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor) and array.is_cuda:
+        borrowed = _of_tensor(torch, array, name)
+    else:
+        borrowed = _by_protocols(array, name)
+    if borrowed is not None and not borrowed.address and 0 not in borrowed.shape:
+        raise ValueError(
+            f"{name} has no memory, like the tensors of zeros that autograd makes; pass a copy, "
+            f"such as {name}.clone()"
+        )
+    return borrowed

@@ -160,6 +160,7 @@ def _handle_of(stream: Any) -> int:
 
 def _borrow(foreign: Any, gpu: int) -> Stream:
     handle = _handle_of(foreign)
+    _core.refuse_capture(gpu, handle)
     borrowed = _thread.borrowed
     stream = borrowed.pop((gpu, handle), None)
     if stream is None:
@@ -198,6 +199,8 @@ def choose_stream(stream: Any, gpu: int | None) -> Stream:
         return current_stream(config.default_gpu() if gpu is None else gpu)
     if not isinstance(stream, Stream):
         stream = _borrow(stream, config.default_gpu() if gpu is None else gpu)
+    else:  # another library may have been handed it
+        _core.refuse_capture(stream._gpu, stream._handle)
     if gpu is not None and stream._gpu != gpu:
         raise ValueError(f"the stream is on {stream.device}, but the work is on {device_name(gpu)}")
     return stream  # type: ignore[no-any-return]

@@ -116,6 +116,53 @@ def test_unsupported_dtype():
         gp.sum(torch.ones(3, dtype=torch.bfloat16, device="cuda"))
 
 
+def test_cupys_reversed_views():
+    cupy = pytest.importorskip("cupy")
+    assert gp.cumsum(cupy.arange(5.0)[::-1]).to_numpy().tolist() == [4, 7, 9, 10, 10]
+    for dtype in "u1", "f2", "f4", "c16":
+        x = values((7, 9), dtype)
+        assert_same(gp.transpose(cupy.asarray(x)[::-2, ::-1]).to_numpy(), x[::-2, ::-1].T)
+
+
+def test_tensors_whose_memory_is_not_their_value():
+    torch = pytest.importorskip("torch")
+    z = torch.tensor([1 + 2j, 3 + 4j], device="cuda")
+    for function, x, expected in (
+        (gp.sum, z.conj().imag, -6),
+        (gp.transpose, z.conj(), [1 - 2j, 3 - 4j]),
+    ):
+        with pytest.raises(TypeError, match=r"x.resolve_conj\(\).resolve_neg\(\)"):
+            function(x)
+        assert gp.to_numpy(function(x.resolve_conj().resolve_neg())).tolist() == expected
+    zeros = torch._efficientzerotensor(4, device="cuda")
+    with pytest.raises(ValueError, match=r"no memory.*x.clone\(\)"):
+        gp.sum(zeros)
+    assert gp.sum(zeros.clone()) == gp.sum(torch.empty(0, device="cuda")) == 0
+
+
+def test_autograd_sees_a_write_to_out():
+    torch = pytest.importorskip("torch")
+    weight, saved = torch.ones(3, device="cuda", requires_grad=True), torch.ones(3, device="cuda")
+    loss = (weight * saved).sum()
+    gp.saxpy(1, saved[1:], saved[1:], out=saved[1:])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with pytest.raises((BufferError, RuntimeError), match="detach"):
+        gp.sum(weight)
+    with torch.inference_mode():
+        out = torch.ones(3, device="cuda")
+    assert gp.sum(gp.saxpy(1, weight.detach(), out, out=out)) == 6
+
+
+def test_a_tensor_keeps_its_memory_for_us():
+    torch = pytest.importorskip("torch")
+    tensor = torch.ones(SIZE, device="cuda")
+    shared = gp.to_device(tensor)
+    tensor.set_(torch.zeros(SIZE, device="cuda"))
+    assert torch.zeros(SIZE, device="cuda").sum() == 0
+    assert gp.sum(shared) == SIZE
+
+
 def test_jax():
     jnp = pytest.importorskip("jax.numpy")
     theirs = jnp.arange(1000, dtype="float32")

@@ -88,3 +88,32 @@ def test_refusals():
     ]:
         with pytest.raises(kind, match=cause):
             call()
+
+
+def test_an_export_to_the_host_says_that_it_is_a_copy():
+    x = np.arange(6, dtype="i2").reshape(2, 3)
+    capsule = gp.to_device(x).T.__dlpack__(dl_device=(1, 0), max_version=(1, 0))
+    *_, device, _, shape, steps, flags = gp._core.dlpack_import(capsule)
+    assert (device, shape, steps, flags) == ((1, 0), (3, 2), (2, 1), 2)
+    if np.__version__ >= "2.1":
+        assert np.array_equal(np.from_dlpack(gp.to_device(x).T, device="cpu"), x.T)
+
+
+def test_a_null_pointer_is_refused():
+    class Hollow(Versioned):
+        def __dlpack__(self, **options):
+            return gp._core.dlpack_export(None, 0, (2, 0), (2, 32), (4,), (1,), True, 0)
+
+    with pytest.raises(ValueError, match="x has no memory"):
+        gp.sum(Hollow(gp.to_device([1.0])))
+
+
+def test_a_negative_stride_that_was_divided_as_unsigned():
+    x = gp.to_device(np.arange(5.0))
+
+    class Reversed(Versioned):
+        def __dlpack__(self, **options):
+            last, step = x[-1]._operand[1], (2**64 - 8) // 8
+            return gp._core.dlpack_export(x, last, (2, 0), (2, 64), (5,), (step,), True, 0)
+
+    assert gp.cumsum(Reversed(x)).to_numpy().tolist() == [4, 7, 9, 10, 10]

@@ -95,3 +95,13 @@ def test_an_array_that_nearly_fills_the_limit_is_usable(before):
         assert gp.sum(on_gpu[::2]) == gp.sum(x, device="cuda") == 63
         assert gp.copy_if(on_gpu, gp.gt(0)).to_numpy().tolist() == [1] * 63
         assert np.array_equal(on_gpu.to_numpy(), x)
+
+
+@pytest.mark.gpu
+def test_managed_memory_is_prefetched_to_its_own_gpu(monkeypatch):
+    if len(gp.devices()) < 2:
+        pytest.skip("one GPU")
+    targets = []
+    monkeypatch.setattr(gp._core, "prefetch", lambda *args: targets.append(args[-1]))
+    gp.empty(9, memory="managed", device="cuda:1").prefetch("cuda").prefetch().prefetch("cuda:0")
+    assert targets == [1, 1, 0]

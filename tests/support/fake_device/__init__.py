@@ -65,3 +65,12 @@ def room_for_only(on_gpu=4 << 30, pinned=4 << 30):
         yield
     finally:
         controls().fake_leave_room(ctypes.c_int64(4 << 30), ctypes.c_int64(1 << 40))
+
+
+@contextlib.contextmanager
+def capturing(handle):
+    controls().fake_capture(ctypes.c_void_p(handle))
+    try:
+        yield
+    finally:
+        controls().fake_capture(None)

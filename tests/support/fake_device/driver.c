@@ -38,8 +38,35 @@ EXPORTED void fake_leave_room(int64_t on_gpu, int64_t pinned) {
     pinned_capacity = pinned_bytes + pinned;
 }
 
+static void *_Atomic capturing_stream;
+static _Thread_local int is_relaxed;
+
+/* Another library begins to capture a graph on this stream; or for NULL, ends. */
+EXPORTED void fake_capture(void *stream) {
+    capturing_stream = stream;
+}
+
+bool ruins_capture(void) {
+    return capturing_stream && !is_relaxed;
+}
+
+static int relax_capture(void) {
+    int before = is_relaxed;
+    is_relaxed = true;
+    return before;
+}
+
+static void restore_capture(int mode) {
+    is_relaxed = mode;
+}
+
+static bool stream_is_capturing(void *stream) {
+    return stream == capturing_stream;
+}
+
 queue *queue_of(void *stream) {
     static queue *legacy;
+    faults += stream == capturing_stream || ruins_capture();
     if (stream != GP_LEGACY_STREAM)
         return stream;
     return legacy ? legacy : (legacy = queue_create());
@@ -101,6 +128,7 @@ static void *swap_context(void *cuda_context) {
 
 static gp_status synchronize(void) {
     LOCKED;
+    faults += capturing_stream != NULL;
     run_everything();
     return GP_OK;
 }

@@ -13,6 +13,7 @@ enum { POISON = 0xA5 };
 
 extern _Thread_local void *current_context;
 queue *queue_of(void *stream);
+bool ruins_capture(void); /* whether any call from this thread would */
 
 /* A kernel can reach device and pinned memory only, and only while it is allocated. */
 bool reachable(const void *address);
@@ -23,7 +24,7 @@ extern const gp_kernels fake_kernels;
 
 /* mischief.c */
 
-/* Overwritten guards, bad addresses, and calls with no GPU entered. */
+/* Overwritten guards, bad addresses, calls with no GPU entered, and ruined captures. */
 extern int faults;
 
 int take_lock(void);

@@ -39,7 +39,7 @@ gp_status outcome_of(call_kind kind, const char *name) {
     first_user = first_user ? first_user : getpid();
     if (getpid() != first_user)
         _exit(3); /* a forked child must make no call */
-    faults += !current_context;
+    faults += !current_context || ruins_capture();
     bool counts = coming == AT_ONCE || kind == (coming == OUT_OF_MEMORY ? ALLOCATES : QUEUES);
     bool is_nth = counts && calls_until_failure == 1;
     calls_until_failure -= counts && calls_until_failure > 0;
