@@ -38,7 +38,7 @@ typedef struct {
     uint32_t index; /* of the source, among its kind */
     uint16_t opcode;
     uint8_t source;
-    uint8_t itemsize; /* of the source; or for `within`, of the accumulator */
+    uint8_t itemsize; /* of the source; or for `within`, of the items that it tests */
     bool is_kept;     /* the result also goes to `slot`, which is none of its arguments' */
     uint8_t slot;
 } gp_instruction;

@@ -248,12 +248,23 @@ static int64_t bytes_moved(const gp_operand *operand, int64_t items) {
     return items * view->itemsize;
 }
 
+/* A source from the host crosses the link with each chunk along an axis where it is broadcast. */
+static int64_t crossings(const gp_plan *plan, const gp_job *job, int i) {
+    const gp_view *view = &gp_plan_operand(plan, job, i)->view;
+    int64_t count = 1;
+    if (i >= job->inputs && plan->mode == GP_STREAMED && view->space != GP_DEVICE)
+        for (int axis = 0; axis < view->ndim; axis++)
+            count *= view->strides[axis] ? 1 : gp_ceil_div(view->shape[axis], plan->tile[axis]);
+    return count;
+}
+
 static void report(const run *run) {
     gp_call *call = run->call;
     const gp_job *job = run->job;
     for (int i = 0; i < run->plan->operand_count; i++)
         if (gp_is_fetched(job, i))
-            call->bytes_in += bytes_moved(gp_plan_operand(run->plan, job, i), run->items_retired);
+            call->bytes_in += crossings(run->plan, job, i) *
+                              bytes_moved(gp_plan_operand(run->plan, job, i), run->items_retired);
     for (int i = job->inputs; i < gp_job_tiled_operands(job); i++)
         call->bytes_out += bytes_moved(&job->operands[i], run->items_retired);
     if (job->appended) {

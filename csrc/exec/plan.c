@@ -20,6 +20,7 @@ enum {
     DIRECT_WORKERS = 3,    /* they only queue copies */
     NON_TEMPORAL_BYTES = 16 << 20,
     FEWEST_CROSSED_ROWS = 64,
+    MOST_REPEATS = 128,
     REGION_ALIGNMENT = 256,
 };
 
@@ -121,6 +122,21 @@ static const gp_view *crossing_input(const gp_plan *plan, const gp_job *job, int
     return NULL;
 }
 
+/* The axis along which a source from the host repeats a long row; or -1. */
+static int repeating_axis(const gp_plan *plan, const gp_job *job, int64_t items) {
+    for (int i = 0; i < plan->sources.count && plan->mode == GP_STREAMED && !job->tiling.c_order;
+         i++) {
+        const gp_view *view = &plan->sources.operands[i].view;
+        int64_t row_items = 1;
+        for (int axis = view->ndim - 1; axis >= 0 && view->space != GP_DEVICE; axis--) {
+            if (view->strides[axis] == 0 && row_items > items)
+                return axis;
+            row_items *= view->strides[axis] ? view->shape[axis] : 1;
+        }
+    }
+    return -1;
+}
+
 static void choose_tile(const planner *p, int64_t chunk_bytes) {
     gp_plan *plan = p->plan;
     const gp_tiling *tiling = &p->job->tiling;
@@ -134,12 +150,19 @@ static void choose_tile(const planner *p, int64_t chunk_bytes) {
         memcpy(plan->tile, whole->shape, (size_t)whole->ndim * sizeof *plan->tile);
         return;
     }
+    /* A chunk takes a part of many repetitions, so that the part crosses the link once for all. */
+    int repeating = repeating_axis(plan, p->job, items);
+    int64_t repeats =
+        repeating < 0 ? 1 : gp_min(whole->shape[repeating], gp_min(items, MOST_REPEATS));
+    items /= repeats;
     if (!tiling->lines)
         gp_tile_elementwise(plan->tile, whole, crossing_input(plan, p->job, items), items);
     else if (plan->mode == GP_RESIDENT) /* only lines that are whole can stay queued */
         gp_tile_by_lines(plan->tile, p->job, items, lines, INT64_MAX);
     else
         gp_tile_by_lines(plan->tile, p->job, items, lines, gp_min(tiling->min_rows, items / 16));
+    if (repeating >= 0)
+        plan->tile[repeating] = gp_max(plan->tile[repeating], repeats);
     for (int axis = 0; axis < whole->ndim; axis++)
         plan->chunks *= gp_ceil_div(whole->shape[axis], plan->tile[axis]);
 }

@@ -122,14 +122,14 @@ class DeviceArray(Operators):
 
     def __getitem__(self, key: Any) -> DeviceArray:
         """A view, by basic indexing, of a single item too; or a copy of what a mask selects."""
-        if _selects(key):
-            return overloads().select(self, key)  # type: ignore[no-any-return]
+        if (selector := _selector(key)) is not None:
+            return overloads().select(self, selector)  # type: ignore[no-any-return]
         return self._view(*layout.sliced(self.shape, self.strides, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         """Converts and broadcasts the value, as NumPy does. A mask takes one value, or one row."""
-        if _selects(key):
-            overloads().assign(self, key, value)
+        if (selector := _selector(key)) is not None:
+            overloads().assign(self, selector, value)
         else:
             overloads().assign(self[key], None, value)
 
@@ -336,9 +336,13 @@ Input: TypeAlias = "NDArray[Any] | DeviceArray | Derived"
 _Input = TypeVar("_Input", bound=Input)
 
 
-def _selects(key: Any) -> bool:
-    """Whether an index is an array or a predicate."""
-    return isinstance(key, list) or callable(key) or bool(getattr(key, "shape", None))
+def _selector(key: Any) -> Any:
+    """The mask or the predicate that an index consists of, as in `a[mask, :]`; or None."""
+    if type(key) is tuple and key:
+        if not all(own is ... or (type(own) is slice and own == slice(None)) for own in key[1:]):
+            return None
+        key = key[0]
+    return key if isinstance(key, list) or callable(key) or getattr(key, "shape", None) else None
 
 
 def _wrap(operand: Any, gpu: int, memory: str, readonly: bool) -> DeviceArray:
@@ -362,7 +366,8 @@ def as_array(data: Any, name: str) -> Array:
     if type(data) is np.ndarray or type(data) is DeviceArray:
         return data
     if isinstance(data, Derived):
-        raise TypeError(f"{name} must be an array, not an Expr")
+        remedy = "" if name == "out" else f"; pass gp.evaluate({name})"
+        raise TypeError(f"{name} must be an array, not an Expr{remedy}")
     borrowed = None if isinstance(data, np.ndarray) else foreign.borrow(data, name)
     if borrowed is None:
         return as_host_array(data, name)

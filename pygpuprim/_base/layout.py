@@ -81,7 +81,7 @@ def _position(entry: Any, length: int) -> int:
     if isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "shape", None):
         raise IndexError(
             "basic indexing takes integers, slices, ... and None; "
-            "to select by a mask, use pygpuprim.copy_if"
+            "a mask selects along the first axes only, with pygpuprim.copy_if"
         )
     position = operator.index(entry)
     if not -length <= position < length:

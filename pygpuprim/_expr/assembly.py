@@ -32,8 +32,9 @@ class Statement(NamedTuple):
     args: tuple[Value, ...]  # `choose` has the condition first; `within` has the ranges last
 
 
-def _itemsize(value: Value) -> int:
-    return 1 if value.dtype.kind == "b" else max(value.dtype.itemsize, 4)
+def _itemsize(opcode: str, value: Value) -> int:
+    is_widened = opcode != "within" and value.dtype.kind != "b"
+    return max(value.dtype.itemsize, 4) if is_widened else value.dtype.itemsize
 
 
 def _oriented(place: int, statement: Statement) -> Statement:
@@ -80,7 +81,14 @@ def assembled(statements: list[Statement]) -> tuple[bytes, int]:
         for position, (opcode, source, value) in enumerate(group, 1):
             index = slots[value.number] if source == _core.FROM_SLOT else value.number
             is_kept = position == len(group) and place in slots
-            fields = index, OPCODES[opcode], source, _itemsize(value), is_kept, slots.get(place, 0)
+            fields = (
+                index,
+                OPCODES[opcode],
+                source,
+                _itemsize(opcode, value),
+                is_kept,
+                slots.get(place, 0),
+            )
             code.append(_INSTRUCTION.pack(*fields))
         slots = {number: slot for number, slot in slots.items() if last_reads[number] > place}
     return b"".join(code), slot_count

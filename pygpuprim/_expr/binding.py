@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from .. import _core
 from .._arrays.device_array import Array
 from .._base.layout import Shape
@@ -33,8 +35,14 @@ def bound(
 ) -> Bound:
     program = compiled(formula)
     words = b"".join([own for own in inputs if type(own) is bytes])
-    for exponent in program.signed_exponents:
-        own = compiled(exponent, formula)
-        if 0 not in shape:
-            _refuse_negative((own, words + own.constants, arrays, shape), placement)
+    for exponent in program.signed_exponents if 0 not in shape else ():
+        own, read = compiled(exponent, formula), exponent.inputs_read()
+        needed = [a for place, a in zip(formula.arrays, arrays, strict=True) if place in read]
+        # The core reads an array once, so those that are not needed become one that is.
+        some = [
+            a if place in read else needed[0]
+            for place, a in zip(formula.arrays, arrays, strict=True)
+        ]
+        own_shape = np.broadcast_shapes(*(array.shape for array in needed))
+        _refuse_negative((own, words + own.constants, tuple(some), own_shape), placement)
     return program, words + program.constants, arrays, shape

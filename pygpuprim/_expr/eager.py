@@ -1,6 +1,6 @@
-"""A short way for the usual operator on device arrays: on two of one shape, or one and a number.
+"""Short ways for the usual small expressions, whose programs are cached whole.
 
-Building an Expr and a Call for it would take longer than the launch does.
+Building an Expr for one would take longer than the work does on a small array.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from .._arrays.device_array import DeviceArray, allocate, resident_on
 from .._base.dtypes import DType
 from .._runtime.streams import current_stream
 from . import functions
+from .expr import lazy, within
 from .lowering import COMPARISONS, Program, as_word, compiled
 
 _STAND_INS = {"int": 1, "float": 1.0}
@@ -33,8 +34,26 @@ def _prepared(ufunc: np.ufunc, *kinds: Any) -> tuple[Program, DType] | None:
     return compiled(formula), loop[0 if type(kinds[0]) is str else -1]
 
 
+@functools.lru_cache(maxsize=256)
+def mask_program(ranges: bytes, dtype: DType) -> tuple[Program, bytes]:
+    """With its constants, for a predicate on one array."""
+    mask = within(lazy(np.empty(1, dtype)), ranges)
+    program = compiled(mask._formula)
+    return program, mask._inputs[1] + program.constants
+
+
+@functools.lru_cache(maxsize=256)
+def saxpy_program(dtype: DType, x: DType, y: DType) -> Program:
+    """For two arrays; its first constant is the factor."""
+    return compiled(scaled_sum(dtype.type(1), np.empty(1, x), np.empty(1, y))._formula)
+
+
+def scaled_sum(factor: np.generic, x: Any, y: Any) -> Any:
+    return lazy(x).astype(factor.dtype) * factor + lazy(y).astype(factor.dtype)
+
+
 def at_once(ufunc: np.ufunc, a: Any, b: Any) -> DeviceArray | None:
-    """None for operands that must take the general way."""
+    """An operator on two device arrays of one shape, or on one and a number; or else None."""
     array, other = (a, b) if type(a) is DeviceArray else (b, a)
     if type(array) is not DeviceArray:
         return None

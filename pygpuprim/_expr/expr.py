@@ -185,7 +185,7 @@ def _key_of(array: Array) -> tuple[Any, ...]:
 def as_expr(x: Any, user: str) -> Expr:
     if type(x) is Expr:
         return x
-    array = as_array(x, f"an operand of {user}")
+    array = as_array(x, "x")
     if isinstance(array, np.ndarray):
         array = array.view()  # whose shape and dtype nobody else can set
     elif array is not x:  # another library's, whose stream may not last as long
@@ -202,9 +202,8 @@ def scalar(item: Any, dtype: DType) -> Expr:
 
 def within(x: Expr, ranges: bytes) -> Expr:
     """Whether each item lies in a predicate's ranges, which are for its dtype."""
-    words = np.frombuffer(ranges, np.uint64) << np.uint64(8 * max(4 - x.dtype.itemsize, 0))
-    constants = np.uint64(len(words) // 2).tobytes() + words.tobytes()
-    own = _made(leaf(RANGES, BOOL, len(words) + 1), (constants,), (constants,), ())
+    constants = np.uint64(len(ranges) // 16).tobytes() + ranges
+    own = _made(leaf(RANGES, BOOL, len(constants) // 8), (constants,), (constants,), ())
     return operation("within", BOOL, (x.dtype, BOOL), [x, own])
 
 

@@ -57,6 +57,11 @@ class Formula:
                 order[pending.pop()] = None
         return [place for place in order if needs[place]]
 
+    def inputs_read(self) -> set[int]:
+        """By its value, which in a part of another formula may not need every term."""
+        places = [arg for place in self.schedule() for arg in self.terms[place].args]
+        return {self.terms[place].input for place in (*places, -1)}
+
     def _most_alive(self) -> int:
         order = self.schedule()
         uses = Counter(arg for place in order for arg in self.terms[place].args)

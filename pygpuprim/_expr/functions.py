@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._arrays.host_inputs import as_host_array
+from .._arrays.memory import to_numpy
 from .._base.dtypes import BOOL, INT64, DType, integer_range, numeric
 from .._base.scalars import as_item
 from .binding import negative_exponent
@@ -66,7 +66,7 @@ def _as_arg(x: Any, dtype: DType, user: str) -> Expr:
 
 def converted(x: Any, dtype: DType, user: str) -> Expr:
     """As it would be if it were assigned to an array of the dtype."""
-    x, kind = _operand(x, user)
+    x, kind = _operand(np.asarray(x, dtype) if isinstance(x, (list, tuple)) else x, user)
     if type(x) is Expr:
         return x.astype(dtype)
     return _as_arg(x, dtype, user) if isinstance(kind, type) else scalar(x, kind).astype(dtype)
@@ -77,6 +77,12 @@ def _loop(ufunc: np.ufunc, requested: DType | None, *kinds: Any) -> tuple[DType,
     """The dtypes of the arguments, and last the result's. `kinds` are as `_cache_key` gives."""
     name = UFUNCS[ufunc]
     kinds = tuple({"weak int": int, "weak float": float}.get(kind, kind) for kind in kinds)
+    if (
+        requested is not None
+        and requested != BOOL
+        and (name.startswith("logical_") or name in COMPARISONS)
+    ):
+        raise TypeError(f"{name} gives bool, not {requested}")
     if name.startswith("logical_"):
         return (BOOL,) * ufunc.nargs
     if name in ("floor", "ceil", "trunc") and requested is None:  # NumPy 1 makes them floats
@@ -154,7 +160,9 @@ def _promoted(name: str, *inputs: Any) -> tuple[DType, list[Expr]]:
 
 def where(condition: Any, *choices: Any) -> Expr:
     if len(choices) != 2:
-        raise TypeError("where takes a condition and two choices; to select items, use gp.copy_if")
+        raise TypeError(
+            "where takes a mask and two choices; for the items that it selects, use gp.copy_if"
+        )
     dtype, args = _promoted("where", *choices)
     flags = _as_arg(_operand(condition, "where")[0], BOOL, "where")
     return operation("where", dtype, (BOOL, dtype, dtype), [flags, *args])
@@ -197,7 +205,7 @@ def isin(
     x = as_expr(element, "isin")
     if isinstance(test_elements, (set, frozenset)):
         test_elements = list(test_elements)
-    members = as_host_array(test_elements, "isin's values").ravel()
+    members = to_numpy(test_elements).ravel()
     numeric(members.dtype, "isin")
     if members.size > MAX_MEMBERS:
         raise ValueError(f"isin takes at most {MAX_MEMBERS} values, not {members.size}")

@@ -116,15 +116,12 @@ class _Lowering:
         return self.emit("choose", BOOL, is_negative, outcome, otherwise)
 
     def within(self, x: Value, ranges: Value) -> Value:
-        """The ranges are of an item's bits, moved to the top of a word."""
-        unused = 8 * (4 - x.dtype.itemsize)
+        bits = np.dtype(f"u{x.dtype.itemsize}")
         if x.dtype.char == "e":
-            x = self.emit("half_bits", _UINT32, x)
+            x = self.emit("half_bits", bits, x)
         elif x.dtype == BOOL:
-            x = self.cast(x, _UINT32)
-        if unused > 0:
-            x = self.emit("left_shift", _UINT32, x, self.constant(unused, _UINT32))
-        return self.emit("within", BOOL, x, ranges._replace(dtype=x.dtype))
+            x = self.cast(x, bits)
+        return self.emit("within", BOOL, x, ranges._replace(dtype=bits))
 
     def nan_to_num(self, x: Value, nan: Value, highest: Value, lowest: Value) -> Value:
         result = self.emit("choose", x.dtype, self.emit("isnan", BOOL, x), nan, x)

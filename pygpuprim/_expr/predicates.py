@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
+from .._arrays.device_array import as_array
+from .._arrays.operators import Derived
 from .._base.dtypes import BOOL, DType, numeric
 from .._base.pickling import check_format
 from .._dispatch.call import Call
@@ -118,14 +120,16 @@ class Predicate:
         self, x: Any, *, device: Device = None, stream: Any = None, progress: Progress = None
     ) -> Any:
         """The mask; or for an Expr, another."""
-        from .expr import as_expr, within
+        from . import eager, expr
 
-        items = as_expr(x, "a predicate")
-        mask = within(items, self._encoded(items.dtype))
-        if items is x:
-            return mask
-        call = Call(_MASK, (mask,), None, device, stream, progress)
-        _core.copy(call, mask, call.output(mask.shape, BOOL))
+        if isinstance(x, Derived):
+            if not (device is stream is progress is None):
+                raise TypeError("a predicate of an Expr computes nothing, so it takes no options")
+            return expr.within(x, self._encoded(x.dtype))  # type: ignore[arg-type]
+        array = as_array(x, "x")
+        program = eager.mask_program(self._encoded(array.dtype), array.dtype)
+        call = Call(_MASK, (array,), None, device, stream, progress)
+        _core.copy(call, (*program, (array,), array.shape), call.output(array.shape, BOOL))
         return call.finish()
 
     def __repr__(self) -> str:

@@ -56,8 +56,11 @@ def assign(array: DeviceArray, key: Any, value: Any) -> None:
         mask = as_expr(_as_mask(key, array), "an assignment")
         row_shape = array.shape[mask.ndim :]
         row = functions.converted(value, array.dtype, "an assignment")
-        if row.ndim > len(row_shape):
-            raise ValueError("a mask assigns one value, or one row; for more, use np.where")
+        if row.ndim > len(row_shape) and len(row) != 1:
+            raise ValueError(
+                "a mask assigns one value, or one row; for more, write "
+                "a[...] = np.where(mask, values, a), with values of a's shape"
+            )
         rows = mask[(..., *[None] * len(row_shape))]
         evaluate(functions.where(rows, _fitted(row, row_shape), array), out=array)
 

@@ -15,7 +15,7 @@ from .._base.layout import broadcasts
 from .._expr import functions
 from .._expr.eager import at_once
 from .._expr.evaluate import evaluate, evaluate_on_host
-from .._expr.expr import Expr
+from .._expr.expr import Expr, as_expr
 from . import nan_functions, reduce_functions
 from .cumsum import cumsum
 from .device_items import assign, astype, select
@@ -24,6 +24,8 @@ from .matmul import matmul
 from .transpose import permuted
 
 __all__ = ["assign", "astype", "evaluate", "evaluate_on_host", "matmul", "select"]  # for _arrays
+
+_UNSET = np._NoValue  # what NumPy's own wrappers pass on
 
 
 def _refuse(name: str, types: Iterable[type]) -> TypeError:
@@ -79,15 +81,48 @@ def array_ufunc(
 
 def _in_numpys_order(primitive: Callable[..., Any], names: str) -> Callable[..., Any]:
     """NumPy takes by position what we take by name, and has arguments that we take only unset."""
-    positional = names.split()
+    positional, code = names.split(), primitive.__code__
+    ours = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
     def adapted(a: Any, *args: Any, **options: Any) -> Any:
         if len(args) > len(positional) or not options.keys().isdisjoint(positional[: len(args)]):
             raise TypeError(f"{primitive.__name__} takes, once each: {', '.join(positional)}")
         options |= zip(positional, args, strict=False)
-        return primitive(a, **{name: own for name, own in options.items() if own is not None})
+        given = {
+            name: own for name, own in options.items() if own is not None and own is not _UNSET
+        }
+        for name in given.keys() - ours:
+            if given.pop(name) is not False:
+                raise _refuse(f"{primitive.__name__} with {name}=", [type(a)])
+        return primitive(a, **given)
 
     return adapted
+
+
+def _in_c_order(name: str, method: Callable[..., Any], arguments: int = 0) -> Callable[..., Any]:
+    def function(a: Any, *args: Any, order: Any = "C", **options: Any) -> Any:
+        if {order, *args[arguments:]} != {"C"} or options.keys() - {"shape"}:
+            raise _refuse(f"{name}, but in C order", [type(a)])
+        return method(a, *args[:arguments], *options.values())
+
+    return function
+
+
+def _dot(a: Any, b: Any, out: Any = None) -> Any:
+    return matmul(a, b, out=out) if np.ndim(a) and np.ndim(b) else np.multiply(a, b, out=out)
+
+
+def _array_equiv(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    try:
+        np.broadcast_shapes(np.shape(a1), np.shape(a2))
+    except ValueError:
+        return False
+    x, y = as_expr(a1, "equal"), as_expr(a2, "equal")
+    return bool(reduce_functions.all((x == y) | ((x != x) & (y != y)) if equal_nan else x == y))
+
+
+def _array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    return np.shape(a1) == np.shape(a2) and _array_equiv(a1, a2, equal_nan)
 
 
 def _elementwise(build: Callable[..., Expr]) -> Callable[..., Any]:
@@ -128,7 +163,9 @@ FUNCTIONS |= {
     np.amax: FUNCTIONS[np.max],
     np.cumsum: _in_numpys_order(cumsum, "axis dtype out"),
     np.histogram: _in_numpys_order(histogram, "bins range density weights"),
-    np.dot: _in_numpys_order(matmul, "b out"),
+    np.dot: _dot,
+    np.array_equal: _array_equal,
+    np.array_equiv: _array_equiv,
     np.transpose: lambda a, axes=None: a.T if axes is None else permuted(a, axes),
     np.where: _elementwise(functions.where),
     np.isin: _elementwise(functions.isin),
@@ -136,9 +173,9 @@ FUNCTIONS |= {
     np.nan_to_num: _nan_to_num,
 }
 _FOR_DEVICE_ARRAYS: dict[Any, Callable[..., Any]] = {
-    np.copy: lambda a: a.copy(),
-    np.ravel: lambda a: a.ravel(),
-    np.reshape: lambda a, shape: a.reshape(shape),
+    np.copy: _in_c_order("copy", DeviceArray.copy),
+    np.ravel: _in_c_order("ravel", DeviceArray.ravel),
+    np.reshape: _in_c_order("reshape", DeviceArray.reshape, 1),
 }
 _NEED_NO_ITEMS = np.shape, np.ndim, np.size, np.result_type
 # Any other function views managed memory as a NumPy array, and gives NumPy's own result.

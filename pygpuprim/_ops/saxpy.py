@@ -17,11 +17,16 @@ from .._runtime.devices import Device
 _SAXPY = Primitive("saxpy", is_light=True)
 
 
-def _as_expression(factor: np.generic, x: Any, y: Any, **options: Any) -> Any:
-    from .._expr.evaluate import evaluate
-    from .._expr.expr import lazy
+def _by_the_interpreter(call: Call, factor: np.generic, x: Any, y: Any) -> None:
+    from .._expr import eager, lowering
 
-    return evaluate(lazy(x).astype(factor.dtype) * factor + lazy(y).astype(factor.dtype), **options)
+    result = call.output(x.shape, factor.dtype, elementwise=True)
+    if isinstance(x, Derived) or isinstance(y, Derived):
+        _core.copy(call, eager.scaled_sum(factor, x, y), result)
+        return
+    program = eager.saxpy_program(factor.dtype, x.dtype, y.dtype)
+    constants = lowering.as_word(factor, factor.dtype) + program.constants
+    _core.copy(call, (program, constants, (x, y), x.shape), result)
 
 
 def saxpy(
@@ -56,10 +61,9 @@ def saxpy(
         has_own_kernel &= canonical(x.dtype) == canonical(y.dtype) == dtype
     if shape != y.shape:
         raise ValueError(f"x and y must have one shape, not {shape} and {y.shape}")
-    if not has_own_kernel:
-        return _as_expression(
-            factor, x, y, out=out, device=device, stream=stream, progress=progress
-        )
     call = Call(_SAXPY, (x, y), out, device, stream, progress)
-    _core.saxpy(call, factor, x, y, call.output(shape, dtype, elementwise=True))
+    if has_own_kernel:
+        _core.saxpy(call, factor, x, y, call.output(shape, dtype, elementwise=True))
+    else:
+        _by_the_interpreter(call, factor, x, y)
     return call.finish()

@@ -158,6 +158,30 @@ def test_nothing_the_size_of_the_data_is_made(device, tmp_path):
     assert (out == 0.5).all() and (x == 1.5).all()
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("rows", [5, 300])
+def test_a_row_too_long_to_upload_crosses_once_for_many_rows(monkeypatch, rows):
+    x, row = values((rows, 3001), "i4"), values(3001, "i8")
+    e = gp.lazy(x) - row
+    monkeypatch.setattr("pygpuprim._expr.expr._LARGEST_UPLOAD", 0)
+    for function, axis in (gp.evaluate, ()), (gp.sum, ()), (gp.max, (0,)), (gp.argmin, (1,)):
+        expected = function(x - row, *axis, device="cpu")
+        with gp.config(chunk_bytes=16_000):
+            assert_same(function(e, *axis, device="cuda"), expected)
+        assert gp.last_run().bytes_in == x.nbytes + row.nbytes * -(-rows // 128)
+
+
+def test_an_exponent_is_checked_without_the_other_arrays(monkeypatch):
+    x, k = np.ones((9, 4)), np.arange(4, dtype="i1")
+    checked = []
+    monkeypatch.setattr(
+        "pygpuprim._expr.binding._refuse_negative", lambda *own: checked.append(own[0])
+    )
+    assert gp.sum(x * 2 ** (gp.lazy(k) + 1)) == 270
+    ((_, _, arrays, shape),) = checked
+    assert shape == (4,) and all(np.shares_memory(array, k) for array in arrays)
+
+
 def test_an_outer_product_is_never_expanded(device):
     a, b = np.arange(3000), np.arange(2000)
     assert gp.sum(gp.lazy(a)[:, None] * b, device=device) == a.sum() * b.sum()

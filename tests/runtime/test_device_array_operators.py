@@ -63,12 +63,24 @@ def test_functions_and_methods():
         lambda x: np.flip(x),
         lambda x: x[x > 0],
         lambda x: x[X[:, 0] > 0],
+        lambda x: x[x[:, 0] > 0, :],
+        lambda x: np.dot(np.ravel(np.reshape(np.copy(x, order="C"), 300, order="C"), "C"), 2),
+        lambda x: np.isin(x, x[0, :9]),
+        lambda x: np.sum(x, 0, keepdims=np._NoValue) + np.nanmax(x, 0),
         lambda x: x[0, 0] * 2,
     ]:
         assert_on_gpu(function(a), function(X))
     assert_on_gpu(a[gp.gt(0)], X[X > 0])
     assert (a.sum(), np.mean(a), np.shape(a), np.size(a)) == (X.sum(), X.mean(), X.shape, X.size)
     assert np.array_equal(np.histogram(a, 4)[0].to_numpy(), np.histogram(X, 4)[0])
+    holed = a / (a > 0) * 0
+    assert (
+        np.array_equal(a, X) and np.array_equiv(a[:1], a[0]) and np.array_equal(holed, holed, True)
+    )
+    assert not (
+        np.array_equal(a[:1], a[0]) or np.array_equiv(a, a.T) or np.array_equal(holed, holed)
+    )
+    assert np.histogram(a, 2, density=False)[0].sum() == X.size
     assert a.astype("f8", copy=False) is a is not a.astype("f8")
     assert {a: 1}[a] == 1 and (a == None) is False  # noqa: E711
     host = X.copy()
@@ -93,6 +105,7 @@ def test_assignment():
         own[3:] += own[:3]
         own[4, 4] = np.float32(0.1)
         own[own < -200] = np.nan
+        own[own > 300] = [7.0]
         own[X[:, 0] > 0] = X[5]
         own[5] = gp.lazy(own[5]) * 2
         own[...] = own[:, ::-1]
@@ -114,6 +127,9 @@ def test_misuse():
         (lambda: operator.setitem(a, 0, [1, 2]), ValueError, r"\(2,\)"),
         (lambda: operator.setitem(a, a > 0, [1, 2]), ValueError, "one value"),
         (lambda: operator.setitem(a.astype("u1"), 0, 300), OverflowError, "300"),
+        (lambda: operator.setitem(a.astype("u1")[0, :2], ..., [300, 1]), OverflowError, "300"),
+        (lambda: np.ravel(a, "F"), TypeError, "C order"),
+        (lambda: a[:, X[0] > 0], IndexError, "first axes"),
         (lambda: operator.iadd(a[0], a), ValueError, "out has"),
         (lambda: a.T.view("f4"), ValueError, "contiguous"),
         (lambda: a.view(object), TypeError, "object"),

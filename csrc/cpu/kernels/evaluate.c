@@ -4,8 +4,27 @@ int64_t GP_CPU(evaluate_scratch_bytes)(const gp_evaluate_args *args) {
     return GP_CPU(machine_bytes)(&args->x);
 }
 
+/* A predicate's mask of a contiguous array needs no machine, which would widen narrow items. */
+static bool tested_in_place(const gp_evaluate_args *args) {
+    const gp_program *program = &args->x.program;
+    const gp_view *array = &args->x.arrays[0];
+    if (program->length != 2 || program->code[1].opcode != GP_OP_within ||
+        args->x.array_count != 1 || array->itemsize != program->code[1].itemsize ||
+        !gp_view_is_contiguous(array) || array->data == args->out)
+        return false;
+    const uint64_t *words = program->constants + program->code[1].index;
+    for (int64_t first = 0; first < args->count; first += GP_MASK_BLOCK)
+        GP_CPU(test_ranges)(array->data + first * array->itemsize, array->itemsize,
+                            gp_min(GP_MASK_BLOCK, args->count - first),
+                            (const gp_range *)(words + 1), (int)words[0],
+                            (uint8_t *)args->out + first);
+    return true;
+}
+
 gp_status GP_CPU(evaluate)(const gp_context *context, const gp_evaluate_args *args) {
     (void)context;
+    if (tested_in_place(args))
+        return GP_OK;
     gp_dtype dtype = args->x.program.dtype;
     gp_machine m;
     GP_CPU(start_machine)(&m, &args->x, args->count, args->scratch);

@@ -62,6 +62,11 @@ static gp_block repeated(uint64_t *group, uint64_t bits, int itemsize) {
 }
 
 static void within(uint8_t *flags, gp_block x, const uint64_t *words, int itemsize, int64_t count) {
+    uint16_t narrowed[GP_BLOCK];
+    if (itemsize < 4) {
+        GP_CPU(write_block)(narrowed, itemsize == 1 ? GP_U8 : GP_U16, x.data, count);
+        x.data = narrowed;
+    }
     GP_CPU(test_ranges)(x.data, itemsize, count, (const gp_range *)(words + 1), (int)words[0],
                         flags);
 }

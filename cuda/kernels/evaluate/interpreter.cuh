@@ -38,14 +38,15 @@ __device__ __forceinline__ unsigned flags_of(const typename T::Values &bools) {
 }
 
 template <typename T, typename Item>
-__device__ __forceinline__ void within(const Entry *entries, int pc, int ranges,
+__device__ __forceinline__ void within(const Entry *entries, int pc, const Step &step,
                                        typename T::Values &a) {
+    Item width = Item(~Item(0) >> 8 * (sizeof(Item) - step.dtype));
     unsigned flags = 0;
 #pragma unroll 1
-    for (int own = 1; own <= ranges; own++) {
+    for (int own = 1; own <= step.trailing; own++) {
         gp_range range = entries[pc + own].range;
         EACH(i, T::SIZE) {
-            if (Item(Item(a[i]) - Item(range.low)) <= Item(range.span))
+            if ((Item(Item(a[i]) - Item(range.low)) & width) <= Item(range.span))
                 flags |= 1u << i;
         }
     }
@@ -74,9 +75,9 @@ __device__ __forceinline__ bool step_directly(const Entry *entries, int pc, cons
         return tile.is_full;
     case GP_OP_within:
         if (step.dtype == sizeof(Register))
-            within<T, Register>(entries, pc, step.trailing, a);
+            within<T, Register>(entries, pc, step, a);
         else
-            within<T, uint32_t>(entries, pc, step.trailing, a);
+            within<T, uint32_t>(entries, pc, step, a);
         return true;
     case OP_SELECT:
         selected = flags_of<T>(a);
