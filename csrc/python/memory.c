@@ -1,10 +1,24 @@
 /* Device, managed and pinned memory, and sharing it with other libraries. */
-#include "python/binding.h"
+#include "python/arguments.h"
 
 #include "runtime/pages.h"
 #include "runtime/staging_pool.h"
 
 static const char PINNED[] = "pygpuprim.pinned";
+
+/* extent(array): the addresses of its first item, of its first byte, and just past its last. */
+static PyObject *extent(PyObject *module, PyObject *array) {
+    (void)module;
+    gp_view view;
+    gp_buffer *unused;
+    if (!gp_py_view(array, &view, &unused))
+        return NULL;
+    char *start = view.data, *end = view.data;
+    if (gp_view_items(&view) > 0)
+        gp_view_bounds(&view, &start, &end);
+    return Py_BuildValue("NNN", PyLong_FromVoidPtr(view.data), PyLong_FromVoidPtr(start),
+                         PyLong_FromVoidPtr(end));
+}
 
 /* allocate(stream, nbytes, managed): (buffer, address) */
 static PyObject *allocate(PyObject *module, PyObject *args) {
@@ -193,6 +207,7 @@ static PyObject *trim(PyObject *module, PyObject *unused) {
 }
 
 PyMethodDef gp_py_memory[] = {
+    {"extent", extent, METH_O, NULL},
     {"allocate", allocate, METH_VARARGS, NULL},
     {"borrow", borrow, METH_VARARGS, NULL},
     {"lend", lend, METH_VARARGS, NULL},

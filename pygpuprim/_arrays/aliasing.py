@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._base import layout
+from .. import _core
 
 if TYPE_CHECKING:
     from .device_array import Array
@@ -15,13 +15,11 @@ _OVERLAP_SEARCH_STEPS = 10_000
 
 
 def address(array: Array) -> int:
-    if isinstance(array, np.ndarray):
-        return int(array.__array_interface__["data"][0])
-    return array._operand[1]
+    return _core.extent(array)[0]
 
 
 def bounds(array: Array) -> tuple[int, int]:
-    return layout.bounds(address(array), array.shape, array.strides, array.itemsize)
+    return _core.extent(array)[1:]
 
 
 def overlaps(a: Array, b: Array) -> bool:
@@ -35,12 +33,14 @@ def overlaps(a: Array, b: Array) -> bool:
         and a._operand[0] is not b._operand[0]
     ):
         return False
-    (a_start, a_end), (b_start, b_end) = bounds(a), bounds(b)
-    return max(a_start, b_start) < min(a_end, b_end)
+    (_, a_start, a_end), (_, b_start, b_end) = _core.extent(a), _core.extent(b)
+    return a_start < b_end and b_start < a_end and a_start < a_end and b_start < b_end
 
 
 def overlaps_itself(array: Array) -> bool:
     """Whether two of its items may share a byte."""
+    if array.strides == (array.itemsize,):
+        return False
     axes = sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1)
     reach = array.itemsize
     for stride, length in axes:

@@ -43,7 +43,12 @@ def arrays_of(*operands: Input | None) -> list[Array]:
 
 def common_gpu(*operands: Input | None) -> int:
     """The GPU that their device arrays, of which there must be one, are on."""
-    gpus = {array._gpu for array in arrays_of(*operands) if not isinstance(array, np.ndarray)}
+    gpus: set[int] = set()
+    for operand in operands:
+        if isinstance(operand, Derived):
+            gpus.update(own._gpu for own in operand._arrays if not isinstance(own, np.ndarray))
+        elif not (operand is None or isinstance(operand, np.ndarray)):
+            gpus.add(operand._gpu)
     if len(gpus) > 1:
         raise ValueError(
             f"the operands are on different GPUs, {' and '.join(map(device_name, sorted(gpus)))}; "

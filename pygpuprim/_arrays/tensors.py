@@ -20,7 +20,8 @@ def _dtypes(torch: Any) -> dict[Any, DType]:
 
 
 def current_stream(torch: Any, gpu: int) -> int:
-    return usable_handle(torch.cuda.current_stream(gpu).cuda_stream)
+    # What PyTorch's own compiled kernels call; its public twin takes 25 times as long.
+    return usable_handle(torch._C._cuda_getCurrentRawStream(gpu))
 
 
 def refuse_pending_sign(tensor: Any, name: str) -> None:

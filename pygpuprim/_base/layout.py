@@ -41,15 +41,6 @@ def c_strides(shape: Shape, itemsize: int) -> Shape:
     return tuple(reversed(strides))
 
 
-def bounds(address: int, shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
-    """The address of the first byte, and the one after the last."""
-    if 0 in shape:
-        return address, address
-    reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
-    start = address + sum(reach for reach in reaches if reach < 0)
-    return start, address + sum(reach for reach in reaches if reach > 0) + itemsize
-
-
 def broadcasts(shape: Shape, to: Shape) -> bool:
     added = len(to) - len(shape)
     return added >= 0 and all(own in (1, n) for own, n in zip(shape, to[added:], strict=True))

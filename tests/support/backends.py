@@ -3,8 +3,8 @@
 import numpy as np
 
 import pygpuprim as gp
+from pygpuprim._arrays.aliasing import bounds
 from pygpuprim._arrays.device_array import _wrap
-from pygpuprim._base import layout
 
 
 def to_device_with_strides(array):
@@ -12,7 +12,7 @@ def to_device_with_strides(array):
     if not array.dtype.isnative or array.size == 0:
         return gp.to_device(array)
     address = array.__array_interface__["data"][0]
-    start, end = layout.bounds(address, array.shape, array.strides, array.itemsize)
+    start, end = bounds(array)
     lead = start % 16
     memory = np.zeros(lead + end - start, np.uint8)
     offset = lead + address - start
