@@ -12,6 +12,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile("brief", settings.get_profile("seeded"), max_examples=40)
+settings.register_profile("long", settings.get_profile("seeded"), max_examples=2000)
 settings.load_profile("seeded")
 
 

@@ -50,6 +50,13 @@ typedef struct {
     gp_filter filter; /* has at least one part */
 } gp_copy_if_args;
 
+/* Each bit, from the least of a byte, becomes a bool. A GPU writes whole, aligned words of 8. */
+typedef struct {
+    const uint8_t *bits;
+    uint8_t *out;
+    int64_t count;
+} gp_unpack_bits_args;
+
 /* Its steps count items, and may have any value. */
 typedef struct {
     void *data;
@@ -130,7 +137,8 @@ typedef struct {
     X(random) \
     X(reduce) \
     X(saxpy) \
-    X(sum_exactly)
+    X(sum_exactly) \
+    X(unpack_bits)
 /* clang-format on */
 
 /* Those that the CPU leaves NULL. */

@@ -6,13 +6,17 @@
 
 enum { GP_MAX_AXES = 65 }; /* NumPy's 64, and one to split an item into words */
 
-/* A derived view has no memory: exec/formula.h says how its items are computed. */
-typedef enum { GP_PAGEABLE, GP_PINNED, GP_DEVICE, GP_DERIVED } gp_space;
+/* The last two have imaginary addresses: see exec/formula.h and exec/segments.h. */
+typedef enum { GP_PAGEABLE, GP_PINNED, GP_DEVICE, GP_DERIVED, GP_SEGMENTED } gp_space;
 typedef struct gp_formula gp_formula;
+typedef struct gp_segments gp_segments;
 
 typedef struct {
-    char *data;                /* NULL in a view whose strides only number its items */
-    const gp_formula *formula; /* read only if it is derived */
+    char *data; /* NULL in a view whose strides only number its items */
+    union {
+        const gp_formula *formula;   /* if it is derived */
+        const gp_segments *segments; /* if it is segmented */
+    };
     gp_space space;
     gp_dtype dtype;
     bool swapped; /* the bytes of each item are in the other order */
@@ -76,6 +80,12 @@ GP_INLINE int gp_view_fastest_axis(const gp_view *view) {
 GP_INLINE bool gp_view_runs_across(const gp_view *view) {
     int last = view->ndim - 1;
     return view->strides[last] != 0 && gp_view_fastest_axis(view) != last;
+}
+
+/* Whether the two begin at one item in real memory. */
+GP_INLINE bool gp_views_start_together(const gp_view *a, const gp_view *b) {
+    return a->data == b->data && a->space == b->space && a->space != GP_DERIVED &&
+           a->swapped == b->swapped && (a->space != GP_SEGMENTED || a->segments == b->segments);
 }
 
 /* Like assignment, but skips the unused axes, which are most of the struct. */

@@ -190,11 +190,14 @@ static void place(planner *p, int i, int64_t *pinned_bytes) {
         own->route = gp_appended_route(plan, operand);
         slack = plan->mode == GP_ON_CPU ? GP_APPEND_SLACK : 0;
     }
+    if (own->route == GP_STAGED && seen->dtype == GP_BOOL && gp_is_fetched(p->job, i))
+        own->route = GP_AS_BITS;
     if (own->route != GP_IN_PLACE) {
         int64_t bytes = gp_view_bytes(seen) + slack;
-        if (own->route != GP_MAPPED)
-            own->work_offset = reserve(&plan->work_bytes, bytes);
-        if (own->route == GP_STAGED || own->route == GP_MAPPED)
+        if (own->route != GP_MAPPED) /* bits arrive after the bools that they become */
+            own->work_offset = reserve(
+                &plan->work_bytes, own->route == GP_AS_BITS ? 9 * gp_ceil_div(bytes, 8) : bytes);
+        if (own->route == GP_STAGED || own->route == GP_AS_BITS || own->route == GP_MAPPED)
             own->pinned_offset = reserve(pinned_bytes, bytes);
         gp_view_pack(seen, operand->strided_ok && own->route != GP_EVALUATED);
     }

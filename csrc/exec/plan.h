@@ -18,6 +18,7 @@ typedef enum {
     GP_PACKED,    /* copied to or from work memory by the back end that computes */
     GP_DIRECT,    /* pinned, so the GPU's copy engines move it */
     GP_STAGED,    /* copied by the CPU to or from a pinned buffer, which the copy engines move */
+    GP_AS_BITS,   /* the same for an input of bools, which cross the link eight to a byte */
     GP_MAPPED,    /* the kernel writes the pinned buffer itself, since only it knows the length */
     GP_EVALUATED, /* derived, and computed into work memory from its sources */
 } gp_route;

@@ -3,7 +3,7 @@
 enum { SHORTEST_ENGINE_ROW = 1024 };
 
 bool gp_is_pinned(const gp_view *view) {
-    if (gp_view_items(view) == 0)
+    if (gp_view_items(view) == 0 || view->space == GP_SEGMENTED)
         return false;
     char *start, *end;
     gp_view_bounds(view, &start, &end);
@@ -30,7 +30,7 @@ static bool boxes_are_contiguous(const gp_view *box, const gp_view *whole) {
 
 static bool suits_kernel(const gp_operand *operand, const gp_view *box) {
     const gp_view *whole = &operand->view;
-    return !whole->swapped &&
+    return !whole->swapped && whole->space != GP_SEGMENTED &&
            (operand->strided_ok || (boxes_are_contiguous(box, whole) &&
                                     gp_view_alignment(whole, whole->itemsize) == whole->itemsize));
 }

@@ -2,6 +2,8 @@
 
 #include "base/check.h"
 #include "base/trace.h"
+#include "exec/segments.h"
+#include "math/bits.h"
 
 #include <stdlib.h>
 
@@ -166,13 +168,56 @@ static gp_status transfer(const gp_runner *runner, const gp_view *to, const gp_v
     return status;
 }
 
+static gp_status gather(gp_runner *runner, const gp_view *to, const gp_view *box) {
+    if (box->space != GP_SEGMENTED)
+        return copy(runner, "gather", to, box, false);
+    gp_trace_push("gather");
+    gp_status status = gp_segments_gather(runner->call->host_kernels, to, box);
+    gp_trace_pop();
+    return status;
+}
+
+/* Most chunks of a segmented operand lie in one segment, where the CPU can read them. */
+static bool found_in_place(gp_view *box) {
+    return box->space == GP_SEGMENTED && gp_view_is_contiguous(box) && gp_segments_resolve(box);
+}
+
+/* `bits` may be `bools`. */
+static void pack_bits(uint8_t *bits, const char *bools, int64_t count) {
+    for (int64_t i = 0; i < count; i += 8) {
+        uint64_t word = 0;
+        if (i + 8 <= count)
+            memcpy(&word, bools + i, 8);
+        else
+            memcpy(&word, bools + i, (size_t)(count - i));
+        bits[i / 8] = gp_bits_of_bools(gp_normal_bools(word));
+    }
+}
+
+static gp_status upload_as_bits(gp_runner *runner, const gp_view *to, const gp_view *staged,
+                                const gp_view *box) {
+    bool lies_packed =
+        box->space != GP_SEGMENTED && gp_view_is_contiguous(box) && gp_view_is_contiguous(staged);
+    if (!lies_packed)
+        GP_TRY(gather(runner, staged, box));
+    int64_t count = gp_view_items(box), bytes = gp_ceil_div(count, 8);
+    pack_bits((uint8_t *)staged->data, lies_packed ? box->data : staged->data, count);
+    gp_view sent, arrived;
+    gp_view_of_array(&sent, staged->data, GP_U8, bytes);
+    gp_view_of_array(&arrived, to->data + 8 * bytes, GP_U8, bytes);
+    arrived.space = GP_DEVICE;
+    GP_TRY(transfer(runner, &arrived, &sent));
+    gp_unpack_bits_args args = {(const uint8_t *)arrived.data, (uint8_t *)to->data, count};
+    return gp_driver.kernels->unpack_bits(runner->chunk.context, &args);
+}
+
 /* Turns operand `i` of the chunk from its box into what the kernel reads. */
 static gp_status fetch(gp_runner *runner, int i) {
     const gp_operand *operand = gp_plan_operand(runner->plan, runner->job, i);
     const gp_operand_plan *own = &runner->plan->operands[i];
-    if (own->route == GP_IN_PLACE)
-        return GP_OK;
     gp_view box, staged, *seen = &runner->chunk.operands[i];
+    if (own->route == GP_IN_PLACE || (own->route == GP_PACKED && found_in_place(seen)))
+        return GP_OK;
     gp_view_assign(&box, seen);
     packed_twin(seen, &box, operand->strided_ok && own->route != GP_EVALUATED,
                 runner->work + own->work_offset, work_space(runner));
@@ -184,13 +229,15 @@ static gp_status fetch(gp_runner *runner, int i) {
         return status;
     }
     if (own->route == GP_PACKED)
-        return copy(runner, "gather", seen, &box, false);
+        return gather(runner, seen, &box);
     if (own->route == GP_DIRECT)
         return transfer(runner, seen, &box);
     GP_ASSERT(own->pinned_offset + gp_view_bytes(seen) <= runner->plan->pinned_bytes);
     packed_twin(&staged, &box, operand->strided_ok, runner->pinned + own->pinned_offset, GP_PINNED);
+    if (own->route == GP_AS_BITS)
+        return upload_as_bits(runner, seen, &staged, &box);
     /* The copy engines read it soon, and do so faster from the CPU's cache. */
-    GP_TRY(copy(runner, "gather", &staged, &box, false));
+    GP_TRY(gather(runner, &staged, &box));
     return transfer(runner, seen, &staged);
 }
 

@@ -7,8 +7,8 @@ static bool is_aligned(const gp_view *view) {
 }
 
 static bool has_same_items(const gp_view *a, const gp_view *b) {
-    bool same = a->data == b->data && a->space == b->space && a->itemsize == b->itemsize &&
-                a->swapped == b->swapped;
+    bool same = gp_views_start_together(a, b) && a->itemsize == b->itemsize &&
+                (a->dtype == GP_BOOL) == (b->dtype == GP_BOOL); /* which may travel as bits */
     for (int axis = 0; same && axis < a->ndim; axis++)
         same = a->shape[axis] == 1 || a->strides[axis] == b->strides[axis];
     return same;

@@ -22,7 +22,8 @@ static gp_job job_for(gp_operand *operands, const gp_view *from, const gp_view *
     gp_operand_init(target, to);
     /* Each side is staged in its own axis order, which leaves the transposing to the kernel. */
     source->strided_ok = target->strided_ok = true;
-    if (from->swapped == to->swapped) {
+    /* Wider words could straddle two segments. */
+    if (from->swapped == to->swapped && from->space != GP_SEGMENTED) {
         source->view.swapped = target->view.swapped = false;
         gp_views_simplify_copy(&target->view, &source->view);
     }

@@ -63,44 +63,54 @@ static const gp_job_type WITH_CARRIES = {.scratch_bytes = scratch_bytes,
                                          .commit = trade_totals_for_carries,
                                          .resume = scan};
 
-/* Puts the axes in x's memory order, if there is just one to scan, and numbers the lines. */
-static void arrange(gp_job *job, int axis, gp_view *lines) {
-    const gp_view *x = gp_job_shape(job);
-    int order[GP_MAX_AXES];
-    bool reversed[GP_MAX_AXES] = {0};
-    gp_view_axis_order(x, order);
-    if (axis >= 0)
-        gp_job_permute(job, order, reversed);
+static void number_lines(gp_view *lines, const gp_view *x, int axis, const int *order) {
     gp_view_assign(lines, x);
     lines->data = NULL;
     int64_t stride = lines->itemsize = 1;
     for (int place = x->ndim - 1; place >= 0; place--) {
-        bool scanned = axis < 0 || order[place] == axis;
-        lines->strides[place] = scanned ? 0 : stride;
-        stride *= scanned ? 1 : x->shape[place];
+        int own = order ? order[place] : place;
+        bool scanned = axis < 0 || own == axis;
+        lines->strides[own] = scanned ? 0 : stride;
+        stride *= scanned ? 1 : x->shape[own];
     }
+}
+
+/* Puts the axes in x's memory order, if there is just one to scan. The lines are numbered in that
+   order too, so that more axes join, unless the caller has a carry for each. */
+static void arrange(gp_job *job, int axis, gp_view *lines, bool is_carried) {
+    int order[GP_MAX_AXES];
+    bool reversed[GP_MAX_AXES] = {0};
+    gp_view_axis_order(gp_job_shape(job), order);
+    number_lines(lines, gp_job_shape(job), axis, is_carried ? NULL : order);
     job->tiling.lines = lines;
+    if (axis >= 0)
+        gp_job_permute(job, order, reversed);
     gp_job_merge_axes(job);
 }
 
-static gp_status scan_with_carries(gp_call *call, gp_job job) {
-    int64_t lines = gp_view_distinct_items(job.tiling.lines);
-    gp_cumsum_total *so_far = malloc((size_t)lines * sizeof *so_far);
-    if (!so_far)
-        return gp_fail(GP_NO_MEMORY, "no host memory for %lld running sums", (long long)lines);
-    for (int64_t line = 0; line < lines; line++)
-        so_far[line] = gp_cumsum_zero(gp_is_float(job.operands[OUT].view.dtype));
+static gp_status scan_with_carries(gp_call *call, gp_job job, gp_cumsum_total *carries) {
     job.type = &WITH_CARRIES;
-    job.state = so_far;
+    job.state = carries;
     job.tiling.whole_lines = false;
     job.commit_in_order = true;
-    job.result_bytes = sizeof *so_far;
-    gp_status status = gp_run_job(call, &job);
-    free(so_far);
+    job.result_bytes = sizeof *carries;
+    return gp_run_job(call, &job);
+}
+
+static gp_status scan_from_zero(gp_call *call, const gp_job *job) {
+    int64_t lines = gp_view_distinct_items(job->tiling.lines);
+    gp_cumsum_total *carries = malloc((size_t)lines * sizeof *carries);
+    if (!carries)
+        return gp_fail(GP_NO_MEMORY, "no host memory for %lld running sums", (long long)lines);
+    for (int64_t line = 0; line < lines; line++)
+        carries[line] = gp_cumsum_zero(gp_is_float(job->operands[OUT].view.dtype));
+    gp_status status = scan_with_carries(call, *job, carries);
+    free(carries);
     return status;
 }
 
-gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out) {
+gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out,
+                    gp_cumsum_total *carries) {
     gp_operand operands[OPERANDS];
     gp_operand_init(&operands[X], x);
     gp_operand_init(&operands[OUT], out);
@@ -112,7 +122,9 @@ gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *ou
                         .resident_chunk_bytes = x->space == GP_DERIVED ? DERIVED_CHUNK : whole};
     gp_job job = {&WHOLE_LINES, NULL, operands, .inputs = 1, .outputs = 1, .tiling = tiling};
     gp_view lines;
-    arrange(&job, axis, &lines);
+    arrange(&job, axis, &lines, carries);
+    if (carries)
+        return scan_with_carries(call, job, carries);
     gp_status status = gp_run_job(call, &job);
-    return status == GP_SPLITS_LINES ? scan_with_carries(call, job) : status;
+    return status == GP_SPLITS_LINES ? scan_from_zero(call, &job) : status;
 }

@@ -112,9 +112,9 @@ static bool advance(product *p, int which, const int64_t *starts, const int64_t 
 }
 
 static bool mirrors(const gp_view *a, const gp_view *b) {
-    return a->space != GP_DERIVED && a->data == b->data && a->swapped == b->swapped &&
-           a->shape[0] == b->shape[1] && a->shape[1] == b->shape[0] &&
-           a->strides[0] == b->strides[1] && a->strides[1] == b->strides[0];
+    return gp_views_start_together(a, b) && a->shape[0] == b->shape[1] &&
+           a->shape[1] == b->shape[0] && a->strides[0] == b->strides[1] &&
+           a->strides[1] == b->strides[0];
 }
 
 static gp_status fetch_inputs(product *p, const int64_t *starts, const int64_t *before) {

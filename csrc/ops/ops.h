@@ -1,6 +1,6 @@
 /* The primitives that write an output; aggregate.h has those that build up a state. Their arguments
    have been checked: shapes and dtypes agree, and an output overlaps an input only by being the
-   same view. Any input may be derived (exec/formula.h). */
+   same view. Any input may be derived (exec/formula.h) or segmented (exec/segments.h). */
 #ifndef GP_OPS_H
 #define GP_OPS_H
 
@@ -37,8 +37,10 @@ gp_status gp_deliver(gp_call *call, const gp_view *from, const gp_view *to);
 gp_status gp_copy_if(gp_call *call, const gp_view *x, gp_where where, bool ordered,
                      const gp_view *out, int64_t *kept_bytes);
 
-/* Along `axis`, or if that is -1, through all of `x` in C order. `out` has x's shape. */
-gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out);
+/* Along `axis`, or if that is -1, through all of `x` in C order. `out` has x's shape. `carries`,
+   if not NULL, has what each line starts from, in C order, and is left with what it ends on. */
+gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out,
+                    gp_cumsum_total *carries);
 
 /* Of matrices, on a GPU, with the call's stream. `out` overlaps neither input. */
 gp_status gp_matmul(gp_call *call, const gp_view *a, const gp_view *b, const gp_view *out);

@@ -27,4 +27,9 @@ typedef struct {
 gp_status gp_reduce_aggregate_init(gp_reduce_aggregate *aggregate, const gp_reduction *reduction,
                                    int64_t outputs, gp_sum_rule sums);
 
+/* Makes the one output of `part` an output of `stats`, whose dtype is the same or wider. The sum
+   stays exact. */
+gp_status gp_stats_adopt(gp_reduce_aggregate *stats, int64_t output,
+                         const gp_reduce_aggregate *part);
+
 #endif

@@ -224,7 +224,18 @@ static PyObject *merge(PyObject *module, PyObject *const *args, Py_ssize_t count
     Py_RETURN_NONE;
 }
 
-/* finish(call, aggregate, op, option, first, out) */
+/* adopt(stats, output, part) */
+static PyObject *adopt(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    held *own = gp_py_has_arguments(count, 3) ? held_by(args[0]) : NULL;
+    const held *part = own ? held_by(args[2]) : NULL;
+    if (!part)
+        return NULL;
+    return gp_py_none_or_raise(
+        gp_stats_adopt(&own->reduce, PyLong_AsLongLong(args[1]), &part->reduce));
+}
+
+/* finish(call, aggregate, op, option, first, out): whether an output had too few items. */
 static PyObject *finish(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     GP_PY_STEP(step);
@@ -235,10 +246,11 @@ static PyObject *finish(PyObject *module, PyObject *const *args, Py_ssize_t coun
     if (!own || !gp_py_step_operand(&step, args[5], GP_WRITTEN, &out))
         return NULL;
     gp_reduction reduction = gp_py_reduction(args[2], own->dtype, out.dtype, args[3]);
-    gp_result result = {&reduction, PyLong_AsLongLong(args[4]), &out, NULL};
+    bool too_few = false;
+    gp_result result = {&reduction, PyLong_AsLongLong(args[4]), &out, &too_few};
     if (!GP_PY_RUN(&step, "pygpuprim.finish", gp_aggregate_finish(&step.call, own, &result)))
         return NULL;
-    Py_RETURN_NONE;
+    return PyBool_FromLong(too_few);
 }
 
 /* saved_words(aggregate) */
@@ -288,6 +300,7 @@ PyMethodDef gp_py_aggregates[] = {
     {"group_sum_aggregate", group_sum_aggregate, METH_VARARGS, NULL},
     GP_FAST_CALL("accumulate", accumulate),
     GP_FAST_CALL("merge", merge),
+    GP_FAST_CALL("adopt", adopt),
     GP_FAST_CALL("finish", finish),
     {"saved_words", saved_words, METH_O, NULL},
     GP_FAST_CALL("save", save),

@@ -17,6 +17,8 @@ gp_dtype gp_py_dtype(PyArray_Descr *descr) {
     npy_intp size = PyDataType_ELSIZE(descr);
     if (descr->type_num >= NPY_NTYPES_LEGACY) /* such as another library's bfloat16 */
         return GP_OPAQUE;
+    if (descr->kind == 'M' || descr->kind == 'm') /* the Python layer sees to units and NaT */
+        return GP_I64;
 #define MATCH(dtype, letter, log_size, unused)                                                     \
     if (descr->kind == (letter) && size == 1 << (log_size))                                        \
         return dtype;
@@ -48,10 +50,15 @@ PyObject *gp_py_fields(PyObject *operand) {
 }
 
 bool gp_py_view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
-    PyObject *shape, *strides, *descr;
-    if (!PyArg_ParseTuple(operand, "O&O&O!O!O!", gp_py_as_buffer, buffer, gp_py_as_address,
-                          &view->data, &PyTuple_Type, &shape, &PyTuple_Type, &strides,
-                          &PyArrayDescr_Type, &descr))
+    PyObject *memory, *shape, *strides, *descr;
+    if (!PyArg_ParseTuple(operand, "OO&O!O!O!", &memory, gp_py_as_address, &view->data,
+                          &PyTuple_Type, &shape, &PyTuple_Type, &strides, &PyArrayDescr_Type,
+                          &descr))
+        return false;
+    view->space = PyArray_Check(memory) ? GP_SEGMENTED : GP_DEVICE;
+    if (view->space == GP_SEGMENTED)
+        view->segments = PyArray_DATA((PyArrayObject *)memory);
+    else if (!gp_py_as_buffer(memory, buffer))
         return false;
     Py_ssize_t ndim = PyTuple_Size(shape);
     if (ndim >= GP_MAX_AXES || ndim != PyTuple_Size(strides)) {
@@ -59,7 +66,6 @@ bool gp_py_view_fields(PyObject *operand, gp_view *view, gp_buffer **buffer) {
                         "a device array has at most 64 axes, and a stride for each");
         return false;
     }
-    view->space = GP_DEVICE;
     view->ndim = (int)ndim;
     for (int axis = 0; axis < view->ndim; axis++) {
         view->shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));

@@ -47,8 +47,9 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (_import_array() < 0 || gp_py_import_errors() < 0)
         return NULL;
     gp_py_settings_init();
-    PyMethodDef *tables[] = {gp_py_primitives, gp_py_aggregates, gp_py_calls,   gp_py_settings,
-                             gp_py_devices,    gp_py_memory,     gp_py_streams, gp_py_dlpack};
+    PyMethodDef *tables[] = {gp_py_primitives, gp_py_aggregates, gp_py_calls,
+                             gp_py_settings,   gp_py_devices,    gp_py_memory,
+                             gp_py_streams,    gp_py_dlpack,     gp_py_arrow};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof tables / sizeof tables[0]; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)

@@ -104,17 +104,19 @@ static PyObject *copy_if(PyObject *module, PyObject *const *args, Py_ssize_t cou
     return PyLong_FromLongLong(kept_bytes);
 }
 
-/* cumsum(call, x, axis, out) */
+/* cumsum(call, x, axis, out, carries): those are None, or a contiguous array of totals. */
 static PyObject *cumsum(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     GP_PY_STEP(step);
     gp_view x, out;
-    if (!gp_py_has_arguments(count, 4) || !gp_py_step_prepare(&step, args[0]) ||
+    if (!gp_py_has_arguments(count, 5) || !gp_py_step_prepare(&step, args[0]) ||
         !gp_py_step_operand(&step, args[1], GP_INPUT, &x) ||
         !gp_py_step_operand(&step, args[3], GP_WRITTEN, &out))
         return NULL;
     int axis = (int)PyLong_AsLong(args[2]);
-    return none_if(GP_PY_RUN(&step, "pygpuprim.cumsum", gp_cumsum(&step.call, &x, axis, &out)));
+    void *carries = args[4] == Py_None ? NULL : PyArray_DATA((PyArrayObject *)args[4]);
+    return none_if(
+        GP_PY_RUN(&step, "pygpuprim.cumsum", gp_cumsum(&step.call, &x, axis, &out, carries)));
 }
 
 /* matmul(call, a, b, out), on a GPU. */

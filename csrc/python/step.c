@@ -27,7 +27,7 @@ static bool read_formula(gp_py_step *step, PyObject *bound, gp_view *view) {
     return gp_py_formula_view(bound, formula, view);
 }
 
-/* Borrowed: the step's dict keeps it. */
+/* A formula or an array. Borrowed: the step's dict keeps it. */
 static PyObject *bind(gp_py_step *step, PyObject *expression) {
     step->bound = step->bound ? step->bound : PyDict_New();
     PyObject *bound =
@@ -47,7 +47,7 @@ static bool read_operand(gp_py_step *step, PyObject *operand, gp_view *view, gp_
     if (fields != Py_None)
         return fields && gp_py_view_fields(fields, view, buffer);
     PyObject *bound = bind(step, operand);
-    return bound && read_formula(step, bound, view);
+    return bound && read_operand(step, bound, view, buffer);
 }
 
 bool gp_py_step_operand(gp_py_step *step, PyObject *operand, gp_py_role role, gp_view *view) {

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
+from .._containers.virtual import Virtual
 
 if TYPE_CHECKING:
     from .device_array import Array
@@ -26,6 +27,8 @@ def overlaps(a: Array, b: Array) -> bool:
     """Whether the two may share memory. Managed memory can be a host and a device array at once."""
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return bool(np.may_share_memory(a, b, _OVERLAP_SEARCH_STEPS))  # type: ignore[arg-type]
+    if isinstance(a, Virtual) or isinstance(b, Virtual):
+        return isinstance(a, Virtual) and a.overlaps(b)  # `b` is the one that is written
     if (
         not isinstance(a, np.ndarray)
         and not isinstance(b, np.ndarray)
@@ -68,4 +71,6 @@ def same_items(a: Array, b: Array) -> bool:
         return True
     if (a.shape, a.strides, a.itemsize) != (b.shape, b.strides, b.itemsize):
         return False
+    if isinstance(a, Virtual) or isinstance(b, Virtual):
+        return type(a) is type(b) and a.offset == b.offset and overlaps(a, b)
     return address(a) == address(b)

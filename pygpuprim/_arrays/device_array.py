@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base import layout
 from .._base.dtypes import DType, canonical, check_movable
+from .._base.errors import null_error
 from .._base.layout import Shape
+from .._containers.column import Column
+from .._containers.reading import read, writable_window
 from .._runtime.devices import CPU, Device, device_name, names_no_gpu, parse_device
 from .._runtime.streams import LEGACY_STREAM, Stream, choose_stream, current_stream, side_stream
 from . import dlpack, foreign
 from .aliasing import bounds, overlaps
-from .host_inputs import as_host_array
 from .operands import arrays_of, check_output, common_gpu
 from .operators import Derived, Operators, in_place, overloads, publish_methods
 
@@ -134,8 +136,7 @@ class DeviceArray(Operators):
             overloads().assign(self[key], None, value)
 
     def _broadcast(self, shape: Shape) -> DeviceArray:
-        strides = [0 if n == 1 else step for n, step in zip(self.shape, self.strides, strict=True)]
-        return self._view(0, shape, (*[0] * (len(shape) - self.ndim), *strides))
+        return self._view(0, shape, layout.broadcast_strides(self.shape, self.strides, shape))
 
     def _head(self, rows: int) -> DeviceArray:
         return self._view(0, (rows, *self.shape[1:]), self.strides)
@@ -198,7 +199,7 @@ class DeviceArray(Operators):
             return result
         if not isinstance(out, np.ndarray):
             raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
-        target = as_array(out, "out")
+        target = as_target(out)
         check_output(target, self.shape, self.dtype, "out")
         transfer(self, target, chosen)
         return out
@@ -361,24 +362,60 @@ def allocate(shape: Shape, dtype: DType, stream: Stream, managed: bool = False) 
     return _wrap(operand, stream._gpu, "managed" if managed else "device", False)
 
 
-def as_array(data: Any, name: str) -> Array:
-    """`data` as a NumPy array or a DeviceArray, sharing its memory wherever it has any."""
-    if type(data) is np.ndarray or type(data) is DeviceArray:
+def as_column(data: Any, name: str) -> Column | DeviceArray:
+    """It shares the memory of `data`, wherever that has any."""
+    if type(data) is DeviceArray:
         return data
-    if isinstance(data, Derived):
-        remedy = "" if name == "out" else f"; pass gp.evaluate({name})"
-        raise TypeError(f"{name} must be an array, not an Expr{remedy}")
+    if type(data) is np.ndarray:
+        return Column(data)
     borrowed = None if isinstance(data, np.ndarray) else foreign.borrow(data, name)
     if borrowed is None:
-        return as_host_array(data, name)
+        return read(data, name)
     return _wrap(borrowed[:5], borrowed.gpu, "foreign", borrowed.readonly)
 
 
 def as_input(data: Any, name: str) -> Input:
-    """The same, but an expression stays one."""
+    """An array if it is just one; else an expression, which can have nulls, chunks or a file."""
     if type(data) is np.ndarray or type(data) is DeviceArray:
         return data
-    return data._simplest() if isinstance(data, Derived) else as_array(data, name)
+    if isinstance(data, Derived):
+        return data._simplest()
+    own = as_column(data, name)
+    if type(own) is DeviceArray:
+        return own
+    return own.values if own.is_plain else overloads().of_column(own)  # type: ignore[no-any-return]
+
+
+def as_array(data: Any, name: str) -> Array:
+    """For an argument that is small, and is needed whole."""
+    if isinstance(data, Derived):
+        raise TypeError(f"{name} must be an array, not an Expr; pass gp.evaluate({name})")
+    own = as_column(data, name)
+    if type(own) is DeviceArray:
+        return own
+    values, nulls = own.block()
+    if nulls is not None and nulls.any():
+        raise null_error(f"{name} has a null")
+    return values
+
+
+def as_target(out: Any) -> Any:
+    """`out`, as a NumPy array, a DeviceArray, or a window on a file."""
+    if type(out) is np.ndarray or type(out) is DeviceArray:
+        return out
+    if isinstance(out, np.ndarray):
+        if hasattr(out, "filled"):
+            raise TypeError("out is a masked array, whose mask would not be written; pass out.data")
+        return np.asarray(out)
+    borrowed = None if isinstance(out, Derived) else foreign.borrow(out, "out")
+    if borrowed is not None:
+        return _wrap(borrowed[:5], borrowed.gpu, "foreign", borrowed.readonly)
+    if isinstance(out, Derived) or (window := writable_window(out)) is None:
+        raise TypeError(
+            f"out must be a NumPy array, a GPU array, or an h5py or zarr array, not "
+            f"{type(out).__name__}"
+        )
+    return window
 
 
 def broadcast(array: _Input, shape: Shape) -> _Input:
@@ -408,6 +445,9 @@ def resident_on(stream: Stream) -> _core.Placement:
 
 def transfer(source: Input, target: Array, stream: Stream, fresh: bool = False) -> None:
     """Copy to, from or on the stream's GPU, as a call of its own."""
+    if isinstance(source, Derived) and source._in_batches:
+        overloads().evaluate(source, out=target, stream=stream)
+        return
     call = _core.Call(resident_on(stream), fresh)
     if fresh or not any(overlaps(array, target) for array in arrays_of(source)):
         _core.copy(call, source, target)

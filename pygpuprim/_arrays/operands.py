@@ -46,8 +46,8 @@ def common_gpu(*operands: Input | None) -> int:
     gpus: set[int] = set()
     for operand in operands:
         if isinstance(operand, Derived):
-            gpus.update(own._gpu for own in operand._arrays if not isinstance(own, np.ndarray))
-        elif not (operand is None or isinstance(operand, np.ndarray)):
+            gpus.update(own._gpu for own in operand._arrays if hasattr(own, "_gpu"))
+        elif hasattr(operand, "_gpu"):
             gpus.add(operand._gpu)
     if len(gpus) > 1:
         raise ValueError(

@@ -16,6 +16,11 @@ _NATIVE: dict[DType, DType] = {
     for code in ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
     for order in "<>"
 }
+_REMEDIES = {
+    "O": "; convert it with .astype(float)",
+    "M": "; for seconds, pass (gp.lazy(x) - start) / np.timedelta64(1, 's')",
+    "m": "; for seconds, pass gp.lazy(x) / np.timedelta64(1, 's')",
+}
 
 
 def numeric(dtype: DType, user: str) -> DType:
@@ -23,8 +28,9 @@ def numeric(dtype: DType, user: str) -> DType:
     try:
         return _NATIVE[dtype]
     except (KeyError, TypeError):
+        remedy = _REMEDIES.get(dtype.kind, "")
         raise TypeError(
-            f"{user} does not support dtype {dtype}; it takes bool, integers and float16/32/64"
+            f"{user} does not support dtype {dtype}; it takes bool, integers and float16/32/64{remedy}"
         ) from None
 
 
@@ -38,7 +44,9 @@ def check_movable(dtype: DType, user: str) -> None:
 
 
 def canonical(dtype: DType) -> DType:
-    """The native form of a numeric dtype; any other as it is."""
+    """The native form of a dtype of numbers, dates or durations; any other as it is."""
+    if dtype.kind in "mM":
+        return dtype.newbyteorder("=")
     return _NATIVE.get(dtype, dtype) if dtype.kind in "biuf" else dtype
 
 

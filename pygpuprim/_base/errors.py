@@ -1,3 +1,20 @@
+import sys
+import warnings
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """On behalf of the caller of this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pygpuprim."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def null_error(subject: str, can_compute: bool = True) -> TypeError:
+    remedy = "gp.lazy(x).fill_null(value)" if can_compute else "its own filled or fill_null"
+    return TypeError(f"{subject}, and an array cannot hold one; replace the nulls, with {remedy}")
+
+
 class CudaError(RuntimeError):
     """A CUDA call failed. `code` is CUDA's error number, or 0 if it gave none.
 

@@ -25,7 +25,9 @@ def as_text(rows: list[list[str]]) -> str:
 
 
 def as_html(rows: list[list[str]]) -> str:
-    """The cells must need no escaping."""
+    import html
+
+    rows = [[html.escape(cell) for cell in row] for row in rows]
     headings = "".join(f"<th>{cell}</th>" for cell in rows[0])
     body = "".join(
         f"<tr><th>{label}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"

@@ -46,6 +46,11 @@ def broadcasts(shape: Shape, to: Shape) -> bool:
     return added >= 0 and all(own in (1, n) for own, n in zip(shape, to[added:], strict=True))
 
 
+def broadcast_strides(shape: Shape, strides: Shape, to: Shape) -> Shape:
+    own = [0 if length == 1 else stride for length, stride in zip(shape, strides, strict=True)]
+    return (*[0] * (len(to) - len(shape)), *own)
+
+
 def broadcast_shapes(a: Shape, b: Shape, user: str) -> Shape:
     pairs = itertools.zip_longest(reversed(a), reversed(b), fillvalue=1)
     shape = tuple(n if m == 1 else m for m, n in pairs)[::-1]
@@ -55,7 +60,7 @@ def broadcast_shapes(a: Shape, b: Shape, user: str) -> Shape:
     return shape
 
 
-def _expanded(key: Any, ndim: int) -> list[Any]:
+def expanded(key: Any, ndim: int) -> list[Any]:
     """The index with an entry for every axis."""
     entries = list(key) if isinstance(key, tuple) else [key]
     ellipses = [place for place, entry in enumerate(entries) if entry is Ellipsis]
@@ -83,7 +88,7 @@ def _position(entry: Any, length: int) -> int:
 def sliced(shape: Shape, strides: Shape, key: Any) -> tuple[int, Shape, Shape]:
     """The byte offset, shape and strides that basic indexing gives."""
     offset, axes, old_axes = 0, [], zip(shape, strides, strict=True)
-    for entry in _expanded(key, len(shape)):
+    for entry in expanded(key, len(shape)):
         if entry is None:
             axes.append((1, 0))
             continue

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import times
 from .dtypes import DType, integer_range
 
 
@@ -30,3 +31,12 @@ def as_item(number: bool | int | float, dtype: DType, name: str) -> np.generic:
             raise OverflowError(f"{name}={number} is out of bounds for {dtype}")
     item: np.generic = dtype.type(number)
     return item
+
+
+def as_time_item(value: Any, dtype: DType, is_zoned: bool, name: str) -> np.generic:
+    moment = times.as_moment(value)
+    if moment is None or np.dtype(moment.dtype).kind != dtype.kind:
+        raise TypeError(f"{name} must be of the same kind as {dtype}, not {value!r}")
+    if moment.ticks != times.NAT:
+        times.check_zones(is_zoned, moment.is_zoned)
+    return np.array(moment.ticks).view(moment.dtype).astype(dtype)[()]  # type: ignore[no-any-return]

@@ -1,12 +1,13 @@
 """One call from the user, however many steps it takes in the core.
 
 call = Call(CUMSUM, (x,), out, device, stream, progress)
-_core.cumsum(call, x, axis, call.output(shape, dtype))
+call.steps.cumsum(call, x, axis, call.output(shape, dtype), None)
 return call.finish()
 """
 
 from __future__ import annotations
 
+import time
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,10 +17,9 @@ from .. import _core
 from .._arrays.aliasing import overlaps, same_items
 from .._arrays.device_array import (
     Array,
-    DeviceArray,
     Input,
     allocate,
-    as_array,
+    as_target,
     broadcast,
     uploaded,
 )
@@ -27,21 +27,29 @@ from .._arrays.operands import arrays_of, check_output
 from .._arrays.operators import Derived
 from .._base.dtypes import DType
 from .._base.layout import Shape
+from .._containers.stores import Window
 from .._runtime.devices import Device
-from .placement import Primitive, place, with_stream
+from .placement import ON_CPU, Primitive, place, with_stream
 from .progress import Meter, Progress
 
 _Result = TypeVar("_Result")
 
 
+def _batched_steps() -> Any:
+    from . import batched_steps
+
+    return batched_steps
+
+
 class Call(_core.Call):
     """`inputs` may hold None for one that was not given. `target` is `out`, as an array."""
 
-    __slots__ = ("inputs", "out", "result", "target")
+    __slots__ = ("inputs", "out", "result", "steps", "target")
 
     inputs: tuple[Input | None, ...]
     progress: Meter | None
     result: Any
+    steps: Any  # the core; or if an operand is in a file, its steps by batches
     target: Array | None
 
     def __init__(
@@ -54,20 +62,30 @@ class Call(_core.Call):
         progress: Progress,
         gpu_pays: bool | None = None,
     ) -> None:
-        self.inputs = inputs
+        self.inputs, self.steps = inputs, _core
+        for operand in inputs:
+            if type(operand) is not np.ndarray and isinstance(operand, Derived):
+                self.steps = _batched_steps() if operand._in_batches else self.steps
         if out is None:
             self.target = None
         else:
-            self.out, self.target = out, as_array(out, "out")
-            if type(self.target) is not DeviceArray and not isinstance(out, np.ndarray):
-                raise TypeError(
-                    f"out must be a NumPy array or a GPU array, not {type(out).__name__}"
-                )
-            inputs = (*inputs, self.target)
+            self.out, self.target = out, as_target(out)
+            if type(self.target) is Window:
+                self.steps = _batched_steps()
+            else:
+                inputs = (*inputs, self.target)
         self.placement = place(primitive, inputs, device, stream, gpu_pays)
         self.progress = (
             None if progress is None or progress is False else Meter(progress, primitive.name)
         )
+
+    @property
+    def in_batches(self) -> bool:
+        return self.steps is not _core
+
+    def start(self) -> None:
+        """For work outside the core, whose steps start the clock themselves."""
+        self.started = self.started or time.monotonic()
 
     def expect(self, *reads: Input | None) -> None:
         """For a call of several passes: what they will read, so that progress counts it at once."""
@@ -142,7 +160,13 @@ class Call(_core.Call):
     def deliver(self, source: Array, target: Array) -> None:
         """Copy a temporary. That is no pass, so neither progress nor the record shows it."""
         self.fresh = False
-        _core.deliver(self, source, target)
+        self.steps.deliver(self, source, target)
+
+    def compute_aside(self, expression: Derived, target: Array) -> None:
+        """Likewise for work on a result, where it lies."""
+        own = self.placement
+        on_gpu = _core.Placement((own.gpu, own.stream, None, True))
+        _core.copy(ON_CPU if isinstance(target, np.ndarray) else on_gpu, expression, target)
 
     def table(self, length: int, dtype: DType) -> Array:
         """Where the kernels of a primitive that `needs_stream` reach it. On the host, zeros."""

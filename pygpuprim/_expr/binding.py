@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._arrays.device_array import Array
+from .._base.dtypes import DType
 from .._base.layout import Shape
 from .formula import Formula
 from .lowering import Program, compiled
@@ -16,10 +17,10 @@ from .lowering import Program, compiled
 Bound: TypeAlias = "tuple[Program, bytes, tuple[Array, ...], Shape]"
 
 
-def _refuse_negative(exponent: Bound, placement: _core.Placement) -> None:
+def reduced(op: str, x: Any, dtype: DType, placement: _core.Placement) -> Any:
+    """For a check before a step, which neither progress nor the record shows."""
     unrecorded = _core.Placement((placement.gpu, placement.stream, None, False))
-    if _core.reduce_all(unrecorded, _core.REDUCE_OPS["min"], exponent, exponent[0].dtype) < 0:
-        raise negative_exponent()
+    return _core.reduce_all(unrecorded, _core.REDUCE_OPS[op], x, dtype)
 
 
 def negative_exponent() -> ValueError:
@@ -44,5 +45,7 @@ def bound(
             for place, a in zip(formula.arrays, arrays, strict=True)
         ]
         own_shape = np.broadcast_shapes(*(array.shape for array in needed))
-        _refuse_negative((own, words + own.constants, tuple(some), own_shape), placement)
+        part = own, words + own.constants, tuple(some), own_shape
+        if reduced("min", part, own.dtype, placement) < 0:
+            raise negative_exponent()
     return program, words + program.constants, arrays, shape

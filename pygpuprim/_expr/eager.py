@@ -24,6 +24,8 @@ _STAND_INS = {"int": 1, "float": 1.0}
 @functools.lru_cache(maxsize=1024)
 def _prepared(ufunc: np.ufunc, *kinds: Any) -> tuple[Program, DType] | None:
     """The program, and the dtype that a number takes. None where the values have a say in those."""
+    if any(type(kind) is not str and kind.kind in "mM" for kind in kinds):
+        return None
     operands = [_STAND_INS[k] if type(k) is str else np.empty(1, k) for k in kinds]
     formula = functions.call(ufunc, operands)._formula
     loop = formula.terms[-1].loop
@@ -49,7 +51,8 @@ def saxpy_program(dtype: DType, x: DType, y: DType) -> Program:
 
 
 def scaled_sum(factor: np.generic, x: Any, y: Any) -> Any:
-    return lazy(x).astype(factor.dtype) * factor + lazy(y).astype(factor.dtype)
+    x, y = (lazy(own).astype(factor.dtype)._unlabelled() for own in (x, y))
+    return x * factor + y
 
 
 def at_once(ufunc: np.ufunc, a: Any, b: Any) -> DeviceArray | None:

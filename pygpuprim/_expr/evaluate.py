@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._arrays.device_array import Array, stored
+from .._arrays.device_array import Array, DeviceArray, stored
 from .._base.layout import checked_nbytes
 from .._base.pickling import publish
+from .._containers.virtual import Virtual
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
@@ -26,7 +26,10 @@ def _apart_from_out(call: Call, expression: Expr) -> Expr:
         return array.shape != expression.shape and call.clobbers(array)
 
     def safe(array: Array) -> Array:
-        return stored(array).copy() if is_at_risk(array) else array
+        if not is_at_risk(array):
+            return array
+        own = stored(array)
+        return np.array(own.load({})) if isinstance(own, Virtual) else own.copy()
 
     if not any(map(is_at_risk, expression._arrays)):
         return expression
@@ -54,13 +57,13 @@ def evaluate(
     if out is not None:
         expression = _apart_from_out(call, expression)
         call.inputs = (expression,)
-    _core.copy(call, expression, call.output(shape, dtype, elementwise=True))
+    call.steps.copy(call, expression, call.output(shape, dtype, elementwise=True))
     return call.finish()
 
 
 def evaluate_on_host(expression: Expr, stream: Any) -> Any:
     """With no room taken for the whole of it on a GPU."""
-    if all(isinstance(array, np.ndarray) for array in expression._arrays):
+    if DeviceArray not in map(type, expression._arrays):
         return evaluate(expression, stream=stream)
     return evaluate(expression, out=np.empty(expression.shape, expression.dtype), stream=stream)
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,17 +14,23 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.aliasing import address
-from .._arrays.device_array import Array, DeviceArray, as_array, broadcast, stored, uploaded
+from .._arrays.device_array import Array, DeviceArray, as_column, broadcast, stored, uploaded
 from .._arrays.operators import Derived, overloads
 from .._base import layout
-from .._base.dtypes import BOOL, DType, numeric
+from .._base.dtypes import BOOL, INT64, DType, canonical, is_numeric, numeric
+from .._base.errors import null_error
 from .._base.layout import Shape
 from .._base.pickling import publish
+from .._containers import labels
+from .._containers.column import Column
+from .._containers.stores import Window
+from .._containers.virtual import Virtual
 from .._runtime.devices import CPU
-from . import binding
+from . import binding, traits
 from .formula import ARRAY, RANGES, SCALAR, Formula, joined, leaf
 from .lowering import as_word
 from .text import as_text
+from .traits import PLAIN, Traits
 
 _LARGEST_UPLOAD = 32 << 20
 
@@ -38,12 +46,13 @@ class Expr(Derived):
     12.0
     """
 
-    __slots__ = ("_formula", "_inputs", "_keys", "_shape")
+    __slots__ = ("_formula", "_inputs", "_keys", "_shape", "_traits")
 
     _formula: Formula
     _inputs: tuple[Any, ...]  # arrays, each of which broadcasts to the shape; and constants
     _keys: tuple[Any, ...]  # equal for inputs that are the same
     _shape: Shape
+    _traits: Traits
 
     def __init__(self) -> None:
         raise TypeError("make an Expr with pygpuprim.lazy")
@@ -54,7 +63,8 @@ class Expr(Derived):
 
     @property
     def dtype(self) -> DType:
-        return self._formula.terms[-1].dtype
+        time = self._traits.time
+        return self._formula.terms[-1].dtype if time is None else time
 
     @property
     def ndim(self) -> int:
@@ -76,15 +86,40 @@ class Expr(Derived):
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Expr:
         """A float that does not fit an integer dtype gives the nearest that does, and NaN 0."""
-        wanted = numeric(np.dtype(dtype), "astype")
+        wanted = np.dtype(dtype)
+        if wanted.kind in "mM" or self._traits.time is not None:
+            return overloads().dates.astype(self, wanted)  # type: ignore[no-any-return]
+        wanted = numeric(wanted, "astype")
         return self if wanted == self.dtype else operation("astype", wanted, (wanted,), [self])
+
+    def is_null(self) -> Expr:
+        """Whether each item is missing. NaN and NaT are not.
+
+        >>> gp.evaluate(gp.lazy(np.ma.array([1.0, np.nan, 3.0], mask=[0, 0, 1])).is_null())
+        array([False, False,  True])
+        """
+        valid = self._traits.valid
+        nulls = scalar(False, BOOL)._broadcast(self._shape) if valid is None else ~valid
+        return nulls._with(Traits(labels=self._labels))
+
+    def fill_null(self, value: Any) -> Expr:
+        """With `value`, a scalar or an array, in place of each null. Dtypes promote as in NumPy.
+
+        >>> gp.evaluate(gp.lazy(np.ma.array([1, 2, 3], mask=[0, 1, 0])).fill_null(0))
+        array([1, 0, 3])
+        """
+        valid = self._traits.valid
+        return np.where(True if valid is None else valid, self._with_validity(None), value)  # type: ignore[return-value]
 
     def __getitem__(self, key: Any) -> Expr:
         """By basic indexing."""
         shape = layout.sliced(self._shape, self._shape, key)[1]
         key = key if isinstance(key, tuple) else (key,)
         key = key if any(entry is ... for entry in key) else (*key, ...)  # never a NumPy scalar
-        return self._viewed(shape, lambda array: array[key])
+        sliced = self._viewed(shape, lambda array: array[key])
+        if not self._labels:
+            return sliced
+        return sliced._with(sliced._traits._replace(labels=_labels_after(self, key)))
 
     def __len__(self) -> int:
         if not self._shape:
@@ -108,7 +143,8 @@ class Expr(Derived):
 
     def __repr__(self) -> str:
         text = as_text(self._formula, self._inputs)
-        return f"<Expr {text}, shape={self._shape}, dtype={self.dtype}>"
+        notes = ", UTC" * self._traits.is_zoned + ", nullable" * self._has_nulls
+        return f"<Expr {text}, shape={self._shape}, dtype={self.dtype}{notes}>"
 
     def __reduce__(self) -> Any:
         raise TypeError("an Expr cannot be pickled; pickle its arrays, or gp.to_numpy of it")
@@ -118,34 +154,108 @@ class Expr(Derived):
 
     @property
     def _arrays(self) -> tuple[Array, ...]:
-        return tuple([self._inputs[place] for place in self._formula.arrays])
+        """With those that its validity reads."""
+        own, valid = tuple([self._inputs[at] for at in self._formula.arrays]), self._traits.valid
+        return own if valid is None else own + valid._arrays
 
     @property
     def _is_light(self) -> bool:
         return self._formula.is_light
 
+    @property
+    def _is_one_array(self) -> bool:
+        return self._formula.terms[-1].name == ARRAY
+
+    @property
+    def _in_batches(self) -> bool:
+        return any(isinstance(array, Window) for array in self._arrays)
+
+    @property
+    def _has_nulls(self) -> bool:
+        """Or may have."""
+        return self._traits.valid is not None
+
+    @property
+    def _is_zoned(self) -> bool:
+        return self._traits.is_zoned
+
+    @property
+    def _labels(self) -> labels.Labels:
+        return self._traits.labels
+
+    @property
+    def _unit(self) -> Any:
+        return self._traits.unit
+
+    def _with(self, own: Traits) -> Expr:
+        is_plain = own.valid is own.time is own.unit is None and not own.labels
+        return _made(
+            self._formula, self._inputs, self._keys, self._shape, PLAIN if is_plain else own
+        )
+
+    def _bare(self) -> Expr:
+        return self._with(PLAIN)
+
+    def _unlabelled(self) -> Expr:
+        return self._with(self._traits._replace(labels=(), unit=None))
+
+    def _ticks(self) -> Expr:
+        return self._with(self._traits._replace(time=None, is_zoned=False))
+
+    def _with_validity(self, valid: Expr | None) -> Expr:
+        valid = None if valid is None else valid._bare()._broadcast(self._shape)
+        return self._with(self._traits._replace(valid=valid))
+
+    def _as_mask(self) -> Expr:
+        """In which a null is false."""
+        valid = self._traits.valid
+        return self if valid is None else self._with_validity(None).astype(BOOL) & valid  # type: ignore[no-any-return]
+
     def _simplest(self) -> Expr | Array:
-        is_one_array = self._formula.terms[-1].name == ARRAY
-        return broadcast(self._inputs[0], self._shape) if is_one_array else self
+        own = self._traits
+        if not self._is_one_array or own.valid is not None or own.is_zoned:
+            return self
+        array = self._inputs[0]
+        if isinstance(array, Virtual):
+            return self
+        array = broadcast(array, self._shape)
+        return array if own.time is None else _viewed_as(array, own.time)  # type: ignore[no-any-return]
+
+    def _loaded(self, blocks: dict[Any, Any]) -> Expr | Array:
+        """With the items of its files in memory."""
+
+        def load(array: Any) -> Any:
+            return array.load(blocks) if isinstance(array, Window) else array
+
+        return self._with_arrays(load, self._shape)._simplest()
 
     def _with_arrays(self, replace: Callable[[Any], Array], shape: Shape) -> Expr:
-        inputs, keys = list(self._inputs), list(self._keys)
+        inputs, keys, own = list(self._inputs), list(self._keys), self._traits
         for place in self._formula.arrays:
             inputs[place] = replace(inputs[place])
             keys[place] = _key_of(inputs[place])
-        return _made(self._formula, tuple(inputs), tuple(keys), shape)
+        if own.valid is not None:
+            own = own._replace(valid=own.valid._with_arrays(replace, shape))
+        return _made(self._formula, tuple(inputs), tuple(keys), shape, own)
 
     def _viewed(self, shape: Shape, view: Callable[[Any], Array]) -> Expr:
         return self._with_arrays(lambda array: view(broadcast(array, self._shape)), shape)
 
     def _permuted(self, axes: Shape) -> Expr:
-        return self._viewed(
+        turned = self._viewed(
             tuple(self._shape[axis] for axis in axes),
-            lambda a: a._permuted(axes) if isinstance(a, DeviceArray) else a.transpose(axes),
+            lambda a: a.transpose(axes) if isinstance(a, np.ndarray) else a._permuted(axes),
         )
+        if not self._labels:
+            return turned
+        each = labels.labels_of(self)
+        return turned._with(turned._traits._replace(labels=tuple(each[axis] for axis in axes)))
 
     def _broadcast(self, shape: Shape) -> Expr:
-        return _made(self._formula, self._inputs, self._keys, shape)
+        own = self._traits
+        if own.valid is not None:
+            own = own._replace(valid=own.valid._broadcast(shape))
+        return _made(self._formula, self._inputs, self._keys, shape, own)
 
     def _within_reach(self, array: Array, gpu: int, uploads: dict[Any, Any]) -> Array:
         """A broadcast host array goes to the GPU once, and not with each chunk that reads it."""
@@ -158,10 +268,29 @@ class Expr(Derived):
                 uploads[key] = uploaded(own, gpu)
         return uploads.get(key, array)  # type: ignore[no-any-return]
 
-    def _bind(self, placement: _core.Placement, kept: dict[Any, Any]) -> binding.Bound:
-        """The core calls this at the start of each step that reads it, with the step's own dict."""
-        if id(self) not in kept:
-            arrays = self._arrays
+    def _refuse_nulls(self, placement: _core.Placement) -> None:
+        valid = self._traits.valid
+        if valid is not None and self.size and not binding.reduced("all", valid, BOOL, placement):
+            can_compute = is_numeric(self._formula.terms[-1].dtype)
+            raise null_error("a null would reach the result", can_compute)
+
+    def _needs_no_program(self, array: Array) -> bool:
+        """The interpreter takes only numbers, but spares the link a broadcast array's copies."""
+        is_plain = self._traits is PLAIN and not isinstance(array, Virtual)
+        return not is_numeric(array.dtype) or (array.shape == self._shape and not is_plain)
+
+    def _bind(self, placement: _core.Placement, kept: dict[Any, Any]) -> binding.Bound | Array:
+        """The core calls this at the start of each step that reads it, with the step's own dict.
+
+        A primitive that skips nulls has by then turned them into a mask.
+        """
+        if id(self) in kept:
+            return kept[id(self)]  # type: ignore[no-any-return]
+        self._refuse_nulls(placement)
+        arrays = tuple([self._inputs[place] for place in self._formula.arrays])
+        if self._is_one_array and self._needs_no_program(arrays[0]):
+            kept[id(self)] = broadcast(arrays[0], self._shape)
+        else:
             if placement.gpu != CPU and np.ndarray in map(type, arrays):
                 arrays = tuple(self._within_reach(array, placement.gpu, kept) for array in arrays)
             kept[id(self)] = binding.bound(
@@ -170,28 +299,77 @@ class Expr(Derived):
         return kept[id(self)]  # type: ignore[no-any-return]
 
 
-def _made(formula: Formula, inputs: tuple[Any, ...], keys: tuple[Any, ...], shape: Shape) -> Expr:
+def _made(
+    formula: Formula,
+    inputs: tuple[Any, ...],
+    keys: tuple[Any, ...],
+    shape: Shape,
+    own: Traits = PLAIN,
+) -> Expr:
     made = Expr.__new__(Expr)
     made._formula, made._inputs, made._keys, made._shape = formula, inputs, keys, shape
+    made._traits = own
     return made
 
 
-def _key_of(array: Array) -> tuple[Any, ...]:
+def _key_of(array: Any) -> tuple[Any, ...]:
     if isinstance(array, DeviceArray):
         return array._operand[1:]
+    if isinstance(array, Virtual):
+        return array.key
     return address(array), array.shape, array.strides, array.dtype, None
+
+
+def _labels_after(x: Expr, key: Any) -> labels.Labels:
+    """An axis that is sliced is paired by position on purpose, as in `x[1:] - x[:-1]`."""
+    each, kept = iter(labels.labels_of(x)), []
+    for entry in layout.expanded(key, x.ndim):
+        label = None if entry is None else next(each)
+        if entry is None or isinstance(entry, slice):
+            kept.append(label if entry == slice(None) else None)
+    return tuple(kept)
+
+
+def _viewed_as(array: Any, dtype: DType) -> Any:
+    return array.view(dtype.newbyteorder(array.dtype.byteorder))
+
+
+def _of_array(array: Any) -> Expr:
+    dtype, own = canonical(array.dtype), PLAIN
+    if dtype.kind in "mM":
+        array, dtype, own = _viewed_as(array, INT64), INT64, Traits(time=dtype)
+    elif type(array) is np.ndarray:
+        array = array.view()  # whose shape and dtype nobody else can set
+    return _made(leaf(ARRAY, dtype), (array,), (_key_of(array),), array.shape, own)
+
+
+def of_column(column: Column) -> Expr:
+    """Of any dtype, though only `transpose`, `copy_if` and uploads take those that `lazy` does not."""
+    x = _of_array(column.values)
+    if column.meaning is not None:
+        x = x.astype(INT64)._with(Traits(time=column.meaning))
+    if column.is_zoned:
+        x = x._with(x._traits._replace(is_zoned=True))
+    valids = [*(~_of_array(mask) for mask in column.masks), *map(_of_array, column.validities)]
+    return x._with_validity(functools.reduce(operator.and_, valids)) if valids else x
 
 
 def as_expr(x: Any, user: str) -> Expr:
     if type(x) is Expr:
         return x
-    array = as_array(x, "x")
-    if isinstance(array, np.ndarray):
-        array = array.view()  # whose shape and dtype nobody else can set
-    elif array is not x:  # another library's, whose stream may not last as long
-        _core.settle(array._operand[0])
-    formula = leaf(ARRAY, numeric(array.dtype, user))
-    return _made(formula, (array,), (_key_of(array),), array.shape)
+    if type(x) is np.ndarray or type(x) is DeviceArray:
+        made = _of_array(x)
+    else:
+        column = as_column(x, "x")
+        if isinstance(column, DeviceArray):  # another library's, whose stream may not last as long
+            _core.settle(column._operand[0])
+            column = Column(column)
+        made = of_column(column)
+        own_labels, unit = labels.labels_of(x), labels.unit_of(x)
+        if own_labels or unit is not None:
+            made = made._with(made._traits._replace(labels=own_labels, unit=unit))
+    numeric(made._formula.terms[-1].dtype, user)
+    return made
 
 
 def scalar(item: Any, dtype: DType) -> Expr:
@@ -204,10 +382,16 @@ def within(x: Expr, ranges: bytes) -> Expr:
     """Whether each item lies in a predicate's ranges, which are for its dtype."""
     constants = np.uint64(len(ranges) // 16).tobytes() + ranges
     own = _made(leaf(RANGES, BOOL, len(constants) // 8), (constants,), (constants,), ())
-    return operation("within", BOOL, (x.dtype, BOOL), [x, own])
+    return operation("within", BOOL, (x._formula.terms[-1].dtype, BOOL), [x, own])
 
 
 def operation(name: str, dtype: DType, loop: tuple[DType, ...], args: Sequence[Expr]) -> Expr:
+    for arg in args:
+        if arg._traits is not PLAIN:
+            args = traits.prepared(name, dtype, args)
+            value = operation(name, dtype, loop, [own._bare() for own in args])
+            own = traits.of_operation(name, dtype, args)
+            return value._with(own)._with_validity(own.valid)
     head = args[0]
     inputs, keys, shape = head._inputs, head._keys, head._shape
     parts = []

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays.device_array import Input, as_input, broadcast
+from .._arrays.operators import Derived
 from .._base.dtypes import BOOL
 from .._base.layout import Shape, broadcasts
 from .predicates import FORMS, MAKERS, Predicate, notnan
@@ -39,7 +40,7 @@ def as_mask(mask: Any, name: str) -> Input:
     array = np.zeros(0, bool) if isinstance(mask, list) and not mask else as_input(mask, name)
     if array.dtype != BOOL:
         raise TypeError(f"{name} has dtype {array.dtype}; it must be {FORMS}")
-    return array
+    return array._as_mask() if isinstance(array, Derived) else array  # type: ignore[attr-defined, no-any-return]
 
 
 def _broadcast(mask: Input, shape: Shape) -> Input:
@@ -55,18 +56,43 @@ def as_filter(where: Any, x: Input) -> Filter:
     if where is None or where is True:
         return EVERYTHING
     if isinstance(where, Predicate):
-        return Filter(None, where._encoded(x.dtype))
+        return Filter(None, where._ranges_for(x))
     return Filter(_broadcast(as_mask(where, "where"), x.shape))
 
 
 def without_nan(where: Any, x: Input) -> Filter:
+    if x.dtype.kind not in "fmM":
+        return as_filter(where, x)
     if isinstance(where, Predicate):
         return as_filter(where & notnan(), x)
     return Filter(as_filter(where, x).mask, notnan()._encoded(x.dtype))
 
 
-def fusable(kept: Filter) -> Filter:
-    """For a flat sum of an expression, whose kernel takes a mask only as an expression too."""
+def both(mask: Input | None, other: Any) -> Any:
+    """`other` is an Expr that broadcasts to the mask."""
     from .expr import lazy
 
-    return kept if kept.mask is None else Filter(lazy(kept.mask), kept.ranges)
+    return other if mask is None else lazy(mask)._bare() & other
+
+
+def skipping_nulls(x: Any, kept: Filter) -> tuple[Input, Filter]:
+    """The values alone, and a filter that also drops their nulls."""
+    if not (isinstance(x, Derived) and x._has_nulls):
+        return x, kept
+    own: Any = x
+    return own._with_validity(None)._simplest(), Filter(
+        both(kept.mask, own._traits.valid), kept.ranges
+    )
+
+
+def fusable(x: Input, kept: Filter) -> tuple[Input, Filter]:
+    """For a flat sum, whose fused kernel takes both values and mask as formulas, or neither."""
+    from .expr import lazy, operation
+
+    def as_formula(array: Input) -> Any:
+        own = lazy(array)
+        return operation("astype", own.dtype, (own.dtype,), [own]) if own._is_one_array else own
+
+    if kept.mask is None or kept.ranges is not None:
+        return x, kept
+    return as_formula(x), Filter(as_formula(kept.mask))

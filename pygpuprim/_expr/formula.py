@@ -18,7 +18,8 @@ MAX_ALIVE = 32
 ARRAY, SCALAR, RANGES = "array", "scalar", "ranges"
 
 _TRANSCENDENTAL = "exp expm1 log log1p log2 log10 power tanh sin cos arcsin arccos arctan arctan2"
-_HEAVY = frozenset([*_TRANSCENDENTAL.split(), "fmod", "remainder", "floor_divide"])
+TRANSCENDENTAL = frozenset(_TRANSCENDENTAL.split())
+_HEAVY = frozenset([*TRANSCENDENTAL, "fmod", "remainder", "floor_divide"])
 
 
 class Term(NamedTuple):

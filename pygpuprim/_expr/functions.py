@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import operator
 from typing import Any, TypeAlias
@@ -11,10 +12,11 @@ import numpy as np
 from .._arrays.memory import to_numpy
 from .._base.dtypes import BOOL, INT64, DType, integer_range, numeric
 from .._base.scalars import as_item
+from . import dates
 from .binding import negative_exponent
 from .expr import Expr, as_expr, operation, scalar, within
 from .lowering import COMPARISONS
-from .predicates import eq
+from .predicates import eq, isnan, notnan
 
 MAX_MEMBERS = 64
 
@@ -26,16 +28,23 @@ _NAMES = """add subtract multiply divide floor_divide remainder power negative p
 UFUNCS = {getattr(np, name): name for name in (*_NAMES.split(), *COMPARISONS)}
 # NumPy's own short cuts, which are exact.
 _POWERS: dict[Any, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal, 1: np.positive}
+_TIMES = np.datetime64, np.timedelta64, datetime.date, datetime.timedelta
 _NEVER_OVERFLOWS = 65504  # in any float dtype
 
 # An operand is an Expr or a scalar. A Python int or float is weak: its kind is its type.
 _Kind: TypeAlias = "DType | type"
 
 
+def _is_time(kind: _Kind) -> bool:
+    return getattr(kind, "kind", "") in ("m", "M")
+
+
 def _operand(x: Any, user: str) -> tuple[Any, _Kind]:
     kind = type(x)
     if kind is float or kind is int:
         return x, kind
+    if isinstance(x, _TIMES):
+        return x, np.dtype("M8")  # all that matters here
     if isinstance(x, (bool, np.generic, int, float)):
         x = np.asarray(x)[()]
         return x, numeric(np.asarray(x).dtype, user)
@@ -73,8 +82,13 @@ def converted(x: Any, dtype: DType, user: str) -> Expr:
 
 
 @functools.lru_cache(maxsize=1024)
-def _loop(ufunc: np.ufunc, requested: DType | None, *kinds: Any) -> tuple[DType, ...]:
-    """The dtypes of the arguments, and last the result's. `kinds` are as `_cache_key` gives."""
+def _loop(ufunc: np.ufunc, requested: DType | None, *kinds: Any) -> tuple[DType, ...] | None:
+    """The dtypes of the arguments, and last the result's; None for dates and durations.
+
+    `kinds` are as `_cache_key` gives.
+    """
+    if any(map(_is_time, kinds)):
+        return None
     name = UFUNCS[ufunc]
     kinds = tuple({"weak int": int, "weak float": float}.get(kind, kind) for kind in kinds)
     if (
@@ -135,10 +149,14 @@ def call(ufunc: np.ufunc, inputs: Any, requested: DType | None = None) -> Expr:
     name = UFUNCS[ufunc]
     operands, kinds = [], []
     for x in inputs:
-        x, kind = (x, x._formula.terms[-1].dtype) if type(x) is Expr else _operand(x, name)
+        x, kind = (x, x.dtype) if type(x) is Expr else _operand(x, name)
         operands.append(x)
         kinds.append(_cache_key(kind))
-    *loop, dtype = _loop(ufunc, requested, *kinds)
+    found = _loop(ufunc, requested, *kinds)
+    if found is None:
+        value = dates.call(ufunc, operands)
+        return value if requested is None else value.astype(requested)
+    *loop, dtype = found
     if name in COMPARISONS and loop[0].kind in "iu":
         foregone = _foregone(ufunc, operands, loop[0])
         if foregone is not None:
@@ -153,7 +171,10 @@ def call(ufunc: np.ufunc, inputs: Any, requested: DType | None = None) -> Expr:
 
 
 def _promoted(name: str, *inputs: Any) -> tuple[DType, list[Expr]]:
+    """For dates and durations, the arguments are left as they are."""
     operands, kinds = zip(*(_operand(x, name) for x in inputs), strict=True)
+    if any(map(_is_time, kinds)):
+        return np.dtype("M8"), list(operands)
     dtype = _common(*kinds)
     return dtype, [_as_arg(x, dtype, name) for x in operands]
 
@@ -164,6 +185,9 @@ def where(condition: Any, *choices: Any) -> Expr:
             "where takes a mask and two choices; for the items that it selects, use gp.copy_if"
         )
     dtype, args = _promoted("where", *choices)
+    if _is_time(dtype):
+        ticks, dated = dates.promoted("where", args)
+        return dated(where(condition, *ticks))  # type: ignore[no-any-return]
     flags = _as_arg(_operand(condition, "where")[0], BOOL, "where")
     return operation("where", dtype, (BOOL, dtype, dtype), [flags, *args])
 
@@ -180,6 +204,8 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     if high is None:
         return call(np.maximum, [x, low])
     dtype, args = _promoted("clip", x, low, high)
+    if _is_time(dtype):
+        return call(np.minimum, [call(np.maximum, args[:2]), args[2]])
     return operation("clip", dtype, (dtype,) * 3, args)
 
 
@@ -205,9 +231,12 @@ def isin(
     x = as_expr(element, "isin")
     if isinstance(test_elements, (set, frozenset)):
         test_elements = list(test_elements)
-    members = to_numpy(test_elements).ravel()
-    numeric(members.dtype, "isin")
-    if members.size > MAX_MEMBERS:
-        raise ValueError(f"isin takes at most {MAX_MEMBERS} values, not {members.size}")
-    is_member = functools.reduce(operator.or_, map(eq, members), eq(np.nan))
-    return within(x, (~is_member if invert else is_member)._encoded(x.dtype))
+    members: Any = test_elements
+    if not (_is_time(x.dtype) and isinstance(members, (list, tuple))):  # which may have zones
+        members = to_numpy(members).ravel()
+        if not _is_time(members.dtype):
+            numeric(members.dtype, "isin")
+    if len(members) > MAX_MEMBERS:
+        raise ValueError(f"isin takes at most {MAX_MEMBERS} values, not {len(members)}")
+    is_member = functools.reduce(operator.or_, map(eq, members), isnan() & notnan())
+    return within(x, (~is_member if invert else is_member)._ranges_for(x))

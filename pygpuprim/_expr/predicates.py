@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import as_array
+from .._arrays.device_array import as_input
 from .._arrays.operators import Derived
-from .._base.dtypes import BOOL, DType, numeric
+from .._base import times
+from .._base.dtypes import BOOL, DType, canonical, numeric
 from .._base.pickling import check_format
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
@@ -24,7 +25,7 @@ _Step: TypeAlias = tuple[str, Any, type]
 
 _MASK = Primitive("mask")
 MAX_STEPS = 1024
-_PICKLE_VERSION = 1
+_PICKLE_VERSION = 2  # written only if there is a date or a duration, which is a tuple
 
 _NEGATIONS = {"eq": "ne", "notnan": "isnan"}
 _COMPARISONS = "gt", "ge", "lt", "le", "eq"
@@ -65,12 +66,16 @@ def _is_real(value: Any) -> bool:
     )
 
 
+def _is_moment(value: Any) -> bool:
+    return isinstance(value, times.Moment) and np.dtype(value.dtype).kind in "mM"
+
+
 def _is_program(steps: Any) -> bool:
     depth = 0
     for name, value in steps:
         if name not in _OPERAND_COUNTS or depth < _OPERAND_COUNTS[name]:
             return False
-        if not (_is_real(value) if name in _COMPARISONS else value is None):
+        if not (_is_real(value) or _is_moment(value) if name in _COMPARISONS else value is None):
             return False
         depth += 1 - _OPERAND_COUNTS[name]
     return depth == 1 and len(steps) <= MAX_STEPS
@@ -94,7 +99,16 @@ class Predicate:
         self._steps = steps
 
     def _encoded(self, dtype: DType) -> bytes:
-        return _core.in_default_fp_env(_compile, self._steps, numeric(dtype, "a predicate"))
+        own = canonical(dtype) if dtype.kind in "mM" else numeric(dtype, "a predicate")
+        return _core.in_default_fp_env(_compile, self._steps, own)
+
+    def _ranges_for(self, x: Any) -> bytes:
+        encoded = self._encoded(x.dtype)
+        if x.dtype.kind == "M":
+            values = [value for _, value, _ in self._steps if value is not None]
+            zones = [value.is_zoned for value in values if value.ticks != times.NAT]
+            times.check_zones(getattr(x, "_is_zoned", False), *zones)
+        return encoded
 
     def _joined(self, other: object, operator: str) -> Predicate:
         if not isinstance(other, Predicate):
@@ -119,17 +133,22 @@ class Predicate:
     def __call__(
         self, x: Any, *, device: Device = None, stream: Any = None, progress: Progress = None
     ) -> Any:
-        """The mask; or for an Expr, another."""
+        """The mask, which is false at a null; or for an Expr, another, which is null there."""
         from . import eager, expr
 
         if isinstance(x, Derived):
             if not (device is stream is progress is None):
                 raise TypeError("a predicate of an Expr computes nothing, so it takes no options")
-            return expr.within(x, self._encoded(x.dtype))  # type: ignore[arg-type]
-        array = as_array(x, "x")
-        program = eager.mask_program(self._encoded(array.dtype), array.dtype)
+            return expr.within(x, self._ranges_for(x))  # type: ignore[arg-type]
+        array = as_input(x, "x")
+        encoded = self._ranges_for(array)
+        mask: Any
+        if isinstance(array, Derived):
+            mask = expr.within(array, encoded)._as_mask()  # type: ignore[arg-type]
+        else:
+            mask = *eager.mask_program(encoded, array.dtype), (array,), array.shape
         call = Call(_MASK, (array,), None, device, stream, progress)
-        _core.copy(call, (*program, (array,), array.shape), call.output(array.shape, BOOL))
+        call.steps.copy(call, mask, call.output(array.shape, BOOL))
         return call.finish()
 
     def __repr__(self) -> str:
@@ -153,20 +172,25 @@ class Predicate:
         return stack.pop()
 
     def __getstate__(self) -> tuple[int, list[tuple[str, Any]]]:
-        return _PICKLE_VERSION, [step[:2] for step in self._steps]
+        steps = [(name, tuple(v) if _is_moment(v) else v) for name, v, _ in self._steps]
+        return _PICKLE_VERSION if any(type(v) is tuple for _, v in steps) else 1, steps
 
     def __setstate__(self, state: tuple[int, Any]) -> None:
         check_format(state[0], _PICKLE_VERSION, "this predicate was")
-        if not _is_program(state[1]):
+        steps = [(name, times.Moment(*v) if type(v) is tuple else v) for name, v in state[1]]
+        if not _is_program(steps):
             raise ValueError("this pickled predicate is damaged, or has an unknown operator")
-        self._steps = tuple(_step(name, value) for name, value in state[1])
+        self._steps = tuple(_step(name, value) for name, value in steps)
 
 
 def _comparison(name: str, value: Any) -> Predicate:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if not _is_real(value):
-        raise TypeError(f"a predicate compares with a real number, not {type(value).__name__}")
+    value = times.as_moment(value) or value
+    if not (_is_real(value) or _is_moment(value)):
+        raise TypeError(
+            f"a predicate compares with a real number, a date or a duration, not {type(value).__name__}"
+        )
     return Predicate((_step(name, value),))
 
 

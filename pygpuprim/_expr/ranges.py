@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._base import times
 from .._base.dtypes import FLOAT64, DType, integer_range
 
 Ranges: TypeAlias = list[tuple[int, int]]
@@ -48,6 +49,8 @@ def _rank_limits(dtype: DType) -> tuple[int, int]:
     """Ranks number the dtype's values, NaN aside, in order; an integer is its own rank."""
     if dtype.kind == "f":
         return -_INFINITY_BITS[dtype.itemsize], _INFINITY_BITS[dtype.itemsize]
+    if dtype.kind in "mM":
+        return times.NAT + 1, -times.NAT - 1
     ranks = integer_range(dtype)
     return ranks[0], ranks[-1]
 
@@ -72,8 +75,24 @@ def _as_float(number: int | float, dtype: DType) -> float:
         return math.inf if number > 0 else -math.inf
 
 
+def _compared_times(value: Any, dtype: DType) -> tuple[Any, Callable[[int], Any]]:
+    if not isinstance(value, times.Moment):
+        if dtype.kind == "m" and isinstance(value, (int, np.integer)):  # ticks, as in NumPy
+            return int(value), int
+        raise TypeError(f"{dtype} cannot be compared with {value!r}; pass a date or a duration")
+    own = np.dtype(value.dtype)
+    if value.ticks == times.NAT and dtype.kind in "mM":
+        return math.nan, int
+    times.check_comparable(dtype, own)
+    if not (times.tick_length(own) and times.tick_length(dtype)):
+        return value.ticks, int
+    return times.exact_size(value.ticks, own), lambda rank: times.exact_size(rank, dtype)
+
+
 def _compared(value: Any, dtype: DType) -> tuple[Any, Callable[[int], Any]]:
     """The two sides that NumPy 2 would compare: the value, and the item that has a given rank."""
+    if dtype.kind in "mM" or isinstance(value, times.Moment):
+        return _compared_times(value, dtype)
     weak = not isinstance(value, np.generic)
     number = value if weak else value.item()  # a long double stays one
     if dtype.kind == "f":

@@ -88,5 +88,29 @@ def accumulate(call: Call, name: str, feeds: Iterable[Feed], axes: int = _EVERY_
     """Feeds one batch, whose values all have one shape. `axes` has a bit for each that is reduced.
 
     An array that several feeds name is read once in each pass. Profilers show the step as `name`.
+    Files are fed in several batches, so a reduction of them must take every axis.
     """
-    _core.accumulate(call, f"pygpuprim.{name}", axes, *feeds)
+    name = f"pygpuprim.{name}"
+    if not call.in_batches:
+        _core.accumulate(call, name, axes, *feeds)
+        return
+    from .._dispatch import batches, boxes
+
+    feeds = list(feeds)
+    columns = {id(x): x for own in feeds for x in (own.values, own.filter.mask, own.keys)}
+    operands, shape = list(columns.values()), feeds[0].values.shape
+    if any(own.keys is not None for own in feeds):
+        tile = boxes.ordered_tile(operands, shape, 1)
+    else:
+        tile = boxes.any_tile(operands, shape)
+
+    def work(batch: batches.Batch) -> None:
+        own = dict(zip(columns, batch.operands, strict=True))
+        fields = [
+            (state, own[id(values)], (own[id(mask)], ranges), own[id(keys)])
+            for state, values, (mask, ranges), keys in feeds
+        ]
+        _core.accumulate(call, name, axes, *fields)
+
+    each = batches.parts(boxes.boxes(shape, tile), *operands)
+    batches.in_batches(call, batches.bytes_of(*operands), each, work)

@@ -12,14 +12,17 @@ from .. import _core
 from .._arrays.aliasing import same_items
 from .._arrays.device_array import Array, DeviceArray, Input, as_input
 from .._arrays.operands import check_output
+from .._arrays.operators import Derived
 from .._base.dtypes import INT64, DType, check_movable
 from .._base.layout import Shape
+from .._containers.labels import check_rows
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._expr.filters import as_mask
+from .._expr.filters import Filter, as_mask, skipping_nulls
 from .._expr.predicates import Predicate
 from .._runtime.devices import Device
+from .reduce import total
 
 _COPY_IF = Primitive("copy_if", is_light=True)
 
@@ -37,6 +40,13 @@ def _row_mask(cond: Any, shape: Shape) -> Input:
     if mask.shape != shape[: mask.ndim]:
         raise ValueError(f"a mask of shape {mask.shape} does not match the leading axes of {shape}")
     return mask
+
+
+def _with_only_selected_nulls(x: Any, mask: Any) -> Any:
+    from .._expr.expr import lazy
+
+    dropped = ~lazy(mask)._bare()[(..., *[None] * (x.ndim - mask.ndim))]
+    return x._with_validity(x._traits.valid | dropped)
 
 
 def _into_mapping(fill: _Fill, room: Shape, dtype: DType) -> Array:
@@ -92,6 +102,14 @@ def _into_out(call: Call, fill: _Fill, room: Shape, dtype: DType, out: Array, di
     return rows
 
 
+def _filled_part(file: Any, rows: int) -> Any:
+    """As an Expr, since slicing the file would read it."""
+    from .._containers.column import Column
+    from .._expr.expr import of_column
+
+    return of_column(Column(file[:rows]))
+
+
 def copy_if(
     x: Any,
     cond: Any,
@@ -112,11 +130,15 @@ def copy_if(
     array = as_input(x, "x")
     dtype = array.dtype
     if isinstance(cond, Predicate):
-        mask, ranges, leading = None, cond._encoded(dtype), array.ndim
+        leading = array.ndim
+        array, (mask, ranges) = skipping_nulls(array, Filter(None, cond._ranges_for(array)))
     else:
         check_movable(dtype, "copy_if")
         mask = _row_mask(cond, array.shape)
+        check_rows(x, cond, "x and cond")
         ranges, leading = None, mask.ndim
+        if isinstance(array, Derived) and array._has_nulls:
+            array = _with_only_selected_nulls(array, mask)
     row_shape = array.shape[leading:]
     row_bytes = math.prod(row_shape) * dtype.itemsize
     room = math.prod(array.shape[:leading]), *row_shape
@@ -133,8 +155,8 @@ def copy_if(
 
     def fill(result: Array) -> int:
         if row_bytes == 0:
-            return int(_core.reduce_all(call, _core.REDUCE_OPS["count_nonzero"], mask, INT64))
-        return _core.copy_if(call, array, where, in_order, result) // row_bytes
+            return int(total(call, "count_nonzero", mask, INT64))
+        return call.steps.copy_if(call, array, where, in_order, result) // row_bytes  # type: ignore[no-any-return]
 
     if target is None:
         return call.end(_into_new(call, fill, room, dtype))
@@ -146,4 +168,4 @@ def copy_if(
     if isinstance(target, DeviceArray):
         _core.settle(target._operand[0])
         return call.end(target._head(rows))
-    return call.end(out[:rows])
+    return call.end(out[:rows] if isinstance(target, np.ndarray) else _filled_part(target, rows))

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._arrays.device_array import as_input
 from .._base.axes import normalize_axes
 from .._base.dtypes import accumulated, numeric
@@ -42,5 +41,5 @@ def cumsum(
     checked_nbytes(shape, result_dtype.itemsize)
     call = Call(_CUMSUM, (array,), out, device, stream, progress)
     result = call.output(shape, result_dtype, elementwise=True)
-    _core.cumsum(call, array, along, result.reshape(array.shape))
+    call.steps.cumsum(call, array, along, result.reshape(array.shape), None)
     return call.finish()

@@ -3,16 +3,29 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+import numpy as np
+
 from .. import _core
-from .._arrays.device_array import Input, as_input
+from .._arrays.device_array import Input, as_input, broadcast
 from .._base.dtypes import INT64, DType, accumulated, canonical, numeric
 from .._base.layout import Shape
+from .._containers.labels import check_rows, labels_of
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._expr.filters import as_filter, as_mask, needs_no_mask
+from .._expr.filters import (
+    EVERYTHING,
+    Filter,
+    as_filter,
+    as_mask,
+    both,
+    needs_no_mask,
+    skipping_nulls,
+)
 from .._runtime.devices import Device
 from .aggregate import Aggregate, Feed, accumulate
+from .reduce import total
+from .reduce_aggregate import Reduction
 
 _GROUP_SUM = Primitive("group_sum", needs_stream=True)
 
@@ -78,6 +91,14 @@ def checked_groups(num_groups: Any, row_shape: Shape) -> int:
     return groups
 
 
+def _greatest_key(call: Call, keys: Input, kept: Filter) -> Any:
+    if kept.mask is None:
+        return total(call, "max", keys, canonical(keys.dtype))
+    found = Reduction("stats", canonical(keys.dtype), (), None, _core.SUMS_IGNORED)
+    accumulate(call, "stats", [Feed(found, keys, kept)])
+    return found.result("max") if found.result("count") else -1
+
+
 def gather(
     keys: Input,
     values: Input,
@@ -92,13 +113,16 @@ def gather(
     rows = values if values.ndim == 2 else values[:, None]
     if not needs_no_mask(where):
         where = for_rows(as_mask(where, "where"), values)
-    kept = as_filter(where, rows)
-    call = Call(_GROUP_SUM, (values, keys, kept.mask), None, device, stream, progress)
+    rows, kept = skipping_nulls(rows, as_filter(where, rows))
+    keys, with_key = skipping_nulls(keys, EVERYTHING)
+    if with_key.mask is not None:
+        kept = Filter(both(kept.mask, broadcast(with_key.mask[:, None], rows.shape)), kept.ranges)
+    call = Call(_GROUP_SUM, (rows, keys, kept.mask), None, device, stream, progress)
     if groups is None:
         greatest = -1
         if len(keys):
             call.expect(keys, *call.inputs)
-            greatest = _core.reduce_all(call, _core.REDUCE_OPS["max"], keys, canonical(keys.dtype))
+            greatest = _greatest_key(call, keys, with_key)
         groups = checked_groups(groups_up_to(greatest), values.shape[1:])
     state = GroupSum(canonical(values.dtype), groups, rows.shape[1])
     accumulate(call, "group_sum", [Feed(state, rows, kept, keys)])
@@ -124,7 +148,10 @@ def group_sum(
     >>> gp.group_sum([0, 2, 0, -1], [1.5, 2.0, 3.0, 9.0])
     (array([4.5, 0. , 2. ]), array([2, 0, 1]))
     """
-    keys, values = as_input(keys, "keys"), as_input(values, "values")
+    if not (type(keys) is type(values) is np.ndarray):
+        check_rows(keys, values, "keys and values")
+        check_rows(values if labels_of(values) else keys, where, "the rows and where")
+        keys, values = as_input(keys, "keys"), as_input(values, "values")
     dtype = checked_operands(keys, values)
     call, state = gather(keys, values, num_groups, where, device, stream, progress)
     shape = state.groups, *values.shape[1:]

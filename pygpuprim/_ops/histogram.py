@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays.device_array import Array, as_input
 from .._base.dtypes import INT64, DType, numeric
+from .._containers import labels
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._expr.filters import Filter, as_filter
+from .._expr.filters import Filter, as_filter, skipping_nulls
 from .._expr.predicates import Predicate, between
 from .._runtime.devices import Device
 from . import bin_edges
@@ -63,8 +64,12 @@ def gather(
     """The call, which has yet to end; its state; and NumPy's edges."""
     array = as_input(x, "x")
     dtype = numeric(array.dtype, "histogram")
+    if type(bins) is not int:
+        labels.common_unit(labels.unit_of(x), labels.unit_of(bins), "x and bins")
     bins, range = bin_edges.checked_bins(bins), bin_edges.checked_range(range)
-    kept = as_filter(where, array)
+    array, kept = skipping_nulls(array, as_filter(where, array))
+    if where is not None:
+        labels.check_items(x, where, "x and where")
     call = Call(_HISTOGRAM, (array, kept.mask), None, device, stream, progress)
     edges = bins
     if isinstance(bins, int):

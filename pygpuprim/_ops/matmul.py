@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ from .._arrays.device_array import DeviceArray, Input, as_input
 from .._arrays.operators import Derived
 from .._base.dtypes import DType, canonical
 from .._base.layout import checked_nbytes
+from .._containers.labels import check_paired, labels_of
 from .._dispatch.call import Call
 from .._dispatch.placement import ON_CPU, Primitive
 from .._dispatch.progress import Progress
@@ -106,7 +106,8 @@ def _by_numpy(
 
 def _on_cpu(call: Call, a: Any, b: Any, out: Any) -> None:
     """A step that is taken here rather than in the core, and so times and reports itself."""
-    call.started, call.chunks = time.monotonic(), 1
+    call.start()
+    call.chunks += 1
     progress = call.progress
     if progress is None:
         _by_numpy(a, b, out)
@@ -123,6 +124,25 @@ def _on_cpu(call: Call, a: Any, b: Any, out: Any) -> None:
     _by_numpy(a, b, out, did)
 
 
+def _checked_for_nulls(call: Call, matrix: Any, out: Any) -> Any:
+    """Once, rather than panel by panel, when some of the result would have been written."""
+    if not (isinstance(matrix, Derived) and matrix._has_nulls):
+        return matrix
+    own: Any = matrix
+    if out.size:
+        own._refuse_nulls(call.placement)
+    return own._with_validity(None)._simplest()
+
+
+def _multiply(call: Call, a: Any, b: Any, out: Any) -> None:
+    a, b = _checked_for_nulls(call, a, out), _checked_for_nulls(call, b, out)
+    if call.placement.gpu == CPU:
+        _on_cpu(call, a, b, out)
+    else:
+        dtype = canonical(out.dtype)
+        _core.matmul(call, _as_dtype(a, dtype), _as_dtype(b, dtype), out)
+
+
 def matmul(
     a: Any,
     b: Any,
@@ -137,7 +157,9 @@ def matmul(
     >>> gp.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0])
     array([12., 34.])
     """
-    a, b = as_input(a, "a"), as_input(b, "b")
+    if not (type(a) is type(b) is np.ndarray):
+        check_paired(labels_of(a)[-1:], labels_of(b), "the columns of a and the rows of b")
+        a, b = as_input(a, "a"), as_input(b, "b")
     dtype = np.promote_types(_checked(a, "a"), _checked(b, "b"))
     if a.shape[-1] != b.shape[0]:
         raise ValueError(
@@ -150,10 +172,12 @@ def matmul(
     pays = m * n * k >= max(_GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM * (m * k + k * n + m * n))
     call = Call(_MATMUL, (a, b), out, device, stream, progress, pays)
     result = call.output(shape, dtype)
-    if call.placement.gpu == CPU:
-        _on_cpu(call, left, right, result.reshape(m, n))
+    if call.in_batches:
+        from .matmul_batches import multiply_in_batches
+
+        multiply_in_batches(call, _multiply, left, right, result.reshape(m, n))
     else:
-        _core.matmul(call, _as_dtype(left, dtype), _as_dtype(right, dtype), result.reshape(m, n))
+        _multiply(call, left, right, result.reshape(m, n))
     call.bytes_in, call.bytes_out = a.nbytes + b.nbytes, m * n * dtype.itemsize
     if shape or out is not None:
         return call.finish()

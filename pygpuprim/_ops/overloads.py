@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.device_array import DeviceArray, as_array
+from .._arrays.device_array import DeviceArray, as_target
 from .._arrays.operators import Operators
 from .._base.dtypes import canonical, numeric
 from .._base.layout import broadcasts
-from .._expr import functions
+from .._expr import dates, functions
 from .._expr.eager import at_once
 from .._expr.evaluate import evaluate, evaluate_on_host
-from .._expr.expr import Expr, as_expr
+from .._expr.expr import Expr, as_expr, of_column
 from . import nan_functions, reduce_functions
 from .cumsum import cumsum
 from .device_items import assign, astype, select
@@ -23,7 +23,17 @@ from .histogram import histogram
 from .matmul import matmul
 from .transpose import permuted
 
-__all__ = ["assign", "astype", "evaluate", "evaluate_on_host", "matmul", "select"]  # for _arrays
+# For the layers below.
+__all__ = [
+    "assign",
+    "astype",
+    "dates",
+    "evaluate",
+    "evaluate_on_host",
+    "matmul",
+    "of_column",
+    "select",
+]
 
 _UNSET = np._NoValue  # what NumPy's own wrappers pass on
 
@@ -40,7 +50,7 @@ def _refuse(name: str, types: Iterable[type]) -> TypeError:
 def _result(expression: Expr, operands: Iterable[Any], out: Any = None) -> Any:
     if out is None:
         return expression if Expr in map(type, operands) else evaluate(expression)
-    target = as_array(out, "out")
+    target = as_target(out)
     if not np.can_cast(expression.dtype, target.dtype, "same_kind"):
         raise TypeError(f"the result has dtype {expression.dtype}, but out has {target.dtype}")
     if not broadcasts(expression.shape, target.shape):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,14 @@ from .. import _core
 from .._arrays.device_array import DeviceArray, allocate, as_input
 from .._arrays.operators import Derived
 from .._base.axes import split_axes
-from .._base.dtypes import BOOL, INT64, DType, accumulated, numeric
-from .._base.scalars import as_item, python_number
+from .._base.dtypes import BOOL, INT64, DType, accumulated, canonical, numeric
+from .._base.errors import warn
+from .._base.scalars import as_item, as_time_item, python_number
+from .._containers.labels import check_items
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive, place
 from .._dispatch.progress import Progress
-from .._expr.filters import EVERYTHING, as_filter, fusable, without_nan
+from .._expr.filters import EVERYTHING, as_filter, without_nan
 from .._runtime.devices import Device
 
 # What `reduce` takes by name.
@@ -25,7 +26,6 @@ OPS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "c
 
 _HEAVY = "prod", "var", "std"
 PRIMITIVES = {op: Primitive(op, is_light=op not in _HEAVY) for op in [*OPS, "var", "std"]}
-_ADDING = frozenset(["sum", "mean", "count_nonzero", "any", "all"])
 _NEED_AN_ITEM = frozenset(["min", "max", "argmin", "argmax"])
 _WARNINGS = {
     "mean": "Mean of empty slice",
@@ -41,6 +41,10 @@ _BY_NAME: dict[str, tuple[Primitive, int, dict[DType, DType]]] = {
 
 
 def result_dtype(op: str, dtype: DType, requested: Any = None) -> DType:
+    if dtype.kind in "mM" and (op in _NEED_AN_ITEM or (op, dtype.kind) == ("sum", "m")):
+        if requested is not None:
+            raise TypeError(f"the sum of {dtype} takes no dtype=")
+        return _FIXED_DTYPES.get(op, canonical(dtype))
     native = numeric(dtype, op)
     if op in ("sum", "prod", "mean"):
         return accumulated(native, op, requested)
@@ -56,10 +60,27 @@ def checked_ddof(ddof: Any) -> float:
 
 def _report_too_few(op: str, selected: bool) -> None:
     if op in _WARNINGS or op == "nan":
-        warnings.warn(_WARNINGS.get(op, "All-NaN slice encountered"), RuntimeWarning, stacklevel=4)
+        warn(_WARNINGS.get(op, "All-NaN slice encountered"), RuntimeWarning)
         return
     remedy = "" if op.startswith("arg") else "; pass initial="
     raise ValueError(f"an empty {'selection' if selected else 'array or axis'} has no {op}{remedy}")
+
+
+def _steps() -> Any:
+    from . import reduce_steps
+
+    return reduce_steps
+
+
+def total(
+    call: Call, op: str, x: Any, dtype: DType, kept: Any = EVERYTHING, option: Any = None
+) -> Any:
+    """Of all of `x`, as a step of another call."""
+    if not isinstance(x, Derived) and kept is EVERYTHING:
+        return _core.reduce_all(call, _core.REDUCE_OPS[op], x, dtype)
+    result = np.empty((), dtype)
+    _steps().reduce(call, op, x, (1 << x.ndim) - 1, kept, option, result, False)
+    return result[()]
 
 
 def reduce(
@@ -87,8 +108,11 @@ def reduce(
     # The two usual cases need no Call, which would cost as much as adding thousands of items.
     shape = array.shape
     is_plain = where is None and out is None and option is None and progress is None
-    skips_nan = skips_nan and array.dtype.kind == "f"
-    if is_plain and not skips_nan and not keepdims and 0 not in shape:
+    is_simple = array.dtype.kind not in "mM"
+    if array is not x or type(x) is not np.ndarray:
+        is_simple &= not (isinstance(array, Derived) and (array._has_nulls or array._in_batches))
+    refuses, skips_nan = skips_nan, skips_nan and array.dtype.kind in "fmM"
+    if is_plain and is_simple and not skips_nan and not keepdims and 0 not in shape:
         if axis is None:
             return _core.reduce_all(place(primitive, (array,), device, stream), code, array, result)
         ndim = len(shape)
@@ -108,10 +132,15 @@ def reduce(
         raise TypeError(f"{op} takes one axis, not {axis!r}")
     axes = split_axes(axis, shape)
     kept_items = without_nan(where, array) if skips_nan else as_filter(where, array)
+    if where is not None:
+        check_items(x, where, "x and where", refuses)
     if skips_nan and option != option:  # as an initial value it is skipped too
         option = None
     if op in _NEED_AN_ITEM and option is not None:
-        option = as_item(python_number(option, "initial"), result, "initial")
+        if result.kind in "mM":
+            option = as_time_item(option, result, getattr(array, "_is_zoned", False), "initial")
+        else:
+            option = as_item(python_number(option, "initial"), result, "initial")
     shape = axes.kept_dims if keepdims else axes.kept
     call = Call(primitive, (array, kept_items.mask), out, device, stream, progress)
     must_have_items = op in _NEED_AN_ITEM and option is None
@@ -124,14 +153,19 @@ def reduce(
     is_all_nan_warned = skips_nan and must_have_items
     warns = is_all_nan_warned or (op in _WARNINGS and not too_few)
     # A warning is not worth a wait, so a result that stays on the GPU gives none.
-    watch = kept_items is not EVERYTHING and (
-        not isinstance(written, DeviceArray) if warns else must_have_items
-    )
+    may_drop = kept_items is not EVERYTHING or (isinstance(array, Derived) and array._has_nulls)
+    watch = may_drop and (not isinstance(written, DeviceArray) if warns else must_have_items)
     if op in ("var", "std"):
         option = option, skips_nan
-    if isinstance(array, Derived) and op in _ADDING and not axes.kept:
-        kept_items = fusable(kept_items)
     squeezed = written.reshape(axes.kept) if keepdims else written
-    if _core.reduce(call, code, array, axes.bits, kept_items, option, squeezed, watch):
+    if is_simple and not (call.in_batches or isinstance(array, Derived)):
+        too_few = _core.reduce(call, code, array, axes.bits, kept_items, option, squeezed, watch)
+    elif (frame := _steps().frame_of(array, axes.bits)) is not None:
+        call.expect(*_steps().values_of(frame, kept_items.mask))
+        columns = _steps().columns_of(frame, where, kept_items.mask, skips_nan)
+        too_few = _steps().by_columns(call, op, columns, option, squeezed) and watch
+    else:
+        too_few = _steps().reduce(call, op, array, axes.bits, kept_items, option, squeezed, watch)
+    if too_few:
         _report_too_few("nan" if is_all_nan_warned else op, True)
     return call.end(written[()]) if is_scalar else call.finish()

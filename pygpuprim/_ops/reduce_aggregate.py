@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import as_input
+from .._arrays.device_array import Input, as_input
+from .._arrays.operators import Derived
 from .._base.axes import split_axes
-from .._base.dtypes import DType, numeric
+from .._base.dtypes import DType, canonical, numeric
 from .._base.layout import Shape
+from .._containers.labels import check_items
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._expr.filters import as_filter
+from .._expr.filters import Filter, as_filter, skipping_nulls
 from .._runtime.devices import Device
-from .aggregate import Aggregate, Feed, accumulate
+from .aggregate import Aggregate, Feed
 from .reduce import result_dtype
 
 
@@ -33,8 +35,14 @@ class Reduction(Aggregate):
         requested: Any = None,
         sums: int = _core.SUMS_EXACT,
     ) -> None:
-        """`requested` is a reduction's `dtype=`."""
-        result = dtype if op == "stats" else result_dtype(op, dtype, requested)
+        """`requested` is the result's dtype, if it is not the usual one."""
+        result = (
+            dtype
+            if op == "stats"
+            else result_dtype(op, dtype)
+            if requested is None
+            else np.dtype(requested)
+        )
         self._handle = _core.reduce_aggregate(
             _core.REDUCE_OPS[op], dtype, result, math.prod(shape), sums
         )
@@ -78,6 +86,19 @@ def concatenated(parts: list[Reduction], axis: int) -> Reduction:
     return Reduction(op, dtype, shape, *options).load_parts(partials, spills)
 
 
+def _fed(
+    call: Call, op: str, x: Input, kept: Filter, bits: int, shape: Shape, requested: Any
+) -> Reduction:
+    x, kept = skipping_nulls(x, kept)
+    if any(isinstance(own, Derived) and own._in_batches for own in (x, kept.mask)):
+        from . import reduce_batches
+
+        return reduce_batches.gather(call, op, x, bits, kept, canonical(x.dtype), requested)
+    state = Reduction(op, canonical(x.dtype), shape, requested)
+    _core.accumulate(call, f"pygpuprim.{op}", bits, Feed(state, x, kept))
+    return state
+
+
 def gather(
     primitive: Primitive,
     x: Any,
@@ -92,7 +113,15 @@ def gather(
     array = as_input(x, "x")
     dtype, axes = numeric(array.dtype, primitive.name), split_axes(axis, array.shape)
     kept = as_filter(where, array)
+    check_items(x, where, "x and where")
     call = Call(primitive, (array, kept.mask), None, device, stream, progress)
-    state = Reduction(primitive.name, dtype, axes.kept, requested)
-    accumulate(call, primitive.name, [Feed(state, array, kept)], axes.bits)
-    return call, state
+    if primitive.name == "stats" and isinstance(array, Derived):
+        from . import reduce_steps
+
+        if (frame := reduce_steps.frame_of(array, axes.bits)) is not None:
+            state = Reduction("stats", dtype, axes.kept)
+            call.expect(*reduce_steps.values_of(frame, kept.mask))
+            for place, own in enumerate(reduce_steps.columns_of(frame, where, kept.mask, False)):
+                _core.adopt(state, place, _fed(call, "stats", *own, 1, (), None))
+            return call, state
+    return call, _fed(call, primitive.name, array, kept, axes.bits, axes.kept, requested)

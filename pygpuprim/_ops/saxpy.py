@@ -9,6 +9,7 @@ from .._arrays.device_array import as_input
 from .._arrays.operators import Derived
 from .._base.dtypes import FLOAT32, FLOAT64, canonical, numeric, scaled
 from .._base.scalars import as_item, python_number
+from .._containers.labels import check_added
 from .._dispatch.call import Call
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
@@ -21,8 +22,8 @@ def _by_the_interpreter(call: Call, factor: np.generic, x: Any, y: Any) -> None:
     from .._expr import eager, lowering
 
     result = call.output(x.shape, factor.dtype, elementwise=True)
-    if isinstance(x, Derived) or isinstance(y, Derived):
-        _core.copy(call, eager.scaled_sum(factor, x, y), result)
+    if isinstance(x, Derived) or isinstance(y, Derived) or call.in_batches:
+        call.steps.copy(call, eager.scaled_sum(factor, x, y), result)
         return
     program = eager.saxpy_program(factor.dtype, x.dtype, y.dtype)
     constants = lowering.as_word(factor, factor.dtype) + program.constants
@@ -50,6 +51,7 @@ def saxpy(
         a = python_number(a, "a")
     has_own_kernel = True
     if not (type(x) is type(y) is np.ndarray):
+        check_added(x, y, "x and y")
         x, y = as_input(x, "x"), as_input(y, "y")
         has_own_kernel = not (isinstance(x, Derived) or isinstance(y, Derived))
     dtype, shape = x.dtype, x.shape
@@ -63,7 +65,7 @@ def saxpy(
         raise ValueError(f"x and y must have one shape, not {shape} and {y.shape}")
     call = Call(_SAXPY, (x, y), out, device, stream, progress)
     if has_own_kernel:
-        _core.saxpy(call, factor, x, y, call.output(shape, dtype, elementwise=True))
+        call.steps.saxpy(call, factor, x, y, call.output(shape, dtype, elementwise=True))
     else:
         _by_the_interpreter(call, factor, x, y)
     return call.finish()

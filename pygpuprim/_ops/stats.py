@@ -9,9 +9,12 @@ import numpy as np
 
 from .. import _core
 from .._base import formatting
+from .._base.axes import split_axes
 from .._base.dtypes import DType, numeric
+from .._base.errors import warn
 from .._base.layout import Shape
 from .._base.pickling import check_format
+from .._containers.labels import column_names
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._runtime.devices import Device
@@ -21,7 +24,8 @@ from .reduce_aggregate import Reduction, gather
 
 STATS = Primitive("stats")
 _PARTIAL_BYTES, _SPILL_BYTES = 8 * _core.PARTIAL_WORDS, 8 * _core.SPILL_WORDS
-_PICKLE_VERSION = 1
+_FOOTNOTE = "std has ddof=0"  # as in NumPy; pandas and Polars print it with 1
+_PICKLE_VERSION = 2  # written only if there are names, which then come last
 
 
 class Stats:
@@ -34,8 +38,9 @@ class Stats:
     3 1.0
     """
 
-    __slots__ = ("_state",)
+    __slots__ = ("_names", "_state")
 
+    _names: tuple[str, ...] | None  # of a table's columns
     _state: Reduction
 
     def __init__(self) -> None:
@@ -101,14 +106,26 @@ class Stats:
             raise TypeError(f"cannot merge the stats of {self.dtype} with those of {other.dtype}")
         if other.shape != self.shape:
             raise ValueError(f"cannot merge stats of shapes {self.shape} and {other.shape}")
-        return as_stats(merged([self._state, other._state]))
+        if self._names and other._names and self._names != other._names:
+            warn("these stats are merged by position, but their names differ", UserWarning)
+        return as_stats(merged([self._state, other._state]), self._names or other._names)
+
+    def to_dict(self, ddof: float = 0) -> dict[str, Any]:
+        """The statistics by name, as `pandas.DataFrame` takes them; first, any columns' names.
+
+        >>> gp.stats([[1, 10], [3, 30]], axis=0).to_dict(ddof=1)["var"]
+        array([  2., 200.])
+        """
+        names = {} if self._names is None else {"name": np.array(self._names, object)}
+        plain = {op: getattr(self, op) for op in ("count", "sum", "mean", "min", "max")}
+        return names | plain | {"var": self.var(ddof), "std": self.std(ddof)}
 
     def _row(self, flat: int) -> list[str]:
         ops = "count", "sum", "mean", "std", "min", "max"
         found = [self._state.result(op, outputs=range(flat, flat + 1))[0] for op in ops]
         cells = found if found[0] else [*found[:-2], math.nan, math.nan]
         label = ", ".join(map(str, np.unravel_index(flat, self.shape))) or "all"
-        return [label, *map(formatting.number, cells)]
+        return [label if self._names is None else self._names[flat], *map(formatting.number, cells)]
 
     def _table(self) -> list[list[str]]:
         headings = ["", "count", "sum", "mean", "std", "min", "max"]
@@ -116,24 +133,27 @@ class Stats:
         return [headings, *(["..."] * len(headings) if i is None else self._row(i) for i in shown)]
 
     def __repr__(self) -> str:
-        return formatting.as_text(self._table())
+        return f"{formatting.as_text(self._table())}\n{_FOOTNOTE}"
 
     def _repr_html_(self) -> str:
-        return formatting.as_html(self._table())
+        return f"{formatting.as_html(self._table())}<p>{_FOOTNOTE}</p>"
 
     def __getstate__(self) -> tuple[Any, ...]:
         # Bytes, since a pickled array of NumPy 2 does not open under NumPy 1.
         partials, spills = self._state.parts()
         spilled = {output: limbs.astype("<i8").tobytes() for output, limbs in spills.items()}
         words = partials.astype("<i8", copy=False).tobytes()
-        return _PICKLE_VERSION, self.dtype.name, self.shape, words, spilled
+        fields = self.dtype.name, self.shape, words, spilled
+        return (1, *fields) if self._names is None else (_PICKLE_VERSION, *fields, self._names)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         check_format(state[0], _PICKLE_VERSION, "these stats were")
-        _, dtype, shape, words, spills = state
+        _, dtype, shape, words, spills = state[:5]
+        self._names = tuple(map(str, state[5])) if state[0] > 1 else None
         outputs = math.prod(shape)
         if (
             min(shape, default=0) < 0
+            or (self._names is not None and tuple(shape) != (len(self._names),))
             or len(words) != outputs * _PARTIAL_BYTES
             or not all(
                 type(limbs) is bytes and len(limbs) == _SPILL_BYTES and 0 <= output < outputs
@@ -149,9 +169,9 @@ class Stats:
         )
 
 
-def as_stats(state: Reduction) -> Stats:
+def as_stats(state: Reduction, names: tuple[str, ...] | None = None) -> Stats:
     made = Stats.__new__(Stats)
-    made._state = state
+    made._state, made._names = state, names
     return made
 
 
@@ -170,7 +190,10 @@ def stats(
        count  sum  mean      std  min  max
     0      3    9     3  2.16025    1    6
     1      2   40    20       10   10   30
+    std has ddof=0
     """
     call, state = gather(STATS, x, axis, None, where, device, stream, progress)
     call.bytes_out = math.prod(state.shape) * _PARTIAL_BYTES
-    return call.end(as_stats(state))
+    names = None if type(x) is np.ndarray else column_names(x)
+    is_by_column = names is not None and split_axes(axis, (0, 0)).bits == 1
+    return call.end(as_stats(state, names if is_by_column else None))

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._arrays.device_array import Input, as_input
 from .._base.axes import normalize_axes
 from .._base.dtypes import check_movable
@@ -42,5 +41,5 @@ def transpose(
     check_movable(dtype, "transpose")
     turned = array.T if axes is None else permuted(array, axes)
     call = Call(_TRANSPOSE, (array,), out, device, stream, progress)
-    _core.copy(call, turned, call.output(turned.shape, dtype))
+    call.steps.copy(call, turned, call.output(turned.shape, dtype))
     return call.finish()

@@ -44,6 +44,10 @@ def _apply(changes: dict[str, Any]) -> None:
     )
 
 
+def chunk_bytes() -> int | None:
+    return _settings["chunk_bytes"]  # type: ignore[no-any-return]
+
+
 def default_gpu() -> int:
     """The GPU meant by a request for one that does not say which."""
     return 0 if default_device is None or default_device == CPU else default_device

@@ -22,9 +22,11 @@ try:
 except ImportError as error:
     raise ImportError("pygpuprim.dask needs Dask: pip install 'dask[array]>=2025.1'") from error
 
-from .._arrays.device_array import as_array
+from .._arrays.device_array import DeviceArray, as_column
+from .._arrays.operators import Derived
 from .._base.axes import normalize_axes
 from .._base.dtypes import BOOL, INT64, numeric
+from .._containers.reading import unwrapped
 from .._expr.filters import needs_no_mask, refuse_function
 from .._expr.predicates import FORMS
 from .._ops import bin_edges
@@ -39,8 +41,28 @@ __all__ = ["group_sum", "histogram", "mean", "stats", "sum"]
 
 def _as_dask(data: Any, name: str) -> Any:
     if hasattr(data, "to_dask_array"):
-        return data.to_dask_array()
-    return data if isinstance(data, da.Array) else da.asarray(as_array(data, name))
+        if all(
+            isinstance(own, np.dtype)
+            for own in np.ravel(data.dtypes if data.ndim > 1 else [data.dtype])
+        ):
+            return data.to_dask_array()
+        # Dask's own conversion would turn nulls into NaN, and round the integers beside them.
+        return data.map_partitions(_tasks.with_mask, meta=_tasks.with_mask(data._meta))
+    data = unwrapped(data)
+    if isinstance(data, da.Array):
+        return data
+    if isinstance(data, Derived):
+        raise TypeError(f"{name} must be an array, not an Expr; pass gp.evaluate({name})")
+    column = as_column(data, name)
+    if isinstance(column, DeviceArray) or column.is_plain:
+        return da.asarray(column if isinstance(column, DeviceArray) else column.values)
+    grain = getattr(getattr(column.values, "source", None), "grain", None)
+    blocks = _tasks.Blocks(data, name)
+    chunks = da.core.normalize_chunks(
+        "auto", blocks.shape, dtype=blocks.dtype, previous_chunks=grain
+    )
+    meta = np.empty((0,) * blocks.ndim, blocks.dtype)
+    return da.from_array(blocks, chunks, name=False, asarray=False, fancy=False, meta=meta)
 
 
 def _cut_like(array: Any, chunks: tuple[tuple[Any, ...], ...], name: str) -> Any:

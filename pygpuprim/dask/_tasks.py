@@ -7,14 +7,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays.device_array import DeviceArray, as_array
+from .._arrays.device_array import DeviceArray, as_input
 from .._base.dtypes import BOOL, DType
 from .._base.layout import Shape
+from .._containers.column import Block
+from .._containers.reading import read
 from .._dispatch.call import Call
 from .._ops import bin_edges, group_sum, histogram, reduce, reduce_aggregate
 from .._ops.aggregate import Aggregate, merged
 from .._ops.stats import STATS, Stats
 from .._runtime.devices import Device
+
+
+def _as_masked(block: Block) -> NDArray[Any]:
+    return block[0] if block[1] is None else np.ma.array(block[0], mask=block[1])
+
+
+def with_mask(data: Any) -> NDArray[Any]:
+    return _as_masked(read(data, "a partition").block())
+
+
+class Blocks:
+    """Any container, as Dask slices it. It pickles if the container does."""
+
+    def __init__(self, data: Any, name: str) -> None:
+        self._arguments, self._column = (data, name), read(data, name)
+        self.shape, self.dtype = self._column.values.shape, self._column.dtype
+        self.ndim = len(self.shape)
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        return _as_masked(self._column.block(key))
+
+    def __reduce__(self) -> Any:
+        return Blocks, self._arguments
 
 
 def _ended(call: Call, state: Aggregate, *_: object) -> Any:
@@ -31,7 +56,7 @@ def histogram_of_block(x: Any, bins: Any, range: Any, where: Any, device: Device
 
 
 def group_sum_of_block(keys: Any, values: Any, groups: int, where: Any, device: Device) -> Any:
-    keys, values = as_array(keys, "keys"), as_array(values, "values")
+    keys, values = as_input(keys, "keys"), as_input(values, "values")
     group_sum.checked_operands(keys, values)  # their lengths may have been unknown
     return _ended(*group_sum.gather(keys, values, groups, where, device))
 

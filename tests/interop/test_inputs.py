@@ -1,7 +1,6 @@
 """Data as users hold it, and arguments that must be refused before anything is written."""
 
 import array
-from collections import deque
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,6 @@ from awkward import assert_same, exact_sum, rounded
 from sklearn.datasets import load_breast_cancer
 
 import pygpuprim as gp
-
-
-class GivesMasked:
-    def __array__(self, dtype=None, copy=None):
-        return np.ma.array([5, 900, 6], mask=[0, 1, 0])
 
 
 class OnlyDLPack:
@@ -58,38 +52,12 @@ def test_containers(device, data):
     assert gp.sum(data, device=device) == 6
 
 
-@pytest.mark.parametrize(
-    "data",
-    [
-        np.ma.array([5, 900, 6], mask=[0, 1, 0]),
-        [np.ma.array([5, 900], mask=[0, 1])],
-        pd.Series([1, None], dtype="Int64"),
-        pd.array([True, None]),
-        pd.Series([1, None], dtype="float64[pyarrow]"),
-        pd.DataFrame({"a": pd.array([1, None]), "b": [1, 2]}),
-        pa.array([1, None]),
-        pa.chunked_array([[1.0], [None]]),
-        pa.table({"a": [1, None]}),
-        deque([np.ma.array([5, 900], mask=[0, 1])]),
-        GivesMasked(),
-        [[pd.Series([1, None], dtype="Int64")]],
-        [pa.array([1, None])],
-        pa.DictionaryArray.from_arrays([0, 1], [7, None]),
-        pa.RunEndEncodedArray.from_arrays([1, 2], [7, None]),
-    ],
-    ids=lambda data: type(data).__name__,
-)
-def test_missing_values_are_refused(data):
-    with pytest.raises(TypeError, match="no missing values; pass"):
-        gp.sum(data)
-
-
 def test_nan_is_an_ordinary_value():
     assert np.isnan(gp.sum(pd.Series([1, np.nan])))
     assert np.isnan(gp.sum(pa.array([1, np.nan])))
 
 
-@pytest.mark.parametrize("dtype", ["c8", "M8[s]", "U2", "O", np.longdouble])
+@pytest.mark.parametrize("dtype", ["c8", "U2", "O", np.longdouble])
 def test_unsupported_dtype_is_named(dtype):
     x = np.zeros(3, dtype)
     for call in gp.sum, gp.argmax, gp.gt(0), lambda x: gp.saxpy(1, x, x):

@@ -327,7 +327,6 @@ def test_refusals():
         (lambda: x + 1j, TypeError, "complex128"),
         (lambda: x + "a", TypeError, "Expr"),
         (lambda: x & gp.gt(0), TypeError, "Predicate"),
-        (lambda: x + np.ma.zeros(3), TypeError, r"pass x.compressed\(\)"),
         (lambda: np.sum(x, initial=1), TypeError, "sum with initial="),
         (lambda: np.less(x, 1, dtype="f4"), TypeError, "gives bool"),
         (lambda: gp.gt(0)(x, device="cpu"), TypeError, "no options"),
@@ -340,7 +339,7 @@ def test_refusals():
         (lambda: 0 < x < 2, TypeError, "truth value"),
         (lambda: pickle.dumps(x), TypeError, "pickled"),
         (gp.Expr, TypeError, "lazy"),
-        (lambda: gp.evaluate(x, out=x), TypeError, "not an Expr"),
+        (lambda: gp.evaluate(x, out=x), TypeError, "not Expr"),
         (lambda: gp.evaluate(x + 0.5, out=np.zeros(3, int)), TypeError, "float64"),
         (lambda: np.add(x, 0.5, out=np.zeros(3, int)), TypeError, "float64"),
     ]:

@@ -174,9 +174,7 @@ def test_a_row_too_long_to_upload_crosses_once_for_many_rows(monkeypatch, rows):
 def test_an_exponent_is_checked_without_the_other_arrays(monkeypatch):
     x, k = np.ones((9, 4)), np.arange(4, dtype="i1")
     checked = []
-    monkeypatch.setattr(
-        "pygpuprim._expr.binding._refuse_negative", lambda *own: checked.append(own[0])
-    )
+    monkeypatch.setattr("pygpuprim._expr.binding.reduced", lambda *own: checked.append(own[1]) or 0)
     assert gp.sum(x * 2 ** (gp.lazy(k) + 1)) == 270
     ((_, _, arrays, shape),) = checked
     assert shape == (4,) and all(np.shares_memory(array, k) for array in arrays)

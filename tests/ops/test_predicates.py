@@ -114,7 +114,7 @@ def test_misuse():
         gp.gt(0) and gp.lt(1)
     with pytest.raises(TypeError, match="only with another"):
         gp.gt(0) & np.ones(3, bool)
-    for value in "1", None, 1j, np.arange(2), np.timedelta64(1, "s"):
+    for value in "1", None, 1j, np.arange(2):
         with pytest.raises(TypeError, match="real number"):
             gp.gt(value)
 

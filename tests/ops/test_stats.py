@@ -123,8 +123,8 @@ def test_the_first_pickle_format_opens():
     stats = gp.Stats.__new__(gp.Stats)
     stats.__setstate__((1, "float64", (), words.tobytes(), {0: half.tobytes()}))
     assert (stats.count, stats.sum, stats.min, stats.max, stats.var()) == (2, 3.5, 1, 2, 0.25)
-    with pytest.raises(ValueError, match="format 2"):
-        stats.__setstate__((2,))
+    with pytest.raises(ValueError, match="format 3"):
+        stats.__setstate__((3,))
     with pytest.raises(ValueError, match="damaged"):
         stats.__setstate__((1, "float64", (), words.tobytes(), {1: half.tobytes()}))
 
@@ -137,7 +137,8 @@ def test_tables():
         ["0", "0", "0", "nan", "nan", "nan", "nan"],
         ["1", "1", "1001", "1001", "0", "1001", "1001"],
     ]
-    assert (len(lines), lines[11][0], lines[-1][0]) == (22, "...", "999")
+    assert (len(lines), lines[11][0], lines[-2][0]) == (23, "...", "999")
+    assert lines[-1] == ["std", "has", "ddof=0"]
     assert "<tr><th>all</th><td>2</td><td>4</td>" in gp.stats([1.5, 2.5])._repr_html_()
 
 

@@ -85,7 +85,8 @@ def _exactly(values):
 def _of_stats(stats):
     twice = stats.merge(stats)
     values = stats.count, stats.sum, stats.mean, stats.min, stats.max, stats.var(), stats.std(1)
-    return [repr(stats), *map(_exactly, [*values, twice.sum, twice.var()])]
+    table = repr(stats).partition("\nstd has")[0]
+    return [table, *map(_exactly, [*values, twice.sum, twice.var()])]
 
 
 def _of_generator(generator):

@@ -5,7 +5,17 @@ import re
 
 from subprocesses import ROOT
 
-PYTHON = ["_base", "_core", "_runtime", "_arrays", "_dispatch", "_expr", "_ops", "_tools"]
+PYTHON = [
+    "_base",
+    "_core",
+    "_runtime",
+    "_containers",
+    "_arrays",
+    "_dispatch",
+    "_expr",
+    "_ops",
+    "_tools",
+]
 PUBLIC = len(PYTHON)  # the rank of everything else in the package, which may use all of those
 C = ["math", "base", "backend", "runtime", "exec", "ops", "cpu", "python"]
 # A back end sees the contract, and nothing of the engine that calls it.

@@ -2,6 +2,8 @@
    only those items are read, and they are computed together with those of other blocks. */
 #include "cpu/kernels/evaluate.h"
 
+#include "math/bits.h"
+
 enum { ADDED_BYTES = 8 << 10 }; /* so many at once repay setting up a sum */
 enum { VALUES_BYTES = ADDED_BYTES + 8 * GP_BLOCK };
 
@@ -53,10 +55,10 @@ static void add_sparse(adder *own, int64_t first, int64_t count, const uint8_t *
     int kept = 0;
     for (int64_t start = 0; start < count; start += GP_GROUP) {
         uint64_t bits = 0;
-        for (int i = 0; i < GP_GROUP; i += 8) { /* the product gathers a bit from each byte */
+        for (int i = 0; i < GP_GROUP; i += 8) {
             uint64_t word;
             memcpy(&word, flags + start + i, sizeof word);
-            bits |= word * 0x0102040810204080 >> 56 << i;
+            bits |= (uint64_t)gp_bits_of_bools(word) << i;
         }
         for (; bits; bits &= bits - 1)
             few->places[kept++] = (uint16_t)(start + __builtin_ctzll(bits));

@@ -127,6 +127,11 @@ static void run_histogram(const gp_histogram_args *args) {
         CPU.histogram(NULL, args);
 }
 
+static void run_unpack_bits(const gp_unpack_bits_args *args) {
+    if (reachable(args->bits) && reachable(args->out + gp_round_up(args->count, 8) - 1))
+        CPU.unpack_bits(NULL, args);
+}
+
 static char *item_at(const gp_matrix *matrix, gp_dtype dtype, int64_t row, int64_t column) {
     return (char *)matrix->data +
            (row * matrix->row + column * matrix->column) * gp_dtype_size(dtype);

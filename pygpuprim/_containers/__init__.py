@@ -1,0 +1,1 @@
+"""Host data as users hold it, as values, nulls and chunks."""

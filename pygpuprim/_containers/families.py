@@ -1,0 +1,23 @@
+"""Which library a container belongs to, found without importing any."""
+
+from __future__ import annotations
+
+import functools
+
+_KNOWN = frozenset(
+    "astropy dask duckdb h5py netCDF4 pandas pint polars pyarrow pygpuprim xarray zarr".split()
+)
+
+
+@functools.lru_cache(maxsize=256)
+def family(kind: type) -> str:
+    """The name of a library that we know; else an empty string."""
+    packages = (str(base.__module__).partition(".")[0].lstrip("_") for base in kind.__mro__)
+    return next((package for package in packages if package in _KNOWN), "")
+
+
+def type_name(thing: object) -> str:
+    """As users would write it."""
+    package = str(type(thing).__module__).partition(".")[0].lstrip("_")
+    name = type(thing).__name__
+    return name if package in ("builtins", "main__") else f"{package}.{name}"

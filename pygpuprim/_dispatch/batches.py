@@ -1,0 +1,93 @@
+"""A step whose operands are in files. One batch is computed while the next is read.
+
+Files are read and written on the calling thread alone, which may hold their library's lock, as in
+h5py's `visititems`. It also sees Ctrl-C, and reports progress.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._arrays.operators import Derived
+from .._containers.stores import Box, Window
+from .boxes import part
+
+if TYPE_CHECKING:
+    from .call import Call
+
+
+class Batch:
+    """What the work on one box gets."""
+
+    def __init__(self, box: Box, operands: Sequence[Any]) -> None:
+        blocks: dict[Any, Any] = {}
+        self.box = box
+        self.operands = [x._loaded(blocks) if isinstance(x, Derived) else x for x in operands]
+        self.nbytes = sum(x.nbytes for x in operands if x is not None)
+        self.writes: list[tuple[Window, Any]] = []
+
+    def room_for(self, target: Any) -> Any:
+        """The array itself; or for a part of a file, memory that is then written to it."""
+        if not isinstance(target, Window):
+            return target
+        self.writes.append((target, np.empty(target.shape, target.dtype)))
+        return self.writes[-1][1]
+
+
+def parts(boxes: Iterable[Box], *operands: Any) -> Iterable[tuple[Box, list[Any]]]:
+    return ((box, [part(operand, box) for operand in operands]) for box in boxes)
+
+
+def in_batches(
+    call: Call,
+    total_bytes: int,
+    each: Iterable[tuple[Box, Sequence[Any]]],
+    work: Callable[[Batch], object],
+) -> None:
+    """Calls `work` on each batch in turn, one at a time, though on another thread."""
+    meter, done = call.progress, 0
+
+    def compute(batch: Batch) -> tuple[int, list[tuple[Window, Any]]]:
+        work(batch)
+        batch.operands.clear()
+        return batch.nbytes, batch.writes
+
+    def retire(nbytes: int, writes: list[tuple[Window, Any]]) -> None:
+        nonlocal done
+        for window, items in writes:
+            window.write(items)
+        done += nbytes
+        if meter is not None and done < total_bytes:
+            meter(done, total_bytes)
+
+    if meter is not None:
+        meter(0, total_bytes)
+    call.progress = None
+    call.start()
+    try:
+        with ThreadPoolExecutor(1, "pygpuprim") as helper:
+            under_way: Future[Any] | None = None
+            batches = iter(each)
+            upcoming = next(batches)
+            for following in batches:
+                batch, upcoming = Batch(*upcoming), following
+                ended = None if under_way is None else under_way.result()
+                under_way = helper.submit(compute, batch)
+                if ended is not None:
+                    retire(*ended)
+            batch = Batch(*upcoming)  # the last, and often the only one, needs no thread
+            if under_way is not None:
+                retire(*under_way.result())
+            retire(*compute(batch))
+    finally:
+        call.progress = meter
+    if meter is not None:
+        meter(total_bytes, total_bytes)
+
+
+def bytes_of(*operands: Any) -> int:
+    return sum(x.nbytes for x in operands if x is not None)

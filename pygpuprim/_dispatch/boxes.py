@@ -1,0 +1,101 @@
+"""How a call on files is cut into batches: boxes that follow the files' own chunks."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from .._arrays.operands import arrays_of
+from .._base.layout import Shape
+from .._containers.stores import Box, Mask, Window
+from .._runtime import config
+
+_BATCH_BYTES = 32 << 20
+_CHUNKS_IN_A_BATCH = 16  # if the chunk size is configured
+_MOST_LINES = 1 << 18  # whose states go from batch to batch
+
+
+def batch_bytes() -> int:
+    chunk_bytes = config.chunk_bytes()
+    return min(_CHUNKS_IN_A_BATCH * chunk_bytes, _BATCH_BYTES) if chunk_bytes else _BATCH_BYTES
+
+
+def _windows(operands: Iterable[Any], shape: Shape) -> list[Window]:
+    """Each with that shape, the largest first. An operand may lack the last axes."""
+    found = {}
+    for operand in operands:
+        for array in arrays_of(operand):
+            if isinstance(array, Window) and type(array) is not Mask:
+                own = array._broadcast(operand.shape)
+                own = own[(..., *[None] * (len(shape) - own.ndim))]._broadcast(shape)
+                found[own.key] = own
+    return sorted(found.values(), key=lambda own: (own.strides.count(0), -own.itemsize))
+
+
+def _grain_and_room(operands: Iterable[Any], shape: Shape) -> tuple[list[int], int]:
+    """The least box that cuts no chunk, if that is not too large; and the items in a batch."""
+    windows = _windows(operands, shape)
+    read = [own for own in windows if own.strides.count(0) == windows[0].strides.count(0)]
+    room = max(batch_bytes() // max(sum(own.itemsize for own in read), 1), 1)
+    grain = [1] * len(shape)
+    for window in windows:
+        both = [min(math.lcm(a, b), n) for a, b, n in zip(grain, window.grain, shape, strict=True)]
+        if window is windows[0] or math.prod(both) <= max(room, math.prod(grain)):
+            grain = both
+    return grain, room
+
+
+def _grow(tile: list[int], shape: Shape, axes: Iterable[int], room: int) -> None:
+    for axis in axes:
+        tile[axis] = min(shape[axis], tile[axis] * max(room // math.prod(tile), 1))
+
+
+def any_tile(operands: Sequence[Any], shape: Shape, along: Sequence[int] = ()) -> Shape:
+    """For batches in any order. A state is kept for each line that runs `along` those axes."""
+    if 0 in shape:
+        return shape
+    tile, room = _grain_and_room(operands, shape)
+    backwards = range(len(shape))[::-1]
+    for axis in backwards:
+        lines = math.prod(length for own, length in enumerate(tile) if own not in along)
+        is_bounded = along and axis not in along
+        limit = math.prod(tile) * max(_MOST_LINES // lines, 1) if is_bounded else room
+        _grow(tile, shape, [axis], min(room, limit))
+    _grow(tile, shape, backwards, room)
+    return tuple(tile)
+
+
+def ordered_tile(operands: Sequence[Any], shape: Shape, leading: int | None = None) -> Shape:
+    """For batches that follow each other in C order, and cut only the `leading` axes.
+
+    Where a whole layer of chunks would not fit, each chunk is read more than once.
+    """
+    if 0 in shape:
+        return shape
+    grain, room = _grain_and_room(operands, shape)
+    tile = list(shape)
+    for axis in range(len(shape) if leading is None else leading):
+        row = math.prod(shape[axis + 1 :])
+        step = grain[axis] if grain[axis] * row <= max(2 * room, math.prod(grain)) else 1
+        tile[axis] = min(shape[axis], max(room // (step * row), 1) * step)
+        if row <= 2 * room or tile[axis] > 1:
+            break
+    return tuple(tile)
+
+
+def boxes(shape: Shape, tile: Shape, inner: Sequence[int] = ()) -> Iterator[Box]:
+    """In C order, except that the `inner` axes vary fastest. An empty shape is one box."""
+    order = sorted(range(len(shape)), key=inner.__contains__)
+    starts = (range(0, shape[axis] or 1, tile[axis] or 1) for axis in order)
+    for corner in itertools.product(*starts):
+        yield tuple(
+            slice(start, min(start + tile[axis], shape[axis]))
+            for axis, start in sorted(zip(order, corner, strict=True))
+        )
+
+
+def part(operand: Any, box: Box) -> Any:
+    """An operand that lacks the last axes has an item for each row."""
+    return None if operand is None else operand[(*box[: operand.ndim], ...)]
