@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,13 @@ _OVERLAP_SEARCH_STEPS = 10_000
 
 def address(array: Array) -> int:
     return _core.extent(array)[0]
+
+
+def key_of(array: Any) -> tuple[Any, ...]:
+    """Equal for views that are the same."""
+    if isinstance(array, np.ndarray):
+        return address(array), array.shape, array.strides, array.dtype, None
+    return array.key if isinstance(array, Virtual) else array._operand[1:]  # type: ignore[no-any-return]
 
 
 def bounds(array: Array) -> tuple[int, int]:

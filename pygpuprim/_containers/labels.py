@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any, NamedTuple, TypeAlias
 
+from .._base import layout
 from .._base.errors import warn
 from .families import family
 
@@ -31,6 +32,16 @@ def labels_of(data: Any) -> Labels:
         )
     own = getattr(data, "_labels", ()) if library == "pygpuprim" else ()
     return (None,) * (data.ndim - len(own)) + own if own else ()
+
+
+def indexed(labels: Labels, key: Any) -> Labels:
+    """An axis that is sliced is paired by position on purpose, as in `x[1:] - x[:-1]`."""
+    each, kept = iter(labels), []
+    for entry in layout.expanded(key, len(labels)):
+        label = None if entry is None else next(each)
+        if entry is None or isinstance(entry, slice):
+            kept.append(label if entry == slice(None) else None)
+    return tuple(kept)
 
 
 def column_names(data: Any) -> tuple[str, ...] | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
 import operator
@@ -13,26 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.aliasing import address
-from .._arrays.device_array import Array, DeviceArray, as_column, broadcast, stored, uploaded
+from .._arrays.aliasing import key_of
+from .._arrays.device_array import Array, DeviceArray, as_column, broadcast
 from .._arrays.operators import Derived, overloads
 from .._base import layout
-from .._base.dtypes import BOOL, INT64, DType, canonical, is_numeric, numeric
-from .._base.errors import null_error
+from .._base.dtypes import BOOL, INT64, DType, canonical, numeric
 from .._base.layout import Shape
 from .._base.pickling import publish
 from .._containers import labels
 from .._containers.column import Column
 from .._containers.stores import Window
 from .._containers.virtual import Virtual
-from .._runtime.devices import CPU
 from . import binding, traits
 from .formula import ARRAY, RANGES, SCALAR, Formula, joined, leaf
 from .lowering import as_word
 from .text import as_text
 from .traits import PLAIN, Traits
-
-_LARGEST_UPLOAD = 32 << 20
 
 
 class Expr(Derived):
@@ -119,7 +114,8 @@ class Expr(Derived):
         sliced = self._viewed(shape, lambda array: array[key])
         if not self._labels:
             return sliced
-        return sliced._with(sliced._traits._replace(labels=_labels_after(self, key)))
+        kept = labels.indexed(labels.labels_of(self), key)
+        return sliced._with(sliced._traits._replace(labels=kept))
 
     def __len__(self) -> int:
         if not self._shape:
@@ -233,7 +229,7 @@ class Expr(Derived):
         inputs, keys, own = list(self._inputs), list(self._keys), self._traits
         for place in self._formula.arrays:
             inputs[place] = replace(inputs[place])
-            keys[place] = _key_of(inputs[place])
+            keys[place] = key_of(inputs[place])
         if own.valid is not None:
             own = own._replace(valid=own.valid._with_arrays(replace, shape))
         return _made(self._formula, tuple(inputs), tuple(keys), shape, own)
@@ -257,46 +253,7 @@ class Expr(Derived):
             own = own._replace(valid=own.valid._broadcast(shape))
         return _made(self._formula, self._inputs, self._keys, shape, own)
 
-    def _within_reach(self, array: Array, gpu: int, uploads: dict[Any, Any]) -> Array:
-        """A broadcast host array goes to the GPU once, and not with each chunk that reads it."""
-        own = stored(array)
-        if not isinstance(own, np.ndarray) or own.size >= self.size or own.nbytes > _LARGEST_UPLOAD:
-            return array
-        key = _key_of(np.broadcast_to(own, self._shape))
-        if key not in uploads:
-            with contextlib.suppress(MemoryError):
-                uploads[key] = uploaded(own, gpu)
-        return uploads.get(key, array)  # type: ignore[no-any-return]
-
-    def _refuse_nulls(self, placement: _core.Placement) -> None:
-        valid = self._traits.valid
-        if valid is not None and self.size and not binding.reduced("all", valid, BOOL, placement):
-            can_compute = is_numeric(self._formula.terms[-1].dtype)
-            raise null_error("a null would reach the result", can_compute)
-
-    def _needs_no_program(self, array: Array) -> bool:
-        """The interpreter takes only numbers, but spares the link a broadcast array's copies."""
-        is_plain = self._traits is PLAIN and not isinstance(array, Virtual)
-        return not is_numeric(array.dtype) or (array.shape == self._shape and not is_plain)
-
-    def _bind(self, placement: _core.Placement, kept: dict[Any, Any]) -> binding.Bound | Array:
-        """The core calls this at the start of each step that reads it, with the step's own dict.
-
-        A primitive that skips nulls has by then turned them into a mask.
-        """
-        if id(self) in kept:
-            return kept[id(self)]  # type: ignore[no-any-return]
-        self._refuse_nulls(placement)
-        arrays = tuple([self._inputs[place] for place in self._formula.arrays])
-        if self._is_one_array and self._needs_no_program(arrays[0]):
-            kept[id(self)] = broadcast(arrays[0], self._shape)
-        else:
-            if placement.gpu != CPU and np.ndarray in map(type, arrays):
-                arrays = tuple(self._within_reach(array, placement.gpu, kept) for array in arrays)
-            kept[id(self)] = binding.bound(
-                self._formula, self._inputs, arrays, self._shape, placement
-            )
-        return kept[id(self)]  # type: ignore[no-any-return]
+    _bind, _refuse_nulls = binding.bind, binding.refuse_nulls
 
 
 def _made(
@@ -312,24 +269,6 @@ def _made(
     return made
 
 
-def _key_of(array: Any) -> tuple[Any, ...]:
-    if isinstance(array, DeviceArray):
-        return array._operand[1:]
-    if isinstance(array, Virtual):
-        return array.key
-    return address(array), array.shape, array.strides, array.dtype, None
-
-
-def _labels_after(x: Expr, key: Any) -> labels.Labels:
-    """An axis that is sliced is paired by position on purpose, as in `x[1:] - x[:-1]`."""
-    each, kept = iter(labels.labels_of(x)), []
-    for entry in layout.expanded(key, x.ndim):
-        label = None if entry is None else next(each)
-        if entry is None or isinstance(entry, slice):
-            kept.append(label if entry == slice(None) else None)
-    return tuple(kept)
-
-
 def _viewed_as(array: Any, dtype: DType) -> Any:
     return array.view(dtype.newbyteorder(array.dtype.byteorder))
 
@@ -340,11 +279,11 @@ def _of_array(array: Any) -> Expr:
         array, dtype, own = _viewed_as(array, INT64), INT64, Traits(time=dtype)
     elif type(array) is np.ndarray:
         array = array.view()  # whose shape and dtype nobody else can set
-    return _made(leaf(ARRAY, dtype), (array,), (_key_of(array),), array.shape, own)
+    return _made(leaf(ARRAY, dtype), (array,), (key_of(array),), array.shape, own)
 
 
 def of_column(column: Column) -> Expr:
-    """Of any dtype, though only `transpose`, `copy_if` and uploads take those that `lazy` does not."""
+    """Of any dtype, though only what moves items takes those that `lazy` does not."""
     x = _of_array(column.values)
     if column.meaning is not None:
         x = x.astype(INT64)._with(Traits(time=column.meaning))

@@ -163,7 +163,7 @@ def test_nothing_the_size_of_the_data_is_made(device, tmp_path):
 def test_a_row_too_long_to_upload_crosses_once_for_many_rows(monkeypatch, rows):
     x, row = values((rows, 3001), "i4"), values(3001, "i8")
     e = gp.lazy(x) - row
-    monkeypatch.setattr("pygpuprim._expr.expr._LARGEST_UPLOAD", 0)
+    monkeypatch.setattr("pygpuprim._expr.binding._LARGEST_UPLOAD", 0)
     for function, axis in (gp.evaluate, ()), (gp.sum, ()), (gp.max, (0,)), (gp.argmin, (1,)):
         expected = function(x - row, *axis, device="cpu")
         with gp.config(chunk_bytes=16_000):
