@@ -4,7 +4,9 @@
 #include "base/fp_env.h"
 
 static int64_t widened_key(int64_t key, gp_dtype from, gp_dtype to, bool smallest) {
-    uint64_t item = gp_key_item(key, from, gp_key_flip(from, smallest));
+    /* A narrow key is sign-extended, which leaves stray bits above an unsigned item. */
+    uint64_t own_bits = ~(uint64_t)0 >> (64 - 8 * gp_dtype_size(from));
+    uint64_t item = gp_key_item(key, from, gp_key_flip(from, smallest)) & own_bits;
     uint64_t bits =
         gp_is_float(to) ? gp_narrow(gp_load_double(&item, from, 0), to) : gp_integer_of(item, from);
     return gp_key_of(bits, to, gp_key_flip(to, smallest));
@@ -24,6 +26,7 @@ gp_status gp_stats_adopt(gp_reduce_aggregate *stats, int64_t output,
     if (stats->reduction.op != GP_STATS || part->reduction.op != GP_STATS ||
         part->total.outputs != 1 || output < 0 || output >= stats->total.outputs)
         return gp_aggregate_mismatch();
+    stats->base.has_begun = true;
     gp_partial partial = part->total.partials[0];
     if (partial.count == 0)
         return GP_OK;
