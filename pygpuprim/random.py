@@ -107,7 +107,8 @@ class Generator:
         result = call.output(shape, dtype)
         draws = self._claim(result.size, kind == _core.UNIFORM and dtype == np.float32)
         request = kind, *self._key, low % 2**64, span, *draws
-        _core.random(call, request, _in_numpys_order(result) if kind == _core.UNIFORM else result)
+        may_turn = kind == _core.UNIFORM and not call.in_batches
+        call.steps.random(call, request, _in_numpys_order(result) if may_turn else result)
         if out is not None or size is not None:
             return call.finish()
         return call.end(result[()] if kind == _core.INTEGERS else result.item())

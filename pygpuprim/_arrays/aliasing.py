@@ -23,7 +23,7 @@ def key_of(array: Any) -> tuple[Any, ...]:
     """Equal for views that are the same."""
     if isinstance(array, np.ndarray):
         return address(array), array.shape, array.strides, array.dtype, None
-    return array.key if isinstance(array, Virtual) else array._operand[1:]  # type: ignore[no-any-return]
+    return array.key if isinstance(array, Virtual) else array._operand[1:]
 
 
 def bounds(array: Array) -> tuple[int, int]:

@@ -381,7 +381,7 @@ def as_input(data: Any, name: str) -> Input:
     if isinstance(data, Derived):
         return data._simplest()
     own = as_column(data, name)
-    if type(own) is DeviceArray:
+    if isinstance(own, DeviceArray):
         return own
     return own.values if own.is_plain else overloads().of_column(own)  # type: ignore[no-any-return]
 
@@ -391,7 +391,7 @@ def as_array(data: Any, name: str) -> Array:
     if isinstance(data, Derived):
         raise TypeError(f"{name} must be an array, not an Expr; pass gp.evaluate({name})")
     own = as_column(data, name)
-    if type(own) is DeviceArray:
+    if isinstance(own, DeviceArray):
         return own
     values, nulls = own.block()
     if nulls is not None and nulls.any():

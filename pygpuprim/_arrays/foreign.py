@@ -66,7 +66,10 @@ def _by_dlpack(array: Any, stream: int | None) -> Borrowed:
 
 def _by_interface(array: Any, interface: dict[str, Any], name: str, stream: int | None) -> Borrowed:
     if interface.get("mask") is not None:
-        raise TypeError(f"{name} has a mask, and pygpuprim has no missing values; fill them first")
+        raise TypeError(
+            f"{name} has a mask on the GPU, which pygpuprim does not read; pass its values, and "
+            "the mask as where="
+        )
     dtype = np.dtype(interface["typestr"])
     if dtype.kind == "V" and interface.get("descr", [("", "")])[0][0]:
         dtype = np.dtype(interface["descr"])

@@ -47,7 +47,7 @@ def common_gpu(*operands: Input | None) -> int:
     for operand in operands:
         if isinstance(operand, Derived):
             gpus.update(own._gpu for own in operand._arrays if hasattr(own, "_gpu"))
-        elif hasattr(operand, "_gpu"):
+        elif operand is not None and hasattr(operand, "_gpu"):
             gpus.add(operand._gpu)
     if len(gpus) > 1:
         raise ValueError(

@@ -18,6 +18,7 @@ _NATIVE: dict[DType, DType] = {
 }
 _REMEDIES = {
     "O": "; convert it with .astype(float)",
+    **dict.fromkeys("SU", "; for codes, pass `np.unique(x, return_inverse=True)[1]`"),
     "M": "; for seconds, pass (gp.lazy(x) - start) / np.timedelta64(1, 's')",
     "m": "; for seconds, pass gp.lazy(x) / np.timedelta64(1, 's')",
 }
@@ -30,7 +31,8 @@ def numeric(dtype: DType, user: str) -> DType:
     except (KeyError, TypeError):
         remedy = _REMEDIES.get(dtype.kind, "")
         raise TypeError(
-            f"{user} does not support dtype {dtype}; it takes bool, integers and float16/32/64{remedy}"
+            f"{user} does not support dtype {dtype}; it takes bool, integers and float16/32/64"
+            + remedy
         ) from None
 
 

@@ -16,7 +16,8 @@ def python_number(value: Any, name: str) -> bool | int | float:
         and value.ndim == 0
         and value.dtype.kind in "biuf"
     ):
-        return float(value) if value.dtype.kind == "f" else value.item()
+        # Unlike `item`, these refuse an array that has a unit.
+        return {"f": float, "b": bool}.get(value.dtype.kind, int)(value)
     if isinstance(value, (int, float)):
         return float(value) if isinstance(value, float) else int(value)
     raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
@@ -39,4 +40,4 @@ def as_time_item(value: Any, dtype: DType, is_zoned: bool, name: str) -> np.gene
         raise TypeError(f"{name} must be of the same kind as {dtype}, not {value!r}")
     if moment.ticks != times.NAT:
         times.check_zones(is_zoned, moment.is_zoned)
-    return np.array(moment.ticks).view(moment.dtype).astype(dtype)[()]  # type: ignore[no-any-return]
+    return np.array(moment.ticks).view(moment.dtype).astype(dtype)[()]  # type: ignore[return-value]

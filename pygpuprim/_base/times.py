@@ -89,4 +89,4 @@ def check_comparable(a: DType, b: DType) -> None:
 def exact_size(ticks: int, dtype: DType) -> int:
     """A number that compares rightly with that of any other unit."""
     size = ticks * tick_length(dtype)
-    return first_day(size) * _DAY if dtype.kind == "M" and is_in_months(dtype) else size  # type: ignore[no-any-return]
+    return first_day(size) * _DAY if dtype.kind == "M" and is_in_months(dtype) else size

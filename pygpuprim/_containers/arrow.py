@@ -10,37 +10,21 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base import layout
 from .._base.dtypes import BOOL, FLOAT64
-from . import frames
+from . import frames, refusals
 from .column import Block, Column, of_block
 from .families import family
 from .segments import segmented
 from .stores import Box, Store, Window
 
 _UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
-_DTYPES = dict(zip("cCsSiIlLefg", "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split(), strict=True))
+_DTYPES = dict(zip("cCsSiIlLefg", "bBhHiIlLefd", strict=True))  # Arrow's codes, and NumPy's
 _DTYPES |= {"tdm": "M8[ms]", "tdD": "i4"}
 _DTYPES |= {f"ts{code}": f"M8[{unit}]" for code, unit in _UNITS.items()}
 _DTYPES |= {f"tD{code}": f"m8[{unit}]" for code, unit in _UNITS.items()}
 
-_CAST = "cast it to float64 (`.cast(pa.float64())` or `.cast(pl.Float64)`)"
-_TO_CODES = "pass its codes, as `pandas.factorize` gives them"
-# By the start of a format, what it holds, and what to do about it.
-_REFUSED = {
-    "d:": ("decimals", _CAST),
-    "_pli": ("128-bit integers", _CAST),
-    "tt": ("times of day", "cast it to integers"),
-    **dict.fromkeys(["u", "U", "vu"], ("strings", _TO_CODES)),
-    **dict.fromkeys(["z", "Z", "vz", "w:"], ("bytes", _TO_CODES)),
-    **dict.fromkeys(["+l", "+L", "+v"], ("lists of any length", "cast it to fixed-size lists")),
-    "+s": ("structs", "pass their fields"),
-}
 
-
-class Unreadable(TypeError):
-    def __init__(self, name: str, format: str) -> None:
-        known = (own for start, own in _REFUSED.items() if format.startswith(start))
-        self.contents, remedy = next(known, (f"Arrow's type {format!r}", "cast it to numbers"))
-        super().__init__(f"{name} holds {self.contents}, which pygpuprim does not take; {remedy}")
+class _Unreadable(Exception):
+    """Its arguments are a column's name and format."""
 
 
 class _Part(NamedTuple):
@@ -91,7 +75,7 @@ class _Part(NamedTuple):
                 np.broadcast_to(FLOAT64.type(0), length), (np.broadcast_to(True, length),)
             )
         if kind != "b" and kind not in _DTYPES:
-            raise Unreadable(name, self.format)
+            raise _Unreadable(name, self.format)
         if ((data == 0) & (self.lengths > 0)).any():
             raise ValueError(f"{name} is Arrow data that lacks its values")
         dtype = np.dtype(_DTYPES.get(kind, BOOL))
@@ -183,8 +167,10 @@ def _table(part: _Part, name: str) -> Column:
     return frames.of_columns(columns, labels, int(part.lengths.sum()), name)
 
 
-def read(data: Any, name: str) -> Column:
-    if family(type(data)) == "polars" and hasattr(data, "get_columns"):
+def read(data: Any, name: str, library: str = "") -> Column:
+    """`library` is the one that the user holds it in, if that is not its own."""
+    library = library or family(type(data))
+    if library == "polars" and hasattr(data, "get_columns"):
         # Exported whole, a frame would join its own chunks in place.
         columns = [read(own, f"column {own.name!r} of {name}") for own in data.get_columns()]
         return frames.of_columns(columns, data.columns, len(data), name)
@@ -193,9 +179,11 @@ def read(data: Any, name: str) -> Column:
     part = _Part.whole(node, slice(None), owner)
     try:
         return _table(part, name) if part.format == "+s" else _column(part, name)
-    except Unreadable as refusal:
+    except _Unreadable as refusal:
+        column, format = refusal.args
         # Polars gives text as fixed-width strings, which `transpose` and `copy_if` can move.
-        if refusal.contents == "strings" and family(type(data)) == "polars":
-            if (text := np.asarray(data)).dtype.kind == "U" and not data.null_count():
+        if format in ("u", "U", "vu") and library == "polars" and not data.null_count():
+            text = np.asarray(data)
+            if text.dtype.kind == "U":
                 return Column(text)
-        raise TypeError(*refusal.args) from None
+        raise refusals.of_arrow(column, format, library) from None

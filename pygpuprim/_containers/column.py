@@ -24,7 +24,7 @@ class Column(NamedTuple):
 
     @property
     def dtype(self) -> DType:
-        return self.values.dtype if self.meaning is None else self.meaning  # type: ignore[no-any-return]
+        return self.values.dtype if self.meaning is None else self.meaning
 
     @property
     def is_plain(self) -> bool:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
-_KNOWN = frozenset(
-    "astropy dask duckdb h5py netCDF4 pandas pint polars pyarrow pygpuprim xarray zarr".split()
-)
+_NAMES = "astropy dask duckdb h5py netCDF4 pandas pint polars pyarrow pygpuprim xarray zarr"
+_KNOWN = frozenset(_NAMES.split())
 
 
-@functools.lru_cache(maxsize=256)
-def family(kind: type) -> str:
+def _family(kind: type) -> str:
     """The name of a library that we know; else an empty string."""
     packages = (str(base.__module__).partition(".")[0].lstrip("_") for base in kind.__mro__)
     return next((package for package in packages if package in _KNOWN), "")
+
+
+family: Callable[[type], str] = functools.lru_cache(maxsize=256)(_family)
 
 
 def type_name(thing: object) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -32,6 +33,8 @@ def _grain(data: Any) -> Any:
 
 class Sliced(Store):
     """`in_memory` makes a column of what slicing gives."""
+
+    is_in_memory = False
 
     def __init__(self, data: Any, name: str, in_memory: Callable[[Any, str], Column]) -> None:
         self.data, self.name, self.in_memory = data, name, in_memory
@@ -82,7 +85,11 @@ class Sliced(Store):
     def _identity(self) -> Any:
         """Equal for two handles of one array."""
         if self.family == "zarr":
-            return str(getattr(self.data, "store_path", id(self.data)))
+            store = self.data.store
+            folder = getattr(store, "root", None) or getattr(store, "path", None)
+            if isinstance(folder, (str, os.PathLike)):
+                return os.path.realpath(os.path.join(folder, self.data.path))
+            return str(store), self.data.path
         return self.data.id if self.family == "h5py" else id(self.data)
 
     def overlaps(self, target: Any) -> bool:

@@ -28,7 +28,8 @@ def labels_of(data: Any) -> Labels:
     if library == "xarray" and isinstance(data.dims, tuple):
         indexes = getattr(data, "indexes", {})
         return tuple(  # dim_0 and so on are what it calls axes that have no name
-            Label(None if str(own).startswith("dim_") else own, indexes.get(own)) for own in data.dims
+            Label(None if str(own).startswith("dim_") else own, indexes.get(own))
+            for own in data.dims
         )
     own = getattr(data, "_labels", ()) if library == "pygpuprim" else ()
     return (None,) * (data.ndim - len(own)) + own if own else ()
@@ -100,13 +101,17 @@ def check_items(a: Any, b: Any, subject: str, refuses: bool = False) -> None:
 
 
 def check_added(a: Any, b: Any, subject: str) -> None:
-    if family(type(a)) and family(type(b)):
-        common_unit(unit_of(a), unit_of(b), subject)
-        check_items(a, b, subject)
+    if (unit := unit_of(a)) is not None:
+        common_unit(unit, unit_of(b), subject)
+    check_items(a, b, subject)
 
 
 def unit_of(data: Any) -> Any:
     """astropy's or pint's, or None."""
+    for _ in range(layout.MAX_AXES):  # a list has that of its items, which must all agree
+        if not (isinstance(data, (list, tuple)) and data):
+            break
+        data = data[0]
     match family(type(data)):
         case "astropy":
             return getattr(data, "unit", None)
@@ -123,7 +128,11 @@ def common_unit(a: Any, b: Any, subject: str) -> Any:
     """Bare numbers count as being in the other's unit."""
     if a is None or b is None:
         return b if a is None else a
-    if family(type(a)) != family(type(b)) or a != b:
+    if family(type(a)) != family(type(b)):
+        raise ValueError(
+            f"{subject} have the units of different libraries; pass one as bare numbers"
+        )
+    if a != b:
         raise ValueError(
             f"{subject} have different units, {str(a)!r} and {str(b)!r}; convert one first, "
             f"with .to({str(a)!r})"

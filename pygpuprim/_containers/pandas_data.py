@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from . import arrow, frames
+from . import arrow, frames, refusals
 from .column import Block, Column
-from .families import type_name
 from .stores import Box, Store
 
 
@@ -25,19 +24,6 @@ class _Categories(Store):
         return self.values[self.codes[box]], self.codes[box] < 0
 
 
-def _refuse(name: str, dtype: Any, items: Any) -> TypeError:
-    first = next(iter(items.dropna()), None)
-    if dtype == "category":
-        contents, remedy = "categories", "pass its .cat.codes, in which a null is -1"
-    elif isinstance(first, (str, bytes)):
-        contents, remedy = "strings", "pass its codes, as `pandas.factorize` gives them"
-    else:
-        contents, remedy = f"{type_name(first)} objects", "convert it with `.astype('Float64')`"
-    return TypeError(
-        f"{name} has dtype {dtype} and holds {contents}, which pygpuprim does not take; {remedy}"
-    )
-
-
 def _column(data: Any, name: str) -> Column:
     pandas, dtype = sys.modules["pandas"], data.dtype
     if isinstance(dtype, np.dtype) and not (dtype.hasobject and len(data)):
@@ -48,15 +34,15 @@ def _column(data: Any, name: str) -> Column:
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return Column(items.asi8.view(f"M8[{dtype.unit}]"), is_zoned=True)
     if isinstance(dtype, pandas.ArrowDtype):
-        return arrow.read(items.__arrow_array__(), name)
+        return arrow.read(items.__arrow_array__(), name, "pandas")
     if isinstance(dtype, pandas.CategoricalDtype):
         try:
             return _Categories(items.codes, _column(dtype.categories, name)).column()
         except TypeError:
-            raise _refuse(name, dtype, items) from None
+            raise refusals.of_pandas(data, name) from None
     values = np.asarray(items, getattr(dtype, "numpy_dtype", None))
     if values.dtype.hasobject:
-        raise _refuse(name, dtype, items)
+        raise refusals.of_pandas(data, name)
     is_nan_ordinary = isinstance(dtype, pandas.SparseDtype) or type(items).__name__ in (
         "NumpyExtensionArray",
         "PandasArray",

@@ -10,39 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.layout import MAX_AXES
+from . import refusals
 from .column import Column
 from .families import family, type_name
+from .labels import common_unit, unit_of
 
 _PLAIN = int, float, complex, str, bytes, np.generic
 _NESTING = list, tuple, deque, UserList
 _IN_MEMORY = "__array_interface__", "__array_struct__", "__dlpack__"
 
 
-def _refuse(data: Any, name: str, kind: str, remedy: str) -> TypeError:
-    return TypeError(f"{name} is a {type_name(data)}, {kind}; pass {remedy}")
-
-
-def _refuse_unread(data: Any, name: str) -> None:
-    kind = type(data)
-    if hasattr(kind, "toarray") or (hasattr(kind, "todense") and hasattr(kind, "nnz")):
-        dense = f"{name}.toarray()" if hasattr(kind, "toarray") else f"{name}.todense()"
-        raise _refuse(data, name, "which is sparse", f"{dense}, or {name}.data for its entries")
-    if family(kind) == "duckdb":
-        raise _refuse(data, name, "a query that has not run", f"{name}.to_arrow_table()")
-    if hasattr(kind, "collect") and not hasattr(kind, "__len__"):
-        raise _refuse(data, name, "a query that has not run", f"{name}.collect()")
-    if hasattr(kind, "read_all") and not hasattr(kind, "__len__"):
-        raise _refuse(data, name, "a stream that can be read only once", f"{name}.read_all()")
-
-
 def _refuse_objects(data: Any, array: NDArray[Any], name: str) -> TypeError:
     odd = next((item for item in array.flat if not isinstance(item, _PLAIN)), array.flat[0])
     if odd is data:
         return TypeError(f"{name} must be an array, but is a {type_name(data)}, of dtype object")
-    return TypeError(
-        f"{name} has dtype object and holds {type_name(odd)} objects, which pygpuprim does not "
-        f"take; pass np.asarray({name}, float)"
-    )
+    return refusals.of_objects(name, odd, array.ndim)
 
 
 def _holds_containers(sequence: Sequence[Any]) -> bool:
@@ -61,15 +43,16 @@ def _holds_containers(sequence: Sequence[Any]) -> bool:
 
 
 def _of_containers(sequence: Sequence[Any], name: str) -> Column:
-    columns, blocks = [], []
+    columns, blocks, unit = [], [], None
     for item in sequence:
+        unit = common_unit(unit, unit_of(item), f"the items of {name}")
         if item is np.ma.masked:  # whose float64 would round the integers beside it
             item = np.ma.array(False, mask=True)
         columns.append(read(item, name) if np.iterable(item) else _in_memory(item, name, True))
         blocks.append(columns[-1].block())
     if len({own.is_zoned for own in columns}) > 1:
         raise TypeError(f"{name} mixes dates that have a time zone with items that have none")
-    values, masks = np.array([own for own, _ in blocks]), ()
+    values, masks = np.array([own[()] for own, _ in blocks]), ()
     if any(mask is not None for _, mask in blocks):
         each = [np.zeros(own.shape, bool) if mask is None else mask for own, mask in blocks]
         masks = (np.array(each),)  # type: ignore[assignment]
@@ -89,17 +72,6 @@ def _mask_of(data: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
     return (np.broadcast_to(mask.astype(bool, copy=False), shape),)
 
 
-def _refuse_hidden_nulls(data: Any, name: str) -> None:
-    """For a wrapper that we do not know, whose conversion may have filled them in."""
-    for attribute in "null_count", "is_null", "isna":
-        found = getattr(data, attribute, None)
-        if attribute == "isna" and isinstance(getattr(data, "dtype", None), np.dtype):
-            continue  # which would report NaN
-        if found is not None and np.asarray(found() if callable(found) else found).any():
-            remedy = "the NumPy masked array, or the pandas, Polars or Arrow column, that it holds"
-            raise _refuse(data, name, "which has nulls that pygpuprim cannot see", remedy)
-
-
 def _converted(data: Any, name: str, allows_objects: bool) -> Column:
     is_nested = isinstance(data, _NESTING)
     if is_nested and _holds_containers(data):
@@ -112,7 +84,7 @@ def _converted(data: Any, name: str, allows_objects: bool) -> Column:
         if array is not data and not masks and not is_nested:
             masks = _mask_of(data, array.shape)
             if not masks:
-                _refuse_hidden_nulls(data, name)
+                refusals.check_no_hidden_nulls(data, name)
         column = Column(np.asarray(array), masks)
     if column.dtype == object and column.values.size and not allows_objects:
         raise _refuse_objects(data, column.values, name)
@@ -136,7 +108,7 @@ def _in_memory(data: Any, name: str, allows_objects: bool = False) -> Column:
         return _in_memory(data.data, name)
     if library == "pint":
         return _in_memory(data.magnitude, name)
-    _refuse_unread(data, name)
+    refusals.check_is_data(data, name)
     if hasattr(data, "__arrow_c_array__") or hasattr(data, "__arrow_c_stream__"):
         from . import arrow
 
@@ -170,7 +142,7 @@ def unwrapped(data: Any) -> Any:
 
 def as_store(data: Any, name: str) -> Any:
     """For a file or a lazy array; else None."""
-    _refuse_unread(data, name)
+    refusals.check_is_data(data, name)
     if not _is_sliceable(data):
         return None
     from .files import Sliced
@@ -191,4 +163,4 @@ def read(data: Any, name: str) -> Column:
         return _in_memory(data, name)
     data = unwrapped(data)
     store = as_store(data, name)
-    return _in_memory(data, name) if store is None else store.column()  # type: ignore[no-any-return]
+    return _in_memory(data, name) if store is None else store.column()

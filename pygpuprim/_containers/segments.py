@@ -106,7 +106,9 @@ def all_ones(length: int) -> Any:
 
 def side_by_side(columns: Sequence[Any]) -> Any:
     """Whole arrays of one axis, length and dtype as a table; None if they do not lie alike."""
-    addresses, sizes, kinds, dtype = [], [], set(), columns[0].dtype
+    addresses: list[Any] = []
+    sizes: list[Any] = []
+    kinds, dtype = set(), columns[0].dtype
     for own in columns:
         if type(own) is Segmented:
             addresses.append(own.source.addresses)

@@ -20,6 +20,7 @@ class Store:
     shape: Shape
     dtype: DType
     grain: Shape | None = None  # the shape of its own chunks
+    is_in_memory = True  # so that reading it twice costs little
     may_have_nulls = False
     is_zoned = False
 
@@ -89,7 +90,8 @@ class Window(Virtual):
         part = self._part(blocks[key]).transpose(
             *order, *(axis for axis in range(len(ranges)) if axis not in order)
         )
-        part = part[(*(slice(None, None, 1 if step > 0 else -1) for _, step in moved), ...)]
+        directions: Any = [slice(None, None, 1 if step > 0 else -1) for _, step in moved]
+        part = part[*directions, ...]
         shape = [n if step else 1 for n, step in zip(self.shape, steps, strict=True)]
         return np.broadcast_to(part.reshape(shape), self.shape)
 

@@ -11,13 +11,14 @@ import numpy as np
 from .. import _core
 from .._containers.stores import Window
 from . import boxes
-from .batches import Batch, bytes_of, in_batches, parts
+from .batches import Batch, bytes_of, in_batches, parts, refuse_nulls_first
 
 if TYPE_CHECKING:
     from .call import Call
 
 
 def _elementwise(call: Call, step: Callable[..., None], inputs: list[Any], out: Any) -> None:
+    refuse_nulls_first(call, *inputs)
     tile = boxes.any_tile([*inputs, out], out.shape)
 
     def work(batch: Batch) -> None:
@@ -46,10 +47,26 @@ def deliver(call: Call, source: Any, out: Any) -> None:
         boxes.part(out, box).write(items)
 
 
+def random(call: Call, request: tuple[int, ...], out: Any) -> None:
+    """The request ends with the draw for item 0, and the one that the others count from."""
+    *kind, first, start = request
+
+    def work(batch: Batch) -> None:
+        target = boxes.part(out, batch.box)
+        skipped = target.offset // out.itemsize
+        draws = start + skipped if skipped else first, start + skipped
+        _core.random(call, (*kind, *draws), batch.room_for(target))
+        batch.nbytes = target.nbytes
+
+    tile = boxes.ordered_tile([out], out.shape)
+    in_batches(call, out.nbytes, parts(boxes.boxes(out.shape, tile)), work)
+
+
 def cumsum(call: Call, x: Any, axis: int, out: Any, _: None) -> None:
+    refuse_nulls_first(call, x)
     along = range(x.ndim) if axis < 0 else [axis]
     if axis < 0:
-        tile = boxes.ordered_tile([x], x.shape)
+        tile = boxes.ordered_tile([x], x.shape, out=out)
     else:
         tile = boxes.any_tile([x, out], x.shape, along)
     zero = np.float64(-0.0) if out.dtype.kind == "f" else np.int64(0)  # as in csrc/math/cumsum.h
@@ -67,6 +84,7 @@ def cumsum(call: Call, x: Any, axis: int, out: Any, _: None) -> None:
 
 
 def copy_if(call: Call, x: Any, kept: tuple[Any, Any], ordered: bool, out: Any) -> int:
+    refuse_nulls_first(call, x)
     mask, ranges = kept
     row_shape = out.shape[1:]
     row_bytes, rows = math.prod(row_shape) * x.dtype.itemsize, 0
@@ -83,10 +101,6 @@ def copy_if(call: Call, x: Any, kept: tuple[Any, Any], ordered: bool, out: Any) 
             batch.writes.append((out[rows : rows + more], room[:more]))
         rows += more
 
-    # `out` has no say in the cuts, but its batches must be as small.
-    stand_in = (
-        Window(out.source, out.dtype, x.shape, (0,) * x.ndim) if type(out) is Window else None
-    )
-    tile = boxes.ordered_tile([x, mask, stand_in], x.shape, leading)
+    tile = boxes.ordered_tile([x, mask], x.shape, leading, out)
     in_batches(call, bytes_of(x, mask), parts(boxes.boxes(x.shape, tile), x, mask), work)
-    return rows * row_bytes
+    return int(rows * row_bytes)

@@ -6,15 +6,16 @@ h5py's `visititems`. It also sees Ctrl-C, and reports progress.
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._arrays.operators import Derived
 from .._containers.stores import Box, Window
-from .boxes import part
+from .boxes import any_tile, boxes, part
 
 if TYPE_CHECKING:
     from .call import Call
@@ -38,8 +39,39 @@ class Batch:
         return self.writes[-1][1]
 
 
-def parts(boxes: Iterable[Box], *operands: Any) -> Iterable[tuple[Box, list[Any]]]:
-    return ((box, [part(operand, box) for operand in operands]) for box in boxes)
+def parts(each: Iterable[Box], *operands: Any) -> Iterable[tuple[Box, list[Any]]]:
+    return ((box, [part(operand, box) for operand in operands]) for box in each)
+
+
+def refuse_nulls_first(call: Call, *operands: Any) -> None:
+    """Before any of `out` is written, unless finding them would mean reading a file twice."""
+    for x in operands if call.target is not None else ():
+        valid = x._traits.valid if isinstance(x, Derived) else None  # type: ignore[attr-defined]
+        if valid is None:
+            continue
+        if all(own.source.is_in_memory for own in valid._arrays if isinstance(own, Window)):
+            nulls_alone = valid._with_validity(valid)
+            for box in boxes(x.shape, any_tile([x], x.shape)):
+                part(nulls_alone, box)._loaded({})._refuse_nulls(call.placement)
+
+
+class _Helper(contextlib.ExitStack):
+    """One thread, which starts on first use, and whose work has ended on leaving."""
+
+    _executor: Any = None
+
+    def submit(self, work: Callable[[Batch], Any], batch: Batch) -> Callable[[], Any]:
+        """Returns what waits for the result."""
+        try:
+            if self._executor is None:
+                from concurrent.futures import ThreadPoolExecutor
+
+                self._executor = self.enter_context(ThreadPoolExecutor(1, "pygpuprim"))
+                self._executor.submit(int)  # which stays queued if no thread can start
+            return self._executor.submit(work, batch).result  # type: ignore[no-any-return]
+        except RuntimeError:  # the process is out of threads, or its main one has ended
+            self._executor = None
+        return functools.partial(work, batch)
 
 
 def in_batches(
@@ -69,19 +101,19 @@ def in_batches(
     call.progress = None
     call.start()
     try:
-        with ThreadPoolExecutor(1, "pygpuprim") as helper:
-            under_way: Future[Any] | None = None
+        with _Helper() as helper:
+            under_way: Callable[[], Any] | None = None
             batches = iter(each)
             upcoming = next(batches)
             for following in batches:
                 batch, upcoming = Batch(*upcoming), following
-                ended = None if under_way is None else under_way.result()
+                ended = None if under_way is None else under_way()
                 under_way = helper.submit(compute, batch)
                 if ended is not None:
                     retire(*ended)
             batch = Batch(*upcoming)  # the last, and often the only one, needs no thread
             if under_way is not None:
-                retire(*under_way.result())
+                retire(*under_way())
             retire(*compute(batch))
     finally:
         call.progress = meter

@@ -14,6 +14,7 @@ from .._runtime import config
 
 _BATCH_BYTES = 32 << 20
 _CHUNKS_IN_A_BATCH = 16  # if the chunk size is configured
+_WIDEST_RESULT = 8  # in bytes, which sizes the batches if only `out` is a file
 _MOST_LINES = 1 << 18  # whose states go from batch to batch
 
 
@@ -24,7 +25,7 @@ def batch_bytes() -> int:
 
 def _windows(operands: Iterable[Any], shape: Shape) -> list[Window]:
     """Each with that shape, the largest first. An operand may lack the last axes."""
-    found = {}
+    found: dict[Any, Window] = {}
     for operand in operands:
         for array in arrays_of(operand):
             if isinstance(array, Window) and type(array) is not Mask:
@@ -38,7 +39,7 @@ def _grain_and_room(operands: Iterable[Any], shape: Shape) -> tuple[list[int], i
     """The least box that cuts no chunk, if that is not too large; and the items in a batch."""
     windows = _windows(operands, shape)
     read = [own for own in windows if own.strides.count(0) == windows[0].strides.count(0)]
-    room = max(batch_bytes() // max(sum(own.itemsize for own in read), 1), 1)
+    room = max(batch_bytes() // (sum(own.itemsize for own in read) or _WIDEST_RESULT), 1)
     grain = [1] * len(shape)
     for window in windows:
         both = [min(math.lcm(a, b), n) for a, b, n in zip(grain, window.grain, shape, strict=True)]
@@ -67,14 +68,19 @@ def any_tile(operands: Sequence[Any], shape: Shape, along: Sequence[int] = ()) -
     return tuple(tile)
 
 
-def ordered_tile(operands: Sequence[Any], shape: Shape, leading: int | None = None) -> Shape:
+def ordered_tile(
+    operands: Sequence[Any], shape: Shape, leading: int | None = None, out: Any = None
+) -> Shape:
     """For batches that follow each other in C order, and cut only the `leading` axes.
 
-    Where a whole layer of chunks would not fit, each chunk is read more than once.
+    Where a whole layer of chunks would not fit, each chunk is read more than once. `out`, of
+    any shape, has no say in the cuts, but if it is a file its batches must be as small.
     """
     if 0 in shape:
         return shape
     grain, room = _grain_and_room(operands, shape)
+    if isinstance(out, Window):
+        room = min(room, max(batch_bytes() // out.itemsize, 1))
     tile = list(shape)
     for axis in range(len(shape) if leading is None else leading):
         row = math.prod(shape[axis + 1 :])

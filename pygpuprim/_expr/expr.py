@@ -205,7 +205,7 @@ class Expr(Derived):
     def _as_mask(self) -> Expr:
         """In which a null is false."""
         valid = self._traits.valid
-        return self if valid is None else self._with_validity(None).astype(BOOL) & valid  # type: ignore[no-any-return]
+        return self if valid is None else self._with_validity(None).astype(BOOL) & valid
 
     def _simplest(self) -> Expr | Array:
         own = self._traits

@@ -40,7 +40,7 @@ def as_mask(mask: Any, name: str) -> Input:
     array = np.zeros(0, bool) if isinstance(mask, list) and not mask else as_input(mask, name)
     if array.dtype != BOOL:
         raise TypeError(f"{name} has dtype {array.dtype}; it must be {FORMS}")
-    return array._as_mask() if isinstance(array, Derived) else array  # type: ignore[attr-defined, no-any-return]
+    return array._as_mask() if isinstance(array, Derived) else array  # type: ignore[attr-defined]
 
 
 def _broadcast(mask: Input, shape: Shape) -> Input:

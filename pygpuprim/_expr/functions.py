@@ -9,9 +9,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._arrays.device_array import as_input
 from .._arrays.memory import to_numpy
 from .._base.dtypes import BOOL, INT64, DType, integer_range, numeric
 from .._base.scalars import as_item
+from .._base.times import Moment
+from .._containers.labels import common_unit, unit_of
 from . import dates
 from .binding import negative_exponent
 from .expr import Expr, as_expr, operation, scalar, within
@@ -231,12 +234,17 @@ def isin(
     x = as_expr(element, "isin")
     if isinstance(test_elements, (set, frozenset)):
         test_elements = list(test_elements)
+    common_unit(x._unit, unit_of(test_elements), "the operands of isin")
     members: Any = test_elements
+    is_zoned = False
     if not (_is_time(x.dtype) and isinstance(members, (list, tuple))):  # which may have zones
-        members = to_numpy(members).ravel()
+        held = as_input(members, "test_elements")
+        members, is_zoned = to_numpy(held).ravel(), getattr(held, "_is_zoned", False)
         if not _is_time(members.dtype):
             numeric(members.dtype, "isin")
     if len(members) > MAX_MEMBERS:
         raise ValueError(f"isin takes at most {MAX_MEMBERS} values, not {len(members)}")
+    if is_zoned:
+        members = [Moment(int(own.view(INT64)), own.dtype.str[1:], True) for own in members]
     is_member = functools.reduce(operator.or_, map(eq, members), isnan() & notnan())
     return within(x, (~is_member if invert else is_member)._ranges_for(x))

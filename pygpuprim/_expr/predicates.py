@@ -189,7 +189,8 @@ def _comparison(name: str, value: Any) -> Predicate:
     value = times.as_moment(value) or value
     if not (_is_real(value) or _is_moment(value)):
         raise TypeError(
-            f"a predicate compares with a real number, a date or a duration, not {type(value).__name__}"
+            "a predicate compares with a real number, a date or a duration, not "
+            + type(value).__name__
         )
     return Predicate((_step(name, value),))
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from .._base.dtypes import BOOL, DType
 from .._containers import labels
-from .formula import TRANSCENDENTAL
+from .formula import SCALAR, TRANSCENDENTAL
+from .lowering import computed
 
 
 class Traits(NamedTuple):
@@ -29,7 +30,11 @@ _PURE_NUMBERS = "", "dimensionless", "rad", "radian"
 _POWERS = {"square": 2, "sqrt": 0.5, "reciprocal": -1}
 
 
-def _unit(name: str, dtype: DType, units: list[Any]) -> Any:
+def _unit(name: str, dtype: DType, args: Sequence[Any]) -> Any:
+    units = [arg._traits.unit for arg in args]
+    if name == "power" and units[1] is None and args[1]._formula.terms[-1].name == SCALAR:
+        exponent = np.frombuffer(args[1]._inputs[0], computed(args[1].dtype))[0]
+        return units[0] ** exponent.item()
     if name in ("multiply", "divide"):
         a, b = units
         b = b**-1 if name == "divide" and b is not None else b
@@ -73,21 +78,21 @@ def prepared(name: str, dtype: DType, args: Sequence[Any]) -> list[Any]:
     own = list(args)
     if name == "where":
         own[0] = own[0]._as_mask()
-    elif name == "power" and dtype.kind == "i" and own[1]._arrays:
-        if any(arg._traits.valid is not None for arg in own):
-            valid, exponent = _validity(name, dtype, own), own[1]
-            own[1] = np.where(valid, exponent._bare(), 0)._with(exponent._traits)
+    is_checked = name == "power" and dtype.kind == "i" and own[1]._arrays  # for a negative exponent
+    if is_checked and any(arg._has_nulls for arg in own):
+        exponent: Any = np.where(_validity(name, dtype, own), own[1]._bare(), 0)
+        own[1] = exponent._with(own[1]._traits)
     return own
 
 
 def of_operation(name: str, dtype: DType, args: Sequence[Any]) -> Traits:
     each = [arg._traits for arg in args]
     has_nulls = any(own.valid is not None for own in each)
-    units = [own.unit for own in each]
+    has_units = any(own.unit is not None for own in each)
     return Traits(
         _validity(name, dtype, args) if has_nulls else None,
         labels=functools.reduce(
             lambda a, b: labels.joined(a, b, name), (own.labels for own in each)
         ),
-        unit=_unit(name, dtype, units) if any(own is not None for own in units) else None,
+        unit=_unit(name, dtype, args) if has_units else None,
     )

@@ -62,6 +62,11 @@ def checked_operands(keys: Any, values: Any) -> DType:
     return accumulated(numeric(values.dtype, "group_sum"), "sum", None)
 
 
+def check_labels(keys: Any, values: Any, where: Any) -> None:
+    check_rows(keys, values, "keys and values")
+    check_rows(values if labels_of(values) else keys, where, "the rows and where")
+
+
 def for_rows(mask: Any, values: Any) -> Any:
     """A mask that broadcasts to the values as a table."""
     wanted = values.shape[: len(mask.shape)]
@@ -149,8 +154,7 @@ def group_sum(
     (array([4.5, 0. , 2. ]), array([2, 0, 1]))
     """
     if not (type(keys) is type(values) is np.ndarray):
-        check_rows(keys, values, "keys and values")
-        check_rows(values if labels_of(values) else keys, where, "the rows and where")
+        check_labels(keys, values, where)
         keys, values = as_input(keys, "keys"), as_input(values, "values")
     dtype = checked_operands(keys, values)
     call, state = gather(keys, values, num_groups, where, device, stream, progress)

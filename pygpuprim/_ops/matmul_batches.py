@@ -10,7 +10,7 @@ from .. import _core
 from .._base.dtypes import canonical
 from .._containers.stores import Window
 from .._dispatch import boxes
-from .._dispatch.batches import Batch, in_batches
+from .._dispatch.batches import Batch, in_batches, refuse_nulls_first
 from .._dispatch.call import Call
 
 _M, _N, _K = range(3)
@@ -38,6 +38,8 @@ def _panel_lengths(a: Any, b: Any, out: Any) -> list[int]:
 def multiply_in_batches(
     call: Call, multiply: Callable[..., None], a: Any, b: Any, out: Any
 ) -> None:
+    if out.size:
+        refuse_nulls_first(call, a, b)
     shape, dtype = (*out.shape, a.shape[1]), canonical(out.dtype)
     tile = tuple(_panel_lengths(a, b, out))
     each = ((box, [a[box[_M], box[_K]], b[box[_K], box[_N]]]) for box in boxes.boxes(shape, tile))

@@ -83,8 +83,8 @@ def gather(
 ) -> Reduction:
     cuts = _Cuts(x, kept, bits, op.startswith("arg"))
     shape = cuts.of_outputs(x.shape)
-    partials, state = np.empty((*shape, _core.PARTIAL_WORDS), np.int64), None
-    spills = {}
+    partials, spills = np.empty((*shape, _core.PARTIAL_WORDS), np.int64), {}
+    state: Reduction | None = None
 
     def work(batch: Batch) -> None:
         nonlocal state

@@ -26,11 +26,12 @@ from .._arrays.device_array import DeviceArray, as_column
 from .._arrays.operators import Derived
 from .._base.axes import normalize_axes
 from .._base.dtypes import BOOL, INT64, numeric
+from .._containers import labels
 from .._containers.reading import unwrapped
 from .._expr.filters import needs_no_mask, refuse_function
 from .._expr.predicates import FORMS
 from .._ops import bin_edges
-from .._ops.group_sum import checked_groups, checked_operands, for_rows
+from .._ops.group_sum import check_labels, checked_groups, checked_operands, for_rows
 from .._ops.reduce import result_dtype
 from .._ops.stats import as_stats
 from .._runtime.devices import Device, parse_device
@@ -41,12 +42,10 @@ __all__ = ["group_sum", "histogram", "mean", "stats", "sum"]
 
 def _as_dask(data: Any, name: str) -> Any:
     if hasattr(data, "to_dask_array"):
-        if all(
-            isinstance(own, np.dtype)
-            for own in np.ravel(data.dtypes if data.ndim > 1 else [data.dtype])
-        ):
+        first, *others = {*data.dtypes} if data.ndim > 1 else [data.dtype]
+        if isinstance(first, np.dtype) and not others:
             return data.to_dask_array()
-        # Dask's own conversion would turn nulls into NaN, and round the integers beside them.
+        # Dask's own conversion would turn nulls into NaN, and bools beside numbers into objects.
         return data.map_partitions(_tasks.with_mask, meta=_tasks.with_mask(data._meta))
     data = unwrapped(data)
     if isinstance(data, da.Array):
@@ -152,6 +151,7 @@ def stats(x: Any, axis: Any = None, *, where: Any = None, device: Device = None)
     >>> print(gp.dask.stats(da.arange(10, chunks=3)).compute().max)
     9
     """
+    labels.check_items(x, where, "x and where")
     x = _as_dask(x, "x")
     axes, where = _axes(axis, x.ndim), _checked(x, where, device)
     graph = Graph("stats", x, axes, where, device)
@@ -164,6 +164,7 @@ def stats(x: Any, axis: Any = None, *, where: Any = None, device: Device = None)
 def _reduced(
     op: str, x: Any, axis: Any, dtype: Any, keepdims: bool, where: Any, device: Device
 ) -> Any:
+    labels.check_items(x, where, "x and where")
     x = _as_dask(x, "x")
     axes, result = _axes(axis, x.ndim), result_dtype(op, x.dtype, dtype)
     where = _checked(x, where, device)
@@ -232,6 +233,8 @@ def histogram(
     >>> counts.compute()
     array([5, 5])
     """
+    labels.check_items(x, where, "x and where")
+    labels.common_unit(labels.unit_of(x), labels.unit_of(bins), "x and bins")
     x, bins = _as_dask(x, "x"), bin_edges.checked_bins(bins)
     where, dtype = _checked(x, where, device), numeric(x.dtype, "histogram")
     range = bin_edges.checked_range(range)
@@ -272,6 +275,7 @@ def group_sum(
     >>> sums.compute()
     array([20, 25])
     """
+    check_labels(keys, values, where)
     keys, values = _as_dask(keys, "keys"), _as_dask(values, "values")
     dtype, row_shape = checked_operands(keys, values), values.shape[1:]
     rows = values.rechunk({1: -1}) if row_shape else values[:, None]
