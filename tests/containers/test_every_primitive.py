@@ -5,15 +5,15 @@ import warnings
 import numpy as np
 import pytest
 from awkward import FLOATS, INTEGERS, assert_same, axes_of, selections
-from containers import containers, library
-from hypothesis import given, settings
+from containers import containers, library, some
+from hypothesis import given
 from hypothesis import strategies as st
 
 import pygpuprim as gp
+from pygpuprim._ops.reduce import OPS as REDUCE_OPS
 
-some = settings(max_examples=settings().max_examples // 2)
 chunk_sizes = st.sampled_from([None, 16, 200])  # a file's batches are 16 of these
-OPS = "sum mean min max argmin argmax any all count_nonzero var prod nansum nanmax".split()
+OPS = [*REDUCE_OPS, "var", "nansum", "nanmax"]
 
 
 def outcome(call, *args, **options):
@@ -140,6 +140,7 @@ def test_copy_if(backend, held, chunk_bytes, data):
         assert_same(backend(gp.copy_if, held.container, whole_rows), x[whole_rows])
 
 
+@pytest.mark.filterwarnings("ignore:.*their labels differ")
 @some
 @given(st.integers(0, 30), st.integers(1, 9), st.integers(1, 9), chunk_sizes, st.data())
 def test_matmul(backend, m, k, n, chunk_bytes, data):

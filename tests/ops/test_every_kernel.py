@@ -1,5 +1,7 @@
 """A quick pass through every CUDA kernel, small enough to run under compute-sanitizer."""
 
+import itertools
+
 import numpy as np
 import pytest
 from awkward import FLOATS, NUMERIC, assert_same, values
@@ -150,6 +152,21 @@ def test_long_expressions_and_far_angles(alive):
         results.append([gp.to_numpy(e), gp.sum(e)])
     for actual, expected in zip(*results, strict=True):
         assert_same(actual, expected)
+
+
+def test_arrow_bitmaps_and_chunks():
+    pa = pytest.importorskip("pyarrow")
+    x, nulls, flags = values(40_003, "i4"), values(40_003, "?", 1), values(40_003, "?", 2)
+    kept = (flags & ~nulls)[3:]
+    for cuts in [3, 40_003], [3, 4, 4, 9001, 40_003]:
+        column, where = (
+            pa.chunked_array([own[a:b] for a, b in itertools.pairwise(cuts)])
+            for own in (pa.array(x, mask=nulls), pa.array(flags))
+        )
+        with gp.config(device="cuda", chunk_bytes=20_000):
+            assert gp.sum(column, where=where) == x[3:][kept].sum()
+            assert_same(gp.evaluate(gp.lazy(column).is_null()), nulls[3:])
+            assert_same(gp.to_device(where).to_numpy(), flags[3:])
 
 
 @pytest.mark.real_gpu

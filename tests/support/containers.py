@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytest
 from awkward import LAYOUTS, NUMERIC, layouts, values
+from hypothesis import settings
 from hypothesis import strategies as st
 
-
 library = pytest.importorskip
+some = settings(max_examples=settings().max_examples // 2)
+B = 2**53 + 1  # the least integer that float64 rounds
 
 
 class Held(NamedTuple):
@@ -111,9 +113,8 @@ def _categorical(draw, items, nulls):
 
 
 def _masked(draw, items, nulls):
-    return np.ma.array(
-        LAYOUTS[draw(layouts)](_with_rubbish(items, nulls)), mask=LAYOUTS[draw(layouts)](nulls)
-    )
+    data, mask = (LAYOUTS[draw(layouts)](own) for own in (_with_rubbish(items, nulls), nulls))
+    return np.ma.array(data, mask=mask, fill_value=0)  # the usual one overflows float16
 
 
 def _columns(draw, items, nulls, make):
@@ -141,8 +142,11 @@ def _h5py(draw, items, nulls):
 
 
 def _zarr(draw, items, nulls):
-    chunks = tuple(max(own, n // 2) for own, n in zip(_chunk_shape(draw, items.shape), items.shape))
-    return library("zarr").create_array({}, data=items, chunks=chunks, compressors=None)
+    chunks = tuple(
+        max(own, n // 2)
+        for own, n in zip(_chunk_shape(draw, items.shape), items.shape, strict=True)
+    )
+    return library("zarr").array(items, chunks=chunks)
 
 
 def _netcdf(draw, items, nulls):
@@ -156,7 +160,8 @@ def _netcdf(draw, items, nulls):
 
 
 def _dask(draw, items, nulls):
-    data = np.ma.array(_with_rubbish(items, nulls), mask=nulls) if nulls.any() else items
+    data = np.ma.array(_with_rubbish(items, nulls), mask=nulls, fill_value=0)
+    data = data if nulls.any() else items
     return library("dask.array").from_array(data, _chunk_shape(draw, items.shape), name=False)
 
 
@@ -200,7 +205,15 @@ KINDS = {
 }
 
 # A machine that lacks one of these libraries still tests the others.
-_NEEDS = {"astropy": "astropy", "polars": "polars", "polars frame": "polars", "zarr": "zarr", "netcdf": "netCDF4", "dask": "dask", "xarray": "dask"}
+_NEEDS = {
+    "astropy": "astropy",
+    "polars": "polars",
+    "polars frame": "polars",
+    "zarr": "zarr",
+    "netcdf": "netCDF4",
+    "dask": "dask",
+    "xarray": "dask",
+}
 INSTALLED = {kind for kind in KINDS if importlib.util.find_spec(_NEEDS.get(kind, "numpy"))}
 
 
@@ -237,5 +250,7 @@ def containers(draw, dtypes=NUMERIC, shape=None, kinds=tuple(KINDS), make=None, 
         items = np.round(items * 4) / 4 + items.dtype.type(0)
     elif make is None and items.dtype.itemsize == 1 and items.dtype.kind != "b":
         items &= 63  # which leaves netCDF a fill value
-    kind = draw(st.sampled_from([own for own in kinds if own in INSTALLED and _suits(own, dtype, shape)]))
+    kind = draw(
+        st.sampled_from([own for own in kinds if own in INSTALLED and _suits(own, dtype, shape)])
+    )
     return hold(draw, kind, items, **options)
