@@ -114,6 +114,18 @@ def test_readme_example():
     assert gp.last_run().bytes_in >= names["x"].nbytes // 4
 
 
+def test_the_page_on_inputs(tmp_path, monkeypatch):
+    h5py, pandas = map(pytest.importorskip, ["h5py", "pandas"])
+    monkeypatch.chdir(tmp_path)
+    with h5py.File("data.h5", "w") as file:
+        file["x"] = [[1.0, 10], [3, 30]]
+    names = {"gp": gp, "np": np, "h5py": h5py, "pd": pandas}
+    for block in (ROOT / "docs/inputs.md").read_text().split("```python\n")[1:]:
+        exec(block.split("```")[0], names)
+    with h5py.File("data.h5") as file:
+        assert file["z"][...].tolist() == [[-1, -1], [1, 1]]
+
+
 def test_the_page_on_expressions():
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame({"price": [10.0, 20.0], "discount": [0.0, 0.5]})
