@@ -9,7 +9,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import axes, expressions, footprint, harness, host, matmul, mining, resident, sizes
+from benchmarks import axes, containers, expressions, footprint, harness, host, matmul, mining, order, resident, sizes
 from pygpuprim import is_available
 from pygpuprim.__main__ import main as command_line
 
@@ -29,6 +29,12 @@ SECTIONS = {
     "expr-resident": (expressions.on_the_gpu, True),
     "expr-small": (expressions.small_on_the_gpu, True),
     "expr-one-thread": (expressions.on_one_thread, False),
+    "containers": (containers.in_memory, False),
+    "files": (containers.in_files, False),
+    "order-host": (order.on_the_host, False),
+    "order-resident": (order.on_the_gpu, True),
+    "order-hard": (order.on_hard_data, False),
+    "order-one-thread": (order.on_one_thread, False),
     "interrupts": (host.interrupts, False),
     "cpu": (host.on_the_cpu, False),
     "sizes": (sizes.sweep, False),

@@ -1,6 +1,7 @@
 // CUB's primitives behind C names, so that the benchmark times them on its own arrays.
 // Each returns the scratch bytes it needs if `scratch` is null, and -1 on an error.
 #include <cub/device/device_histogram.cuh>
+#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
@@ -34,6 +35,11 @@ extern "C" int64_t select_above(void *scratch, size_t bytes, const float *x, int
 extern "C" int64_t cumsum(void *scratch, size_t bytes, const float *x, int count, float *out,
                           cudaStream_t stream) {
     return outcome(cub::DeviceScan::InclusiveSum(scratch, bytes, x, out, count, stream), bytes);
+}
+
+extern "C" int64_t sort(void *scratch, size_t bytes, const float *x, int count, float *out,
+                        cudaStream_t stream) {
+    return outcome(cub::DeviceRadixSort::SortKeys(scratch, bytes, x, out, count, 0, 32, stream), bytes);
 }
 
 extern "C" int64_t histogram(void *scratch, size_t bytes, const float *x, int count, int bins,

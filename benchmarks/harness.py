@@ -102,6 +102,12 @@ def paired_ms(ours: Call, theirs: Call, seconds: float = 0.25) -> tuple[float, f
     return tuple(pairs[turns // 2])
 
 
+def turns_ms(*calls: Call, turns: int = 15) -> list[float]:
+    """The medians of calls that take turns, so that the machine's moods reach them alike."""
+    times = [[timed(call)[1] for call in calls] for _ in range(turns)]
+    return [statistics.median(own) for own in zip(*times, strict=True)]
+
+
 def event_ms(call: Call, stream: gp.Stream) -> float:
     """The median over batches of calls queued back to back."""
     times = []

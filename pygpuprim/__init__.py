@@ -51,6 +51,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "argsort",
     "between",
     "config",
     "copy_if",
@@ -60,6 +61,7 @@ __all__ = [
     "empty",
     "eq",
     "evaluate",
+    "flatnonzero",
     "ge",
     "group_sum",
     "gt",
@@ -74,11 +76,14 @@ __all__ = [
     "matmul",
     "max",
     "mean",
+    "median",
     "memory_usage",
     "min",
     "nanmax",
     "nanmean",
+    "nanmedian",
     "nanmin",
+    "nanquantile",
     "nanstd",
     "nansum",
     "nanvar",
@@ -86,13 +91,17 @@ __all__ = [
     "notnan",
     "overlap_demo",
     "prod",
+    "quantile",
     "reduce",
     "saxpy",
+    "sort",
     "stats",
     "std",
     "sum",
+    "take",
     "to_device",
     "to_numpy",
+    "top_k",
     "transpose",
     "trim",
     "var",
@@ -108,14 +117,28 @@ if _TYPE_CHECKING:
     from ._expr.evaluate import evaluate
     from ._expr.expr import Expr, lazy
     from ._ops.nan_functions import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
+    from ._ops.order.flatnonzero import flatnonzero
+    from ._ops.order.quantile import median, nanmedian, nanquantile, quantile
+    from ._ops.order.sort import argsort, sort
+    from ._ops.order.take import take
+    from ._ops.order.top_k import top_k
     from ._tools.overlap_demo import overlap_demo
 else:
     _LOADED_ON_FIRST_USE = {
-        "Expr": "._expr.expr",
-        "evaluate": "._expr.evaluate",
-        "lazy": "._expr.expr",
-        "overlap_demo": "._tools.overlap_demo",
-    } | {name: "._ops.nan_functions" for name in __all__ if name.startswith("nan")}
+        name: module
+        for module, names in {
+            "._expr.evaluate": "evaluate",
+            "._expr.expr": "Expr lazy",
+            "._ops.nan_functions": "nanmax nanmean nanmin nanstd nansum nanvar",
+            "._ops.order.flatnonzero": "flatnonzero",
+            "._ops.order.quantile": "median nanmedian nanquantile quantile",
+            "._ops.order.sort": "argsort sort",
+            "._ops.order.take": "take",
+            "._ops.order.top_k": "top_k",
+            "._tools.overlap_demo": "overlap_demo",
+        }.items()
+        for name in names.split()
+    }
 
     def __getattr__(name: str) -> object:
         import importlib

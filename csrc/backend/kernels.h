@@ -3,6 +3,7 @@
 #ifndef GP_KERNELS_H
 #define GP_KERNELS_H
 
+#include "backend/order_args.h"
 #include "backend/program.h"
 #include "backend/reduce_args.h"
 #include "base/status.h"
@@ -39,7 +40,7 @@ typedef struct {
 } gp_copy_args;
 
 typedef struct {
-    const void *x;
+    const void *x; /* NULL stands for int64s that count from `first_number`, under a mask alone */
     int64_t itemsize, count; /* items of 1, 2, 4 or 8 bytes */
     int64_t row_items;       /* for each byte of the mask; 1 if there is a predicate */
     bool ordered;
@@ -48,6 +49,7 @@ typedef struct {
     int64_t *kept;
     void *scratch;
     gp_filter filter; /* has at least one part */
+    int64_t first_number;
 } gp_copy_if_args;
 
 /* Each bit, from the least of a byte, becomes a bool. A GPU writes whole, aligned words of 8. */
@@ -126,33 +128,41 @@ typedef struct {
    `name` takes a gp_name_args. */
 /* clang-format off */
 #define GP_KERNELS(X) \
+    X(census) \
     X(copy) \
     X(copy_if) \
     X(cumsum) \
     X(evaluate) \
     X(evaluate_sum) \
+    X(group_maxima) \
     X(group_sum) \
     X(group_sum_finish) \
     X(histogram) \
     X(random) \
     X(reduce) \
     X(saxpy) \
+    X(sort) \
     X(sum_exactly) \
+    X(take) \
     X(unpack_bits)
 /* clang-format on */
 
 /* Those that the CPU leaves NULL. */
-#define GP_GPU_KERNELS(X) X(matmul)
+#define GP_GPU_KERNELS(X) X(matmul) X(top_k)
+
+/* Those that a GPU does. */
+#define GP_CPU_KERNELS(X) X(count_digits) X(key_range) X(scatter_digits) X(sort_run)
 
 /* Those that need scratch memory. `name_scratch_bytes` says how much: for these arguments, whose
    addresses mean nothing yet, and for the same with any axis cut shorter. */
-#define GP_KERNELS_WITH_SCRATCH(X) X(copy_if) X(cumsum) X(evaluate) X(evaluate_sum) X(reduce)
+#define GP_KERNELS_WITH_SCRATCH(X) X(census) X(copy_if) X(cumsum) X(evaluate) X(evaluate_sum) X(reduce) X(sort)
 
 #define GP_KERNEL_MEMBER(name) gp_status (*name)(const gp_context *, const gp_##name##_args *);
 #define GP_SCRATCH_MEMBER(name) int64_t (*name##_scratch_bytes)(const gp_##name##_args *);
 typedef struct {
     GP_KERNELS(GP_KERNEL_MEMBER)
     GP_GPU_KERNELS(GP_KERNEL_MEMBER)
+    GP_CPU_KERNELS(GP_KERNEL_MEMBER)
     GP_KERNELS_WITH_SCRATCH(GP_SCRATCH_MEMBER)
 } gp_kernels;
 

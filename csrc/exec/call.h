@@ -2,6 +2,7 @@
 #ifndef GP_CALL_H
 #define GP_CALL_H
 
+#include "base/threads.h"
 #include "runtime/stream.h"
 
 typedef struct {
@@ -21,5 +22,9 @@ typedef struct {
     int64_t passes, bytes_in, bytes_out, chunks;
     bool left_queued; /* work on `stream` may outlast the call */
 } gp_call;
+
+static inline int gp_call_threads(const gp_call *call) {
+    return call->threads ? call->threads : (int)gp_min(gp_allowed_cpus(), call->cpu_quota);
+}
 
 #endif

@@ -30,6 +30,9 @@ typedef struct {
     gp_view *lines;
     bool whole_lines;   /* a plan that would cut a line is refused, with GP_SPLITS_LINES */
     int64_t min_rows;   /* a chunk takes so many items of each line before it takes more lines */
+    /* If not 0, the lines run along the last axes. A chunk is a run of them, at least so many, by a
+       run of their items. */
+    int64_t min_lines;
     int64_t line_bytes; /* what a kernel writes for each line, if that should bound their number */
     int64_t cpu_chunk_bytes, resident_chunk_bytes;
     int max_cpu_workers;

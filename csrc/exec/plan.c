@@ -1,6 +1,5 @@
 #include "exec/plan.h"
 
-#include "base/threads.h"
 #include "exec/routes.h"
 #include "exec/tiles.h"
 #include "runtime/pages.h"
@@ -157,6 +156,8 @@ static void choose_tile(const planner *p, int64_t chunk_bytes) {
     items /= repeats;
     if (!tiling->lines)
         gp_tile_elementwise(plan->tile, whole, crossing_input(plan, p->job, items), items);
+    else if (tiling->min_lines)
+        gp_tile_across_lines(plan->tile, p->job, items);
     else if (plan->mode == GP_RESIDENT) /* only lines that are whole can stay queued */
         gp_tile_by_lines(plan->tile, p->job, items, lines, INT64_MAX);
     else
@@ -237,10 +238,6 @@ static bool packs_an_operand(const gp_plan *plan) {
     return plan->scratch_offset > 0;
 }
 
-static int thread_count(const gp_call *call) {
-    return call->threads ? call->threads : (int)gp_min(gp_allowed_cpus(), call->cpu_quota);
-}
-
 /* `largest`, or less if that would leave workers idle. */
 static int64_t shared_chunk(const planner *p, int workers, int64_t largest) {
     int64_t chunk = largest;
@@ -254,7 +251,7 @@ static void plan_for_cpu(planner *p) {
     gp_plan *plan = p->plan;
     const gp_tiling *tiling = &p->job->tiling;
     int64_t chosen = p->call->chunk_bytes;
-    plan->workers = chosen || p->bytes >= 4L * SMALLEST_CHUNK ? thread_count(p->call) : 1;
+    plan->workers = chosen || p->bytes >= 4L * SMALLEST_CHUNK ? gp_call_threads(p->call) : 1;
     if (tiling->max_cpu_workers)
         plan->workers = (int)gp_min(plan->workers, tiling->max_cpu_workers);
     int64_t largest = tiling->cpu_chunk_bytes ? tiling->cpu_chunk_bytes : CPU_CHUNK;
@@ -287,7 +284,7 @@ static gp_status lay_out_within(planner *p, int64_t chunk_bytes, int64_t most_wo
 
 static gp_status plan_streamed(planner *p) {
     gp_plan *plan = p->plan;
-    plan->workers = (int)gp_min(thread_count(p->call), GP_SHARED_STAGINGS / 2);
+    plan->workers = (int)gp_min(gp_call_threads(p->call), GP_SHARED_STAGINGS / 2);
     int64_t chosen = p->call->chunk_bytes;
     GP_TRY(lay_out_within(p, chosen ? chosen : shared_chunk(p, plan->workers, STAGED_CHUNK),
                           GP_STAGING_WORK_BYTES));

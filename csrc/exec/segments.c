@@ -34,6 +34,14 @@ static bool bit_at(uintptr_t bit) {
     return *(const uint8_t *)(bit / 8) >> bit % 8 & 1;
 }
 
+void gp_segments_read(const gp_segments *segments, char *to, const char *from, int64_t bytes) {
+    const gp_segment *segment = segment_at(segments, from);
+    if (segments->are_bitmaps)
+        *to = (char)(!segment->address || bit_at(real_address(segment, from)));
+    else
+        memcpy(to, (const void *)real_address(segment, from), (size_t)bytes);
+}
+
 static gp_status unpack_bitmap(const gp_kernels *host, const gp_view *to, const gp_view *from,
                                const gp_segment *segment) {
     int last = from->ndim - 1;

@@ -21,6 +21,9 @@ struct gp_segments {
 /* Turns a box that lies in one segment into an ordinary view; or leaves it, and returns false. */
 bool gp_segments_resolve(gp_view *box);
 
+/* Copies bytes that lie in one segment; of bitmaps, one bool. */
+void gp_segments_read(const gp_segments *segments, char *to, const char *from, int64_t bytes);
+
 /* Copies a box to the host's `to`, of the same shape. */
 gp_status gp_segments_gather(const gp_kernels *host, const gp_view *to, const gp_view *box);
 

@@ -51,3 +51,18 @@ void gp_tile_by_lines(int64_t *tile, const gp_job *job, int64_t items, int64_t l
         lines /= kept ? tile[axis] : 1;
     }
 }
+
+void gp_tile_across_lines(int64_t *tile, const gp_job *job, int64_t items) {
+    const gp_view *lines = job->tiling.lines;
+    int64_t room = items / gp_min(job->tiling.min_lines, gp_view_distinct_items(lines));
+    int axis = lines->ndim - 1;
+    for (; axis >= 0 && lines->strides[axis] == 0; axis--) {
+        tile[axis] = part_of_axis(lines->shape[axis], room);
+        room /= tile[axis];
+        items /= tile[axis];
+    }
+    for (; axis >= 0; axis--) {
+        tile[axis] = part_of_axis(lines->shape[axis], items);
+        items /= tile[axis];
+    }
+}

@@ -13,4 +13,7 @@ void gp_tile_elementwise(int64_t *tile, const gp_view *whole, const gp_view *acr
    each or `rows` of them, whichever is less. */
 void gp_tile_by_lines(int64_t *tile, const gp_job *job, int64_t items, int64_t lines, int64_t rows);
 
+/* For a job that sets `min_lines`. */
+void gp_tile_across_lines(int64_t *tile, const gp_job *job, int64_t items);
+
 #endif

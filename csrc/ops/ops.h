@@ -37,6 +37,10 @@ gp_status gp_deliver(gp_call *call, const gp_view *from, const gp_view *to);
 gp_status gp_copy_if(gp_call *call, const gp_view *x, gp_where where, bool ordered,
                      const gp_view *out, int64_t *kept_bytes);
 
+/* Likewise fills `out`, of one axis, with `first` plus the C-order position of each true item. */
+gp_status gp_flatnonzero(gp_call *call, const gp_view *mask, int64_t first, const gp_view *out,
+                         int64_t *kept);
+
 /* Along `axis`, or if that is -1, through all of `x` in C order. `out` has x's shape. `carries`,
    if not NULL, has what each line starts from, in C order, and is left with what it ends on. */
 gp_status gp_cumsum(gp_call *call, const gp_view *x, int axis, const gp_view *out,

@@ -15,6 +15,13 @@ static PyObject *open_gpu(PyObject *module, PyObject *index) {
     return gp_py_as_gpu(index, &gpu) ? Py_NewRef(Py_None) : NULL;
 }
 
+/* gpu_room(gpu): the bytes that our arrays leave, within the configured limit. */
+static PyObject *gpu_room(PyObject *module, PyObject *index) {
+    (void)module;
+    gp_gpu *gpu;
+    return gp_py_as_gpu(index, &gpu) ? PyLong_FromLongLong(gp_gpu_room(gpu)) : NULL;
+}
+
 static PyObject *describe_gpu(PyObject *module, PyObject *args) {
     (void)module;
     int index;
@@ -50,6 +57,7 @@ PyMethodDef gp_py_devices[] = {
     {"gpu_count", gpu_count, METH_NOARGS, NULL},
     {"open_gpu", open_gpu, METH_O, NULL},
     {"describe_gpu", describe_gpu, METH_VARARGS, NULL},
+    {"gpu_room", gpu_room, METH_O, NULL},
     {"gpu_of", gpu_of, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -1,10 +1,6 @@
 /* The entry points of ops/ops.h. The Python layer has checked the arguments. */
 #include "python/step.h"
 
-static PyObject *none_if(bool succeeded) {
-    return succeeded ? Py_NewRef(Py_None) : NULL;
-}
-
 /* reduce_all(call, op, x, dtype): all of x, as a scalar. */
 static PyObject *reduce_all(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
@@ -60,7 +56,7 @@ static PyObject *saxpy(PyObject *module, PyObject *const *args, Py_ssize_t count
         !gp_py_step_operand(&step, args[4], GP_WRITTEN, &out))
         return NULL;
     PyArray_ScalarAsCtype(args[1], &a);
-    return none_if(GP_PY_RUN(&step, "pygpuprim.saxpy", gp_saxpy(&step.call, a, &x, &y, &out)));
+    return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.saxpy", gp_saxpy(&step.call, a, &x, &y, &out)));
 }
 
 /* copy(call, source, target), which evaluates a source that is an expression. */
@@ -68,7 +64,7 @@ static PyObject *copy(PyObject *module, PyObject *const *args, Py_ssize_t count)
     (void)module;
     GP_PY_STEP(step);
     gp_view from, to;
-    return none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare(&step, args[0]) &&
+    return gp_py_none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare(&step, args[0]) &&
                    gp_py_step_operand(&step, args[1], GP_INPUT, &from) &&
                    gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
                    GP_PY_RUN(&step,
@@ -81,7 +77,7 @@ static PyObject *deliver(PyObject *module, PyObject *const *args, Py_ssize_t cou
     (void)module;
     GP_PY_STEP(step);
     gp_view from, to;
-    return none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare_aside(&step, args[0]) &&
+    return gp_py_none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare_aside(&step, args[0]) &&
                    gp_py_step_operand(&step, args[1], GP_READ, &from) &&
                    gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
                    GP_PY_RUN(&step, "pygpuprim.copy", gp_deliver(&step.call, &from, &to)));
@@ -104,6 +100,21 @@ static PyObject *copy_if(PyObject *module, PyObject *const *args, Py_ssize_t cou
     return PyLong_FromLongLong(kept_bytes);
 }
 
+/* flatnonzero(call, mask, first, out): how many were selected. */
+static PyObject *flatnonzero(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    GP_PY_STEP(step);
+    gp_view mask, out;
+    if (!gp_py_has_arguments(count, 4) || !gp_py_step_prepare(&step, args[0]) ||
+        !gp_py_step_operand(&step, args[1], GP_INPUT, &mask) ||
+        !gp_py_step_operand(&step, args[3], GP_WRITTEN, &out))
+        return NULL;
+    int64_t first = PyLong_AsLongLong(args[2]), kept = 0;
+    if (!GP_PY_RUN(&step, "pygpuprim.flatnonzero", gp_flatnonzero(&step.call, &mask, first, &out, &kept)))
+        return NULL;
+    return PyLong_FromLongLong(kept);
+}
+
 /* cumsum(call, x, axis, out, carries): those are None, or a contiguous array of totals. */
 static PyObject *cumsum(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
@@ -115,7 +126,7 @@ static PyObject *cumsum(PyObject *module, PyObject *const *args, Py_ssize_t coun
         return NULL;
     int axis = (int)PyLong_AsLong(args[2]);
     void *carries = args[4] == Py_None ? NULL : PyArray_DATA((PyArrayObject *)args[4]);
-    return none_if(
+    return gp_py_none_if(
         GP_PY_RUN(&step, "pygpuprim.cumsum", gp_cumsum(&step.call, &x, axis, &out, carries)));
 }
 
@@ -124,7 +135,7 @@ static PyObject *matmul(PyObject *module, PyObject *const *args, Py_ssize_t coun
     (void)module;
     GP_PY_STEP(step);
     gp_view a, b, out;
-    return none_if(gp_py_has_arguments(count, 4) && gp_py_step_prepare(&step, args[0]) &&
+    return gp_py_none_if(gp_py_has_arguments(count, 4) && gp_py_step_prepare(&step, args[0]) &&
                    gp_py_step_operand(&step, args[1], GP_INPUT, &a) &&
                    gp_py_step_operand(&step, args[2], GP_INPUT, &b) &&
                    gp_py_step_operand(&step, args[3], GP_WRITTEN, &out) &&
@@ -146,14 +157,14 @@ static PyObject *draw(PyObject *module, PyObject *const *args, Py_ssize_t count)
         return NULL;
     gp_distribution distribution = {(gp_random_kind)kind, out.dtype, {key[0], key[1]}, low, span};
     step.pass_bytes = gp_view_bytes(&out);
-    return none_if(GP_PY_RUN(&step, "pygpuprim.random",
+    return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.random",
                              gp_random(&step.call, &distribution, opening, first, &out)));
 }
 
 PyMethodDef gp_py_primitives[] = {
     GP_FAST_CALL("copy", copy),     GP_FAST_CALL("copy_if", copy_if),
     GP_FAST_CALL("cumsum", cumsum), GP_FAST_CALL("deliver", deliver),
-    GP_FAST_CALL("matmul", matmul), GP_FAST_CALL("random", draw),
+    GP_FAST_CALL("flatnonzero", flatnonzero), GP_FAST_CALL("matmul", matmul), GP_FAST_CALL("random", draw),
     GP_FAST_CALL("reduce", reduce), GP_FAST_CALL("reduce_all", reduce_all),
     GP_FAST_CALL("saxpy", saxpy),   {NULL, NULL, 0, NULL},
 };

@@ -79,6 +79,10 @@ bool gp_py_step_begin(gp_py_step *step, const char *name);
 /* Takes the GIL back. */
 bool gp_py_step_end(gp_py_step *step, gp_status status);
 
+static inline PyObject *gp_py_none_if(bool succeeded) {
+    return succeeded ? Py_NewRef(Py_None) : NULL;
+}
+
 /* Evaluates `operation` between those two. */
 #define GP_PY_RUN(step, name, operation)                                                           \
     (gp_py_step_begin(step, name) && gp_py_step_end(step, operation))

@@ -114,7 +114,7 @@ struct ThreadItems {
     unsigned flags; // of those that it keeps
     int in_warp, before_warp, in_block;
 
-    template <bool MASKED>
+    template <bool MASKED, bool NUMBERS = false>
     __device__ __forceinline__ void load(const gp_copy_if_args &args, int64_t tile) {
         int64_t first = tile * TILE<Item> + threadIdx.x / WARP * (WARP * N) + threadIdx.x % WARP;
         int own_items = int(gp_max(0, gp_min(N, (args.count - first + WARP - 1) / WARP)));
@@ -122,7 +122,11 @@ struct ThreadItems {
         if (MASKED)
             flags = selected<N>(args, first, flags);
         const Item *x = static_cast<const Item *>(args.x) + first;
-        if (!MASKED && own_items == N) {
+        if constexpr (NUMBERS) {
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                items[i] = args.first_number + first + i * WARP;
+        } else if (!MASKED && own_items == N) {
 #pragma unroll
             for (int i = 0; i < N; i++)
                 items[i] = __ldcs(x + i * WARP);
@@ -182,7 +186,7 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM + !MASKED)
     write_out(args, packed[threadIdx.x / WARP], own.in_warp, tile_position + own.before_warp);
 }
 
-template <typename Item, bool MASKED>
+template <typename Item, bool MASKED, bool NUMBERS = false>
 __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     copy_if_in_order(const __grid_constant__ gp_copy_if_args args, int64_t tile_count) {
     __shared__ Item packed[WARPS][WARP * ITEMS<Item>];
@@ -207,7 +211,7 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     int held_by_warp = 0, held_before_warp = 0;
     for (int64_t tile = claimed_tile;; tile = claimed_tile) {
         ThreadItems<Item> own;
-        own.template load<MASKED>(args, tile);
+        own.template load<MASKED, NUMBERS>(args, tile);
         uint64_t held_entry = threadIdx.x == 0 && held_tile >= 0 ? tiles[held_tile] : 0;
         own.count();
 
@@ -256,7 +260,7 @@ gp_status gp_cuda_copy_if(const gp_context *context, const gp_copy_if_args *args
                                                         : copy_if_unordered<Item, false>,
                                  tile_count, THREADS, *args, tile_count);
         return launch_kernel(context, "copy_if kernel",
-                             args->filter.mask.data ? copy_if_in_order<Item, true>
+                             !args->x ? copy_if_in_order<uint64_t, true, true> : args->filter.mask.data ? copy_if_in_order<Item, true>
                                                     : copy_if_in_order<Item, false>,
                              gp_min(tile_count + 1, context->multiprocessors * BLOCKS_PER_SM),
                              THREADS, *args, tile_count);

@@ -123,7 +123,7 @@ class DeviceArray(Operators):
         return _wrap(operand, self._gpu, self._memory, self._readonly)
 
     def __getitem__(self, key: Any) -> DeviceArray:
-        """A view, by basic indexing, of a single item too; or a copy of what a mask selects."""
+        """A view, by basic indexing, of a single item too; or a copy, by a mask or indices."""
         if (selector := _selector(key)) is not None:
             return overloads().select(self, selector)  # type: ignore[no-any-return]
         return self._view(*layout.sliced(self.shape, self.strides, key))
@@ -337,13 +337,18 @@ Input: TypeAlias = "NDArray[Any] | DeviceArray | Derived"
 _Input = TypeVar("_Input", bound=Input)
 
 
+def _is_selector(key: Any) -> bool:
+    return isinstance(key, list) or callable(key) or bool(getattr(key, "shape", None))
+
+
 def _selector(key: Any) -> Any:
-    """The mask or the predicate that an index consists of, as in `a[mask, :]`; or None."""
+    """The array or the predicate that an index consists of, as in `a[mask, :]`; or the index, if
+    it has one beside something else; or None."""
     if type(key) is tuple and key:
         if not all(own is ... or (type(own) is slice and own == slice(None)) for own in key[1:]):
-            return None
+            return key if any(map(_is_selector, key)) else None
         key = key[0]
-    return key if isinstance(key, list) or callable(key) or getattr(key, "shape", None) else None
+    return key if _is_selector(key) else None
 
 
 def _wrap(operand: Any, gpu: int, memory: str, readonly: bool) -> DeviceArray:

@@ -69,7 +69,7 @@ def any_tile(operands: Sequence[Any], shape: Shape, along: Sequence[int] = ()) -
 
 
 def ordered_tile(
-    operands: Sequence[Any], shape: Shape, leading: int | None = None, out: Any = None
+    operands: Sequence[Any], shape: Shape, leading: int | None = None, out: Any = None, least: int = 0
 ) -> Shape:
     """For batches that follow each other in C order, and cut only the `leading` axes.
 
@@ -81,7 +81,7 @@ def ordered_tile(
     grain, room = _grain_and_room(operands, shape)
     if isinstance(out, Window):
         room = min(room, max(batch_bytes() // out.itemsize, 1))
-    tile = list(shape)
+    tile, room = list(shape), max(room, least)
     for axis in range(len(shape) if leading is None else leading):
         row = math.prod(shape[axis + 1 :])
         step = grain[axis] if grain[axis] * row <= max(2 * room, math.prod(grain)) else 1
@@ -105,3 +105,26 @@ def boxes(shape: Shape, tile: Shape, inner: Sequence[int] = ()) -> Iterator[Box]
 def part(operand: Any, box: Box) -> Any:
     """An operand that lacks the last axes has an item for each row."""
     return None if operand is None else operand[(*box[: operand.ndim], ...)]
+
+
+def tile_of_lines(
+    operands: Sequence[Any], shape: Shape, leading: int, most: int, are_whole: bool
+) -> Shape:
+    """Over the `leading` axes, which number lines: at most so many, in whole chunks if possible."""
+    grain, room = _grain_and_room(operands, shape)
+    tile = grain[:leading]
+    if not are_whole and _windows(operands, shape):  # a batch takes a chunk's rows of each line
+        most = min(most, max(room // math.prod(grain[leading:]), math.prod(tile)))
+    tile = tile if math.prod(tile) <= most else [1] * leading
+    _grow(tile, shape, range(leading)[::-1], most)
+    return tuple(tile)
+
+
+def tile_of_rows(operands: Sequence[Any], shape: Shape, leading: int, least: int | None) -> Shape:
+    """With all the lines. If batches have a `least` number of items, they also keep C order."""
+    grain, room = _grain_and_room(operands, shape)
+    if 0 in shape or (least is not None and len(shape) > leading + 1):
+        return ordered_tile(operands, shape, least=least or 0)
+    tile = [*shape[:leading], *grain[leading:]]
+    _grow(tile, shape, range(leading, len(shape))[::-1], max(room, least or 0))
+    return tuple(tile)

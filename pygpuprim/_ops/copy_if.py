@@ -67,7 +67,7 @@ def _into_mapping(fill: _Fill, room: Shape, dtype: DType) -> Array:
     return np.ndarray(shape, dtype, np.frombuffer(mapping, np.uint8))
 
 
-def _into_new(call: Call, fill: _Fill, room: Shape, dtype: DType) -> Array:
+def into_new(call: Call, fill: _Fill, room: Shape, dtype: DType) -> Array:
     """The number kept is unknown until the end, so there is first room for everything."""
     if not call.placement.resident and math.prod(room) * dtype.itemsize > _LARGEST_HEAP_BYTES:
         return _into_mapping(fill, room, dtype)
@@ -93,7 +93,7 @@ def _into_out(call: Call, fill: _Fill, room: Shape, dtype: DType, out: Array, di
         call.fresh = False
         rows = fill(out)
     else:
-        selected = _into_new(call, fill, room, dtype)
+        selected = into_new(call, fill, room, dtype)
         rows = len(selected)
         if rows <= len(out):
             call.deliver(selected, out[:rows])
@@ -159,7 +159,7 @@ def copy_if(
         return call.steps.copy_if(call, array, where, in_order, result) // row_bytes  # type: ignore[no-any-return]
 
     if target is None:
-        return call.end(_into_new(call, fill, room, dtype))
+        return call.end(into_new(call, fill, room, dtype))
     check_output(target, None, dtype, "out")
     if target.ndim != len(room) or target.shape[1:] != row_shape:
         raise ValueError(f"out has shape {target.shape}, but must hold rows of shape {row_shape}")

@@ -8,29 +8,64 @@ import numpy as np
 
 from .._arrays.aliasing import same_items
 from .._arrays.device_array import DeviceArray, as_input, broadcast
-from .._base.dtypes import BOOL, canonical, is_numeric
+from .._base.dtypes import BOOL, INT64, canonical, is_numeric
 from .._base.layout import Shape, broadcasts
 from .._expr import functions
 from .._expr.evaluate import evaluate
 from .._expr.expr import as_expr
 from .._expr.predicates import Predicate
 from .copy_if import copy_if
+from .order.flatnonzero import flatnonzero
+from .order.take import take
 
 
 def _as_mask(key: Any, array: DeviceArray) -> Any:
     if isinstance(key, Predicate):
         return key(as_expr(array, "a predicate"))
-    mask = as_input(key, "the index")
-    if mask.dtype != BOOL:
-        raise IndexError(f"an array that indexes a DeviceArray must be a mask, not {mask.dtype}")
+    mask = None if type(key) is tuple else as_input(key, "the index")
+    if mask is None or mask.dtype != BOOL:
+        raise IndexError(
+            "a DeviceArray is assigned to by slices, or by a mask of its leading axes; for indices, "
+            "hand it to CuPy with cupy.asarray"
+        )
     if mask.shape != array.shape[: mask.ndim]:
         raise IndexError(f"a mask of shape {mask.shape} does not match the axes of {array.shape}")
     return mask
 
 
+def _as_index(key: Any) -> Any:
+    own = np.zeros(0, INT64) if isinstance(key, list) and not key else as_input(key, "the index")
+    if own.dtype.kind not in "biu":
+        raise IndexError(f"an array that indexes must hold integers or bools, not {own.dtype}")
+    return own
+
+
+def _among_slices(array: DeviceArray, key: tuple[Any, ...]) -> Any:
+    others = [at for at, own in enumerate(key) if not (own is None or own is ... or type(own) is slice)]
+    indices = _as_index(key[others[0]]) if len(others) == 1 else None
+    if indices is None or (indices.dtype == BOOL and indices.ndim != 1):
+        raise IndexError(
+            "a DeviceArray takes one array of indices, or a mask of one axis, and slices beside "
+            "it; index in steps, or hand it to CuPy with cupy.asarray"
+        )
+    at = others[0]
+    view = array[(*key[:at], slice(None), *key[at + 1 :])]
+    axis = at - len(key) + view.ndim if any(own is ... for own in key[:at]) else at
+    if indices.dtype == BOOL:
+        if len(indices) != view.shape[axis]:
+            raise IndexError(f"a mask of shape {indices.shape} does not match axis {axis} of {view.shape}")
+        indices = flatnonzero(indices)
+    return take(view, indices, axis)
+
+
 def select(array: DeviceArray, key: Any) -> Any:
-    """`array[key]`, for a mask or a predicate."""
-    return copy_if(array, key if isinstance(key, Predicate) else _as_mask(key, array))
+    """`array[key]`, for a mask, a predicate or indices; or for indices among slices."""
+    if isinstance(key, Predicate):
+        return copy_if(array, key)
+    if type(key) is tuple:
+        return _among_slices(array, key)
+    own = _as_index(key)
+    return take(array, own, 0) if own.dtype != BOOL else copy_if(array, _as_mask(own, array))
 
 
 def _fitted(value: Any, shape: Shape) -> Any:

@@ -21,6 +21,10 @@ from .cumsum import cumsum
 from .device_items import assign, astype, select
 from .histogram import histogram
 from .matmul import matmul
+from .order.flatnonzero import flatnonzero
+from .order.quantile import median, nanmedian, nanquantile, quantile
+from .order.sort import argsort, sort
+from .order.take import take
 from .transpose import permuted
 
 # For the layers below.
@@ -102,7 +106,7 @@ def _in_numpys_order(primitive: Callable[..., Any], names: str) -> Callable[...,
             name: own for name, own in options.items() if own is not None and own is not _UNSET
         }
         for name in given.keys() - ours:
-            if given.pop(name) is not False:
+            if given.pop(name) is not False and name != "overwrite_input":
                 raise _refuse(f"{primitive.__name__} with {name}=", [type(a)])
         return primitive(a, **given)
 
@@ -114,6 +118,30 @@ def _in_c_order(name: str, method: Callable[..., Any], arguments: int = 0) -> Ca
         if {order, *args[arguments:]} != {"C"} or options.keys() - {"shape"}:
             raise _refuse(f"{name}, but in C order", [type(a)])
         return method(a, *args[:arguments], *options.values())
+
+    return function
+
+
+def _stable(primitive: Callable[..., Any]) -> Callable[..., Any]:
+    """Which is right for any `kind`."""
+
+    def function(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, descending: Any = False) -> Any:
+        if order is not None:
+            raise _refuse(f"{primitive.__name__} with order=", [type(a)])
+        return primitive(a, axis, descending=descending)
+
+    return function
+
+
+def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
+    if mode != "raise":
+        raise _refuse("take with mode=", [type(a)])
+    return take(a, indices, axis, out=out)
+
+
+def _in_percent(of_shares: Callable[..., Any]) -> Callable[..., Any]:
+    def function(a: Any, q: Any, *args: Any, **options: Any) -> Any:
+        return of_shares(a, q / 100 if type(q) in (int, float) else np.divide(q, 100), *args, **options)
 
     return function
 
@@ -173,6 +201,14 @@ FUNCTIONS |= {
     np.amax: FUNCTIONS[np.max],
     np.cumsum: _in_numpys_order(cumsum, "axis dtype out"),
     np.histogram: _in_numpys_order(histogram, "bins range density weights"),
+    np.median: _in_numpys_order(median, "axis out overwrite_input keepdims"),
+    np.nanmedian: _in_numpys_order(nanmedian, "axis out overwrite_input keepdims"),
+    np.quantile: _in_numpys_order(quantile, "q axis out overwrite_input method keepdims"),
+    np.nanquantile: _in_numpys_order(nanquantile, "q axis out overwrite_input method keepdims"),
+    np.sort: _stable(sort),
+    np.argsort: _stable(argsort),
+    np.take: _take,
+    np.flatnonzero: lambda a: flatnonzero(a),
     np.dot: _dot,
     np.array_equal: _array_equal,
     np.array_equiv: _array_equiv,
@@ -182,6 +218,8 @@ FUNCTIONS |= {
     np.clip: _clip,
     np.nan_to_num: _nan_to_num,
 }
+FUNCTIONS[np.percentile] = _in_percent(FUNCTIONS[np.quantile])
+FUNCTIONS[np.nanpercentile] = _in_percent(FUNCTIONS[np.nanquantile])
 _FOR_DEVICE_ARRAYS: dict[Any, Callable[..., Any]] = {
     np.copy: _in_c_order("copy", DeviceArray.copy),
     np.ravel: _in_c_order("ravel", DeviceArray.ravel),

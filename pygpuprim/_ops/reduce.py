@@ -58,7 +58,13 @@ def checked_ddof(ddof: Any) -> float:
     return number
 
 
-def _report_too_few(op: str, selected: bool) -> None:
+def checked_initial(initial: Any, dtype: DType, is_zoned: bool) -> np.generic:
+    if dtype.kind in "mM":
+        return as_time_item(initial, dtype, is_zoned, "initial")
+    return as_item(python_number(initial, "initial"), dtype, "initial")
+
+
+def report_too_few(op: str, selected: bool) -> None:
     if op in _WARNINGS or op == "nan":
         warn(_WARNINGS.get(op, "All-NaN slice encountered"), RuntimeWarning)
         return
@@ -137,16 +143,13 @@ def reduce(
     if skips_nan and option != option:  # as an initial value it is skipped too
         option = None
     if op in _NEED_AN_ITEM and option is not None:
-        if result.kind in "mM":
-            option = as_time_item(option, result, getattr(array, "_is_zoned", False), "initial")
-        else:
-            option = as_item(python_number(option, "initial"), result, "initial")
+        option = checked_initial(option, result, getattr(array, "_is_zoned", False))
     shape = axes.kept_dims if keepdims else axes.kept
     call = Call(primitive, (array, kept_items.mask), out, device, stream, progress)
     must_have_items = op in _NEED_AN_ITEM and option is None
     too_few = axes.items <= (max(option, 0) if op in ("var", "std") else 0)
     if too_few and (must_have_items or op in _WARNINGS):
-        _report_too_few(op, False)
+        report_too_few(op, False)
 
     is_scalar = out is None and not shape and not (keepdims and call.placement.resident)
     written = np.empty((), result) if is_scalar else call.output(shape, result)
@@ -167,5 +170,5 @@ def reduce(
     else:
         too_few = _steps().reduce(call, op, array, axes.bits, kept_items, option, squeezed, watch)
     if too_few:
-        _report_too_few("nan" if is_all_nan_warned else op, True)
+        report_too_few("nan" if is_all_nan_warned else op, True)
     return call.end(written[()]) if is_scalar else call.finish()

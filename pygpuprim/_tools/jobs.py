@@ -86,6 +86,27 @@ JOBS: dict[str, tuple[Callable[..., Any], Callable[[Any], Any]]] = {
         lambda x, **o: gp.group_sum(np.arange(len(x)) % 2, x, 2, **o)[0],
         lambda x: np.stack([x[::2].sum(0), x[1::2].sum(0)]),
     ),
+    "median": (gp.median, np.median),
+    "quantile (columns)": (
+        lambda x, **o: gp.quantile(x, [0.25, 0.5], 0, **o),
+        lambda x: np.quantile(x, [0.25, 0.5], 0),
+    ),
+    "nanmedian (masked)": (
+        lambda x, **o: gp.nanmedian(x, where=_later_columns(x), **o),
+        lambda x: np.median(x[:, 4:]),
+    ),
+    "top_k": (
+        lambda x, **o: gp.top_k(x, 2, None, largest=False, **o)[1],
+        lambda x: np.argsort(x, None, "stable")[:2],
+    ),
+    "top_k (rows)": (
+        lambda x, **o: gp.top_k(x, 3, largest=False, **o)[0],
+        lambda x: np.sort(x)[:, :3],
+    ),
+    "sort": (lambda x, **o: gp.sort(x, None, **o), lambda x: np.sort(x, None)),
+    "argsort": (lambda x, **o: gp.argsort(x, 0, **o), lambda x: np.argsort(x, 0, "stable")),
+    "take": (lambda x, **o: gp.take(x, [3, -1, 3], 1, **o), lambda x: x[:, [3, -1, 3]]),
+    "flatnonzero": (gp.flatnonzero, np.flatnonzero),
     "matmul": (lambda x, **o: gp.matmul(x, _weights(x), **o), lambda x: x @ _weights(x)),
     "matmul (X.T @ X)": (
         lambda x, **o: gp.matmul(x[:, :20].T, x[:, :20], **o),

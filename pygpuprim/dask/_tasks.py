@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays.device_array import DeviceArray, as_input
-from .._base.dtypes import BOOL, DType
+from .. import _core
+from .._arrays.device_array import as_input
+from .._arrays.memory import to_numpy
+from .._base.dtypes import BOOL, INT64, DType
 from .._base.layout import Shape
 from .._containers.column import Block
 from .._containers.reading import read
 from .._dispatch.call import Call
+from .._dispatch.placement import ON_CPU
+from .._expr.expr import as_expr
 from .._ops import bin_edges, group_sum, histogram, reduce, reduce_aggregate
 from .._ops.aggregate import Aggregate, merged
 from .._ops.stats import STATS, Stats
@@ -46,8 +50,16 @@ def _ended(call: Call, state: Aggregate, *_: object) -> Any:
     return call.end(state.on_host(call))
 
 
+def _shift(op: str) -> int:
+    """Of the ticks of dates. NaT is the least integer; less one it wraps, and wins a `max` too."""
+    return int(op == "max")
+
+
 def reduction_of_block(op: str, x: Any, axes: Any, dtype: Any, where: Any, device: Device) -> Any:
     primitive = STATS if op == "stats" else reduce.PRIMITIVES[op]
+    if x.dtype.kind in "mM":
+        x = as_expr(x, op)
+        x, where = x._ticks() - _shift(op), where(x) if callable(where) else where
     return _ended(*reduce_aggregate.gather(primitive, x, axes, dtype, where, device))
 
 
@@ -73,18 +85,26 @@ def finish(state: Aggregate, op: str, shape: Shape, dtype: DType) -> NDArray[Any
     return state.finish(None, op, np.empty(shape, dtype))
 
 
-def finish_reduction(state: reduce_aggregate.Reduction, op: str) -> NDArray[Any]:
-    return state.result(op)
+def finish_reduction(state: reduce_aggregate.Reduction, op: str, option: Any, dtype: DType) -> NDArray[Any]:
+    is_time = dtype.kind in "mM"
+    if op in ("var", "std"):
+        option = option, False
+    elif is_time and option is not None:
+        option = (np.array([option]).view(INT64) - _shift(op))[0]
+    result = np.empty(state.shape, INT64 if is_time else dtype)
+    too_few = _core.finish(ON_CPU, state, _core.REDUCE_OPS[op], option, 0, result)
+    if too_few and op in ("min", "max"):
+        reduce.report_too_few(op, True)
+    return np.add(result, _shift(op), out=result).view(dtype) if is_time else result
 
 
 def finish_groups(state: group_sum.GroupSum, op: str, row_shape: Shape, dtype: DType) -> Any:
     return finish(state, op, (state.groups, *row_shape), dtype)
 
 
-def reduce_block(op: str, x: Any, axes: Any, dtype: DType, where: Any, device: Device) -> Any:
+def reduce_block(op: str, x: Any, axes: Any, dtype: Any, where: Any, device: Device, option: Any) -> Any:
     """For a block that holds all the items of its outputs."""
-    result = reduce.reduce(op, x, axes, dtype, False, where, None, device, None, None)
-    return result.to_numpy() if isinstance(result, DeviceArray) else np.asarray(result)
+    return to_numpy(reduce.reduce(op, x, axes, dtype, False, where, None, device, None, None, option))
 
 
 def found_range(found: Stats, count: int) -> Any:

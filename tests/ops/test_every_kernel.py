@@ -6,8 +6,14 @@ import numpy as np
 import pytest
 from awkward import FLOATS, NUMERIC, assert_same, values
 from oracles import assert_as_promised
+from ordered import assert_same_bits, patterned, scaled_down
 
 import pygpuprim as gp
+from pygpuprim._dispatch.call import Call
+from pygpuprim._dispatch.placement import Primitive
+from pygpuprim._dispatch.workspace import Workspace
+from pygpuprim._ops.order import selection
+from pygpuprim._ops.order.lines import Lines
 
 pytestmark = pytest.mark.gpu
 WORDS = ["u1", "u2", "u4", "u8"]
@@ -152,6 +158,52 @@ def test_long_expressions_and_far_angles(alive):
         results.append([gp.to_numpy(e), gp.sum(e)])
     for actual, expected in zip(*results, strict=True):
         assert_same(actual, expected)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8", "f8"])
+def test_sorts(dtype):
+    for shape in (70, 1), (67, 5), (3, 700), (2, 4096), (3, 5001), (1, 9001):
+        x = patterned(shape, dtype, "specials", 2)
+        assert_same_bits(gp.sort(gp.to_device(x)).to_numpy(), np.sort(x, kind="stable"))
+        assert_same(gp.argsort(gp.to_device(x)).to_numpy(), np.argsort(x, kind="stable"))
+
+
+def test_a_sort_of_floats_as_they_are():
+    x = np.round(values(1 << 20, "f4"))
+    assert_same_bits(gp.sort(gp.to_device(x)).to_numpy(), np.sort(x, kind="stable"))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8"])
+def test_quantiles_and_top_k(dtype):
+    x, mask = values((5, 20_003), dtype), values((5, 20_003), "?", 1)
+    for where, on_gpu in (None, None), (mask, gp.to_device(mask)):
+        with scaled_down(1 << 20):
+            results = [
+                [
+                    gp.median(own, 1, where=flags),
+                    *(gp.quantile(own, np.linspace(0, 1, n), where=flags) for n in (3, 1200)),
+                    *(gp.top_k(own, k, axis, where=flags)[1] for k, axis in [(9, 1), (70, 1)]),
+                    gp.top_k(own[:, :16_000], 1, None, where=gp.ne(1))[1],
+                ]
+                for own, flags in ((gp.to_device(x), on_gpu), (x, where))
+            ]
+        for actual, expected in zip(*results, strict=True):
+            assert_same(gp.to_numpy(actual), expected)
+    plan = selection.Plan(np.array([[0, 2**32 - 1]], "u4"), 15_000)  # which keeps nearly all
+    x = values((1, 20_003), "u4")
+    work = Workspace(Call(Primitive("census", needs_stream=True), (x,), None, "cuda", None, None))
+    counts, kept = map(work.fetched, selection.take_census(work, Lines(x), plan))
+    assert counts.tolist() == [[0, 0, x.size, 0, 0, 0, x.size]]
+    assert len(np.intersect1d(kept, x)) == 15_000
+
+
+@pytest.mark.parametrize("dtype", [*WORDS, "c16"])
+def test_take_and_flatnonzero(dtype):
+    x, rows = values((3, 301, 3), dtype), np.arange(2000) * 7 % 301 - 150
+    assert_same(gp.to_device(x)[:, rows].to_numpy(), x[:, rows])
+    assert_same(gp.take(gp.to_device(x).T, rows).to_numpy(), np.take(x.T, rows))
+    mask = values(20_003, "?")
+    assert_same(gp.flatnonzero(gp.to_device(mask)).to_numpy(), np.flatnonzero(mask))
 
 
 def test_arrow_bitmaps_and_chunks():

@@ -123,3 +123,29 @@ def test_cumsum_histogram_and_group_sum():
     x = marked("f4", [4, 5, 9, 7])
     gp.cumsum(x, out=x)
     assert [x[place].item() for place in (*PLACES, 2**32)] == [4, 9, 18, 25, 9]
+
+
+def test_selections_and_take():
+    x = marked("u1", [4, 5, 9, 7])
+    assert [own.to_numpy().tolist() for own in gp.top_k(x, 3)] == [
+        [9, 7, 5],
+        [PLACES[2], PLACES[3], PLACES[1]],
+    ]
+    assert gp.flatnonzero(x).to_numpy().tolist() == PLACES
+    assert x[PLACES].to_numpy().tolist() == [4, 5, 9, 7]
+    assert gp.median(x, where=gp.gt(0)) == 6
+    shares = [0.5, 1 - 4.1 / SIZE, 1 - 3.1 / SIZE, 1 - 1.1 / SIZE, 1]
+    assert gp.quantile(x, shares, method="nearest").to_numpy().tolist() == [0, 0, 4, 7, 9]
+    assert gp.median(gp.lazy(x) + 3) == 3
+
+
+def test_sort():
+    if gp.devices()[0].memory < 64 << 30:
+        pytest.skip("needs 64 GiB on the GPU")
+    x = marked("u1", [4, 5, 9, 7])
+    assert gp.sort(x)[-5:].to_numpy().tolist() == [0, 4, 5, 7, 9]
+    rows = gp.sort(x[7:].reshape(-1, 64), descending=True)
+    assert (rows[-1, 0].item(), rows[2**26, 0].item(), gp.sum(rows)) == (7, 9, 21)
+    del rows
+    with pytest.raises(MemoryError, match="numbers at most"):
+        gp.argsort(x)

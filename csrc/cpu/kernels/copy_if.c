@@ -92,6 +92,18 @@ static char *keep_flagged(char *out, const gp_copy_if_args *args) {
     return out;
 }
 
+static char *keep_numbers(char *out, const gp_copy_if_args *args) {
+    int64_t numbers[GP_MASK_BLOCK];
+    for (int64_t from = 0; from < args->count; from += GP_MASK_BLOCK) {
+        int64_t count = gp_min(GP_MASK_BLOCK, args->count - from);
+        for (int64_t i = 0; i < count; i++)
+            numbers[i] = args->first_number + from + i;
+        out = keep_items(out, (const char *)numbers, sizeof *numbers,
+                         gp_filter_mask(&args->filter) + from, count);
+    }
+    return out;
+}
+
 int64_t GP_CPU(copy_if_scratch_bytes)(const gp_copy_if_args *args) {
     (void)args;
     return 0;
@@ -99,7 +111,7 @@ int64_t GP_CPU(copy_if_scratch_bytes)(const gp_copy_if_args *args) {
 
 gp_status GP_CPU(copy_if)(const gp_context *context, const gp_copy_if_args *args) {
     (void)context;
-    char *end = args->row_items == 1
+    char *end = !args->x ? keep_numbers(args->out, args) : args->row_items == 1
                     ? keep_flagged(args->out, args)
                     : keep_rows(args->out, args->x, args->row_items * args->itemsize,
                                 gp_filter_mask(&args->filter), args->count / args->row_items);

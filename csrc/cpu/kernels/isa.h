@@ -70,6 +70,7 @@ void GP_CPU(mask_items)(const void *x, int64_t itemsize, int64_t count,
     gp_status GP_CPU(name)(const gp_context *context, const gp_##name##_args *args);
 #define GP_DECLARE_SCRATCH(name) int64_t GP_CPU(name##_scratch_bytes)(const gp_##name##_args *args);
 GP_KERNELS(GP_DECLARE_KERNEL)
+GP_CPU_KERNELS(GP_DECLARE_KERNEL)
 GP_KERNELS_WITH_SCRATCH(GP_DECLARE_SCRATCH)
 
 #endif

@@ -14,6 +14,15 @@ EXPORTED void fake_demand_scratch(int64_t bytes) {
 }
 
 /* About as much as a GPU's kernels ask for. It is only ever poisoned. */
+static int64_t census_scratch_bytes(const gp_census_args *args) {
+    (void)args;
+    return extra_scratch_bytes;
+}
+
+static int64_t sort_scratch_bytes(const gp_sort_args *args) {
+    return extra_scratch_bytes + args->length * (args->indices ? 16 : 8);
+}
+
 static int64_t copy_if_scratch_bytes(const gp_copy_if_args *args) {
     return extra_scratch_bytes + 64 + args->count / 256;
 }
@@ -60,7 +69,7 @@ static void run_copy(const gp_copy_args *args) {
 
 /* The CPU's kernel needs room to spare, where a GPU's stops at the capacity. */
 static void run_copy_if(const gp_copy_if_args *args) {
-    if (!reachable(args->x) || !reachable(args->kept) || !reaches_mask(&args->filter))
+    if ((args->x && !reachable(args->x)) || !reachable(args->kept) || !reaches_mask(&args->filter))
         return;
     gp_copy_if_args roomy = *args;
     roomy.out = host_memory(args->count * args->itemsize + GP_APPEND_SLACK);
@@ -125,6 +134,74 @@ static void run_histogram(const gp_histogram_args *args) {
     if (reachable(args->x) && reachable(args->counts) && reachable(args->bins.edges) &&
         reaches_mask(&args->filter))
         CPU.histogram(NULL, args);
+}
+
+static bool reaches_parts(const gp_line_parts *parts) {
+    int64_t last = parts->lines * parts->length - 1;
+    return reachable((const char *)parts->x + last * parts->order.itemsize) &&
+           (!parts->mask || reachable(parts->mask + last));
+}
+
+static void run_census(gp_census_args *args) {
+    if (!reaches_parts(&args->parts) || !reachable(args->splitters) || !reachable(args->counts) ||
+        (args->capacity && !reachable(args->kept)))
+        return;
+    args->scratch = host_memory(CPU.census_scratch_bytes(args));
+    CPU.census(NULL, args);
+    free(args->scratch);
+}
+
+static void run_group_maxima(const gp_group_maxima_args *args) {
+    if (reaches_parts(&args->parts) && reachable(args->maxima) &&
+        (!args->occupied || reachable(args->occupied)))
+        CPU.group_maxima(NULL, args);
+}
+
+static void sort_on_host(gp_sort_args args) {
+    args.scratch = host_memory(CPU.sort_scratch_bytes(&args));
+    CPU.sort(NULL, &args);
+    free(args.scratch);
+}
+
+/* It takes the caller at its promise, as a GPU may. */
+static void run_sort(const gp_sort_args *args) {
+    if (!reachable(args->x) || !reachable(args->values ? args->values : args->indices))
+        return;
+    poison(args->scratch, sort_scratch_bytes(args));
+    sort_on_host(*args);
+    const gp_order *order = &args->order;
+    int64_t items = args->values && args->promise == GP_KEYS_SUFFICE ? args->lines * args->length : 0;
+    for (int64_t i = 0; i < items; i++) {
+        uint64_t bits = gp_load_bits(args->values, order->itemsize, i);
+        bits = gp_order_item(gp_order_key64(bits, order, order->infinity), order);
+        memcpy((char *)args->values + i * order->itemsize, &bits, (size_t)order->itemsize);
+    }
+}
+
+static void run_take(const gp_take_args *args) {
+    if (reachable(args->x) && reachable(args->out) && (!args->indices || reachable(args->indices)))
+        CPU.take(NULL, args);
+}
+
+/* The CPU has no kernel of its own for this. */
+static void run_top_k(const gp_top_k_args *args) {
+    const gp_line_parts *parts = &args->parts;
+    if (!reaches_parts(parts) || !reachable(args->indices))
+        return;
+    int64_t *sorted = host_memory(8 * parts->lines * parts->length);
+    gp_order reversed = parts->order;
+    reversed.flip ^= reversed.ones;
+    sort_on_host((gp_sort_args){reversed, GP_ANY_ITEMS, parts->x, parts->lines, parts->length,
+                                .indices = sorted});
+    for (int64_t line = 0; line < parts->lines; line++) {
+        int64_t found = 0, start = line * parts->length, *best = args->indices + line * args->k;
+        for (int64_t i = start; i < start + parts->length && found < args->k; i++)
+            if (!parts->mask || parts->mask[start + sorted[i]])
+                best[found++] = sorted[i];
+        while (found < args->k)
+            best[found++] = -1;
+    }
+    free(sorted);
 }
 
 static void run_unpack_bits(const gp_unpack_bits_args *args) {

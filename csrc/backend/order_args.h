@@ -1,0 +1,174 @@
+/* What the kernels of sorts and selections take. Their items are `lines` runs of `length`. */
+#ifndef GP_ORDER_ARGS_H
+#define GP_ORDER_ARGS_H
+
+#include "base/view.h"
+#include "math/order.h"
+
+/* What a sort of floats may assume. With less to keep apart, a GPU's moves less. */
+typedef enum {
+    GP_ANY_ITEMS,
+    GP_KEYS_SUFFICE, /* zeros and NaNs may come out as gp_order_item gives them */
+    GP_NO_NANS,
+} gp_sort_promise;
+
+/* A stable sort of each line. One of the outputs is NULL, and the other does not overlap `x`. */
+typedef struct {
+    gp_order order;
+    gp_sort_promise promise;
+    const void *x;
+    int64_t lines, length;
+    void *values;
+    int64_t *indices;
+    void *scratch;
+} gp_sort_args;
+
+/* Items, and if they are being numbered, their indices. */
+typedef struct {
+    char *items;
+    int64_t *indices;
+} gp_run;
+
+GP_INLINE gp_run gp_run_from(gp_run run, int64_t first, int itemsize) {
+    gp_run rest = {run.items + first * itemsize, run.indices ? run.indices + first : NULL};
+    return rest;
+}
+
+enum {
+    GP_DIGIT_BITS = 11,
+    GP_RADIX_TABLE_WORDS = 8 << GP_DIGIT_BITS, /* for all the levels of a recursion */
+};
+
+/* The steps of the CPU's radix sort, which starts at the most significant digit:
+     key_range        sets `range`;
+     count_digits     adds to `table`;
+     scatter_digits   moves each item to the place in `table` for its digit, which it advances;
+     sort_run         does everything. `from` may be `to`, or `spare`. */
+typedef struct {
+    gp_order order;
+    gp_run from, to, spare;
+    int64_t count;
+    int64_t room; /* in `to`, which no scatter passes even if the items change under it */
+    int64_t first_index; /* if only `from` lacks indices */
+    uint64_t *range;     /* the least key and the greatest */
+    int shift;           /* a digit is (key - range[0]) >> shift */
+    int64_t *table;
+} gp_key_range_args, gp_count_digits_args, gp_scatter_digits_args, gp_sort_run_args;
+
+#ifndef __CUDACC__
+/* The least shift for which the digits of a range have at most `bits`. */
+GP_INLINE int gp_digit_shift(const uint64_t *range, int bits) {
+    return (int)gp_max(0, 64 - __builtin_clzll((range[1] - range[0]) | 1) - bits);
+}
+
+/* What sorting a line takes besides its output. */
+GP_INLINE int64_t gp_radix_spare_bytes(const gp_sort_args *args) {
+    return args->length * (args->indices ? 8 + 2 * args->order.itemsize : args->order.itemsize);
+}
+
+GP_INLINE gp_sort_run_args gp_run_of_line(const gp_sort_args *args, int64_t line, char *spare) {
+    int64_t length = args->length, bytes = length * args->order.itemsize;
+    gp_sort_run_args run = {args->order, {(char *)args->x + line * bytes, NULL}, .count = length};
+    if (args->indices) {
+        run.spare = (gp_run){spare + 8 * length, (int64_t *)spare};
+        run.to = (gp_run){run.spare.items + bytes, args->indices + line * length};
+    } else {
+        run.spare.items = spare;
+        run.to.items = (char *)args->values + line * bytes;
+    }
+    return run;
+}
+
+/* The sort of some of a run's items, which have been scattered to `from`. */
+GP_INLINE gp_sort_run_args gp_bucket_of(const gp_sort_run_args *whole, gp_run from, int64_t first,
+                                        int64_t count) {
+    int size = whole->order.itemsize;
+    return (gp_sort_run_args){whole->order, gp_run_from(from, first, size),
+                              gp_run_from(whole->to, first, size),
+                              gp_run_from(whole->spare, first, size), .count = count};
+}
+#endif
+
+/* A part of some lines, less the items that a mask drops. */
+typedef struct {
+    gp_order order;
+    const void *x;
+    const uint8_t *mask; /* may be NULL */
+    int64_t lines, length;
+    int64_t first; /* the position of each part in its line */
+} gp_line_parts;
+
+/* A line's counts have a class for each gap between its splitters, and one for each splitter, in
+   the order of their keys. Equal splitters count in the first. After the classes come: */
+enum { GP_GREATEST_KEYS, GP_KEPT_KEYS, GP_CENSUS_EXTRAS };
+
+/* Counts the keys of each line in each class, and keeps, in any order, those that lie strictly
+   inside a bracket: between splitters 0 and 1, 2 and 3, and so on. Other launches, and threads,
+   share the tables. */
+typedef struct {
+    gp_line_parts parts;
+    const void *splitters; /* keys, which do not fall along a line */
+    int64_t splitter_count;
+    int64_t *counts;
+    void *kept;
+    int64_t capacity; /* of each line; keys past it are only counted */
+    void *scratch;
+} gp_census_args;
+
+GP_INLINE int64_t gp_census_classes(const gp_census_args *args) {
+    return 2 * args->splitter_count + 1;
+}
+
+enum { GP_LEAST_GROUP_BITS = 5 };
+
+/* Raises the entry of each group of consecutive items to their greatest key, in shared tables. */
+typedef struct {
+    gp_line_parts parts;
+    int group_bits;
+    int64_t groups; /* in a whole line */
+    void *maxima;
+    uint8_t *occupied; /* is set if the mask selects any; NULL if there is no mask */
+} gp_group_maxima_args;
+
+enum { GP_LONGEST_TOP_K_LINE = 1 << 17 };
+
+/* Of whole lines: the positions of the k greatest keys, greatest first; then -1 if they run out. */
+typedef struct {
+    gp_line_parts parts;
+    int64_t k;
+    int64_t *indices;
+} gp_top_k_args;
+
+/* out[a, b, c] = x[a, index(a, b), c], where each subscript is a C-order position along a group of
+   the axes of x. Items are aligned words of at most 16 bytes. */
+enum { GP_OUTER, GP_INDEXED, GP_INNER, GP_TAKE_GROUPS };
+typedef struct {
+    const char *x;
+    gp_view groups[GP_TAKE_GROUPS]; /* for their shapes and strides */
+    int64_t word;
+    int64_t start[GP_TAKE_GROUPS], shape[GP_TAKE_GROUPS]; /* of this box of the result */
+    const int64_t *indices;                               /* for the box; NULL takes a sample */
+    int64_t index_pitch;                                  /* from one `a` to the next */
+    int64_t length, sample_count;                         /* along the indexed axes */
+    void *out;
+} gp_take_args;
+
+/* Negative ones count from the end. Whatever an index is, the position is inside. */
+GP_INLINE int64_t gp_taken_position(const gp_take_args *args, int64_t a, int64_t b) {
+    if (!args->indices)
+        return gp_sampled_position(args->start[GP_INDEXED] + b, args->sample_count, args->length);
+    int64_t index = args->indices[a * args->index_pitch + b];
+    return gp_max(0, gp_min(index < 0 ? index + args->length : index, args->length - 1));
+}
+
+GP_INLINE int64_t gp_group_offset(const gp_view *group, int64_t position) {
+    return group->ndim == 1 ? position * group->strides[0] : gp_view_offset(group, position);
+}
+
+/* Where the words of a row begin. */
+GP_INLINE const char *gp_taken_row(const gp_take_args *args, int64_t a, int64_t b) {
+    return args->x + gp_group_offset(&args->groups[GP_OUTER], args->start[GP_OUTER] + a) +
+           gp_group_offset(&args->groups[GP_INDEXED], gp_taken_position(args, a, b));
+}
+
+#endif

@@ -1,0 +1,183 @@
+/* A GPU sorts in one step. On the CPU, threads share out short lines. They share a long one by its
+   leading digit, and then its buckets, of which a long one is shared in turn. */
+#include "ops/order.h"
+
+#include "exec/tasks.h"
+#include "runtime/pages.h"
+#include "runtime/staging_pool.h"
+
+#include <stdlib.h>
+
+enum {
+    TASK_ITEMS = 1 << 15,   /* fewer do not repay waking a thread */
+    LONGEST_TASK = 1 << 22, /* so that an interrupt is seen soon */
+    MOST_PARTS = 64,
+    DIGITS = 1 << GP_DIGIT_BITS,
+};
+
+static gp_status sort_on_gpu(gp_call *call, gp_sort_args args) {
+    const gp_context *context = &call->stream->context;
+    int64_t bytes = gp_driver.kernels->sort_scratch_bytes(&args);
+    if (bytes)
+        GP_TRY(gp_allocate_or_trim(call->gpu, context->stream, bytes, &args.scratch));
+    call->left_queued = true;
+    gp_status status = gp_driver.kernels->sort(context, &args);
+    if (bytes)
+        gp_gpu_release(call->gpu, context->stream, args.scratch, bytes);
+    return status;
+}
+
+typedef struct {
+    const gp_kernels *kernels;
+    const gp_sort_args *args;
+    int64_t lines_each;
+} short_lines;
+
+static gp_status sort_some_lines(void *state, int64_t task, void *scratch) {
+    const short_lines *all = state;
+    gp_sort_args args = *all->args;
+    int64_t line = task * all->lines_each, first = line * args.length;
+    args.lines = gp_min(all->lines_each, args.lines - line);
+    args.x = (const char *)args.x + first * args.order.itemsize;
+    args.values = args.values ? (char *)args.values + first * args.order.itemsize : NULL;
+    args.indices = args.indices ? args.indices + first : NULL;
+    args.scratch = scratch;
+    return all->kernels->sort(NULL, &args);
+}
+
+/* One level of the radix sort, with a task for each part of the run. */
+typedef struct {
+    const gp_kernels *kernels;
+    gp_status (*kernel)(const gp_context *, const gp_sort_run_args *);
+    gp_sort_run_args whole;
+    gp_run target;
+    int64_t part_items, longest_task;
+    uint64_t ranges[MOST_PARTS][2];
+    int64_t starts[DIGITS + 1];
+    int64_t tables[][DIGITS];
+} level;
+
+static gp_status run_on_part(void *state, int64_t part, void *scratch) {
+    (void)scratch;
+    level *own = state;
+    gp_sort_run_args args = own->whole;
+    args.first_index = part * own->part_items;
+    args.from = gp_run_from(args.from, args.first_index, args.order.itemsize);
+    args.to = own->target;
+    args.room = own->whole.count;
+    args.count = gp_min(own->part_items, args.room - args.first_index);
+    args.range = own->ranges[part];
+    args.table = own->tables[part];
+    return own->kernel(NULL, &args);
+}
+
+static gp_sort_run_args bucket_of(const level *own, int64_t digit) {
+    const int64_t *start = &own->starts[digit];
+    return gp_bucket_of(&own->whole, own->target, start[0], start[1] - start[0]);
+}
+
+static gp_status sort_bucket(void *state, int64_t digit, void *scratch) {
+    const level *own = state;
+    gp_sort_run_args bucket = bucket_of(own, digit);
+    bucket.table = scratch;
+    return bucket.count > own->longest_task ? GP_OK : own->kernels->sort_run(NULL, &bucket);
+}
+
+static void share_range(level *own, int64_t parts) {
+    uint64_t *range = own->ranges[0];
+    for (int64_t part = 1; part < parts; part++) {
+        range[0] = own->ranges[part][0] < range[0] ? own->ranges[part][0] : range[0];
+        range[1] = own->ranges[part][1] > range[1] ? own->ranges[part][1] : range[1];
+    }
+    for (int64_t part = 1; part < parts; part++)
+        memcpy(own->ranges[part], range, sizeof own->ranges[part]);
+    own->whole.shift = gp_digit_shift(range, GP_DIGIT_BITS);
+}
+
+static void counts_to_places(level *own, int64_t parts) {
+    int64_t place = 0;
+    for (int digit = 0; digit < DIGITS; digit++) {
+        own->starts[digit] = place;
+        for (int64_t part = 0; part < parts; part++) {
+            place += own->tables[part][digit];
+            own->tables[part][digit] = place - own->tables[part][digit];
+        }
+    }
+    own->starts[DIGITS] = place;
+}
+
+static gp_status sort_long_run(gp_call *call, const gp_sort_run_args *run, int64_t longest_task);
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static gp_status sort_level(gp_call *call, level *own, int64_t parts) {
+    gp_tasks each_part = {run_on_part, own, parts, 0};
+    own->kernel = own->kernels->key_range;
+    GP_TRY(gp_run_tasks(call, &each_part));
+    share_range(own, parts);
+    bool is_sorted = own->ranges[0][0] == own->ranges[0][1];
+    if (is_sorted && own->whole.from.items == own->whole.to.items)
+        return GP_OK;
+    own->kernel = own->kernels->count_digits;
+    GP_TRY(gp_run_tasks(call, &each_part));
+    counts_to_places(own, parts);
+    own->kernel = own->kernels->scatter_digits;
+    GP_TRY(gp_run_tasks(call, &each_part));
+    if (own->whole.shift == 0 && own->target.items == own->whole.to.items)
+        return GP_OK;
+    GP_TRY(gp_run_tasks(
+        call, &(gp_tasks){sort_bucket, own, DIGITS, GP_RADIX_TABLE_WORDS * sizeof(int64_t)}));
+    for (int digit = 0; digit < DIGITS; digit++) {
+        gp_sort_run_args bucket = bucket_of(own, digit);
+        if (bucket.count > own->longest_task)
+            GP_TRY(sort_long_run(call, &bucket, own->longest_task));
+    }
+    return call->poll ? call->poll(call->poll_context, -1) : GP_OK;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level takes 11 bits of the key */
+static gp_status sort_long_run(gp_call *call, const gp_sort_run_args *run, int64_t longest_task) {
+    int64_t part_items = gp_max(TASK_ITEMS, gp_ceil_div(run->count, MOST_PARTS));
+    int64_t parts = gp_ceil_div(run->count, part_items);
+    level *own = calloc(1, sizeof *own + (size_t)parts * sizeof own->tables[0]);
+    if (!own)
+        return gp_fail(GP_NO_MEMORY, "no host memory for the tables of a sort");
+    own->kernels = call->host_kernels;
+    own->whole = *run;
+    own->target = run->from.items == run->to.items ? run->spare : run->to;
+    own->part_items = part_items;
+    own->longest_task = longest_task;
+    gp_status status = sort_level(call, own, parts);
+    free(own);
+    return status;
+}
+
+static gp_status sort_long_lines(gp_call *call, const gp_sort_args *args, int64_t longest_task) {
+    int64_t bytes = gp_radix_spare_bytes(args);
+    char *spare = gp_host_allocate((size_t)bytes, false);
+    if (!spare)
+        return gp_fail(GP_NO_MEMORY, "a sort cannot allocate %lld bytes of work memory",
+                       (long long)bytes);
+    gp_status status = GP_OK;
+    for (int64_t line = 0; line < args->lines && status == GP_OK; line++) {
+        gp_sort_run_args run = gp_run_of_line(args, line, spare);
+        status = sort_long_run(call, &run, longest_task);
+    }
+    free(spare);
+    return status;
+}
+
+gp_status gp_sort(gp_call *call, const gp_sort_args *args) {
+    int64_t items = args->lines * args->length;
+    if (items == 0)
+        return GP_OK;
+    if (call->gpu)
+        return sort_on_gpu(call, *args);
+    int64_t threads = gp_call_threads(call), share = threads > 1 ? items / (4 * threads) : items;
+    int64_t longest_task = gp_max(8L * TASK_ITEMS, gp_min(share, LONGEST_TASK));
+    if (args->length > longest_task)
+        return sort_long_lines(call, args, longest_task);
+    short_lines all = {call->host_kernels, args, gp_ceil_div(TASK_ITEMS, args->length)};
+    return gp_run_tasks(call,
+                        &(gp_tasks){sort_some_lines, &all, gp_ceil_div(args->lines, all.lines_each),
+                                    all.kernels->sort_scratch_bytes(args)});
+}

@@ -1,0 +1,231 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._arrays.device_array import DeviceArray, Input, as_input
+from ..._arrays.operands import check_output
+from ..._arrays.operators import Derived
+from ..._base.axes import split_axes
+from ..._base.dtypes import FLOAT64, DType
+from ..._base.layout import checked_nbytes
+from ..._base.pickling import publish
+from ..._containers.labels import check_items
+from ..._dispatch.boxes import part
+from ..._dispatch.call import Call
+from ..._dispatch.placement import Primitive
+from ..._dispatch.progress import Progress
+from ..._dispatch.workspace import Workspace
+from ..._expr.expr import as_expr
+from ..._expr.filters import Filter, as_filter
+from ..._runtime.devices import Device
+from .. import reduce_steps
+from . import selection
+from .interpolation import Quantiles, median_of, quantiles_of
+from .lines import Lines, arranged, like_lines, ordered_dtype
+from .take import along_rows
+
+_NAMES = "median", "quantile", "nanmedian", "nanquantile"
+PRIMITIVES = {name: Primitive(name, is_light=True, needs_stream=True) for name in _NAMES}
+_FEW_RESULTS = 1 << 14  # which NumPy finishes sooner than an expression is built
+_SLAB_BYTES_ON_CPU = 16 << 20  # which malloc reuses, with no page faults
+
+
+class _Finder:
+    """Fills results, and notes whether any had no items."""
+
+    def __init__(self, work: Workspace, wanted: Quantiles, dtype: DType, skips_nan: bool) -> None:
+        self.work, self.wanted, self.dtype, self.skips_nan = work, wanted, dtype, skips_nan
+        self.found_empty = False
+
+    def _value(self, a: Any, b: Any, counts: Any, has_nan: Any) -> Any:
+        if isinstance(counts, np.ndarray):
+            self.found_empty |= not counts.all()
+        elif not self.work.call.placement.resident or self.wanted.dtype.kind not in "fmM":
+            self.found_empty |= not self.work.fetched(counts._simplest()).all()
+        return self.wanted.value(a.astype(self.dtype), b.astype(self.dtype), counts, has_nan)
+
+    def _by_sorting(self, lines: Lines, skips_nan: bool) -> Any:
+        work, kind = self.work, lines.x.dtype.kind
+        table, counts = selection.sorted_lines(work, lines, skips_nan)
+        work.count_pass(*lines[:2])
+        with_numpy = kind in "mM" or len(table) * self.wanted.shares.size <= _FEW_RESULTS
+        counts = work.fetched(counts) if with_numpy or len(counts) == 1 else as_expr(counts, "x")
+
+        def at(ranks: Any) -> Any:
+            items = along_rows(work, table, ranks, with_numpy)
+            return items if with_numpy else as_expr(items, "x")
+
+        lower, upper = self.wanted.ranks(counts)
+        a, has_nan = at(lower), None
+        if kind in "fmM" and not skips_nan:
+            last = at(counts - 1)
+            has_nan = last != last
+        return self._value(a, a if upper is lower else at(upper), counts, has_nan)
+
+    def _by_selecting(self, lines: Lines, skips_nan: bool) -> Any:
+        shares = np.sort(self.wanted.shares).astype(FLOAT64, copy=False)
+        items, counts, has_greatest = selection.select(
+            self.work, lines, shares, self.wanted.both_ranks, skips_nan
+        )
+        has_nan = has_greatest if items.dtype.kind in "fmM" and not skips_nan else None
+        return self._value(items[:, : shares.size], items[:, shares.size :], counts, has_nan)
+
+    def fill(self, result: Any, x: Input, kept: Filter, bits: int) -> None:
+        """`result` has an axis for the quantiles, and then the axes that are not reduced."""
+        work, count = self.work, self.wanted.shares.size
+        lines, order = arranged(x, kept, bits, False)
+        if not lines.length:
+            nothing = np.zeros((1, 1), self.dtype)
+            value = self._value(nothing, nothing, np.zeros((1, 1), int), None)
+            work.copy(np.broadcast_to(value[0, 0], result.shape), result)
+            return
+        if is_short := selection.are_short(work, lines):
+            room = min(work.budget, _SLAB_BYTES_ON_CPU) if work.stream is None else work.budget
+            most = room // max(lines.length * x.dtype.itemsize, 8 * count)
+        else:
+            most = selection.most_lines(work, lines, count)
+        find, view = self._by_sorting if is_short else self._by_selecting, like_lines(result, 0, order)
+        for box, group in lines.groups(most, is_short):
+            values, target = find(group, self.skips_nan and x.dtype.kind in "fmM"), part(view, box)
+            if isinstance(values, Derived):
+                values = work.held(values, values.shape)
+            work.copy(values.reshape(target.shape), target)
+
+
+def quantiles(
+    name: str,
+    wanted_of: Callable[[DType], Quantiles],
+    x: Any,
+    axis: Any,
+    keepdims: bool,
+    where: Any,
+    out: Any,
+    device: Device,
+    stream: Any,
+    progress: Progress,
+) -> Any:
+    array = as_input(x, "x")
+    dtype = ordered_dtype(array.dtype, name)
+    wanted, axes = wanted_of(dtype), split_axes(axis, array.shape)
+    kept = as_filter(where, array)
+    if where is not None:
+        check_items(x, where, "x and where", True)
+    shape = wanted.shape + (axes.kept_dims if keepdims else axes.kept)
+    checked_nbytes(shape, wanted.dtype.itemsize)
+    call = Call(PRIMITIVES[name], (array, kept.mask), out, device, stream, progress)
+    if out is not None:
+        check_output(call.target, shape, wanted.dtype, "out")  # type: ignore[arg-type]
+    is_scalar = out is None and not shape and not (keepdims and call.placement.resident)
+    own_shape = wanted.shares.size, *axes.kept
+    result = np.empty(own_shape, wanted.dtype) if is_scalar else call.new(own_shape, wanted.dtype)
+    finder = _Finder(Workspace(call), wanted, dtype, name.startswith("nan"))
+    frame = reduce_steps.frame_of(array, axes.bits) if dtype.kind not in "mM" else None
+
+    def fill() -> None:
+        if frame is not None and result.size:
+            for place, own in enumerate(reduce_steps.columns_of(frame, where, kept.mask, False)):
+                finder.fill(result[:, place], *own, 1)
+        elif result.size:
+            finder.fill(result, array, kept, axes.bits)
+
+    reads = call.inputs if frame is None else reduce_steps.values_of(frame, kept.mask)
+    finder.work.run(fill, reads)
+    if finder.found_empty:
+        skipped_nans = finder.skips_nan and dtype.kind in "fmM" and axes.items > 0
+        wanted.report_empty(name, skipped_nans, not isinstance(result, DeviceArray))
+    call.bytes_out = result.nbytes
+    if is_scalar:
+        return call.end(result[0])
+    call.result = result.reshape(shape)
+    return call.finish()
+
+
+def median(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    device: Device = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """The middle item, or the mean of the two; NaN if any item is. Exact, and usually one pass.
+
+    >>> print(gp.median([7, 1, 4, 100]))
+    5.5
+    """
+    return quantiles("median", median_of, x, axis, keepdims, where, out, device, stream, progress)
+
+
+def nanmedian(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    device: Device = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """The median of the items that are not NaN; NaN, with a warning, if there are none.
+
+    >>> print(gp.nanmedian([7, np.nan, 4, 100]))
+    7.0
+    """
+    options = keepdims, where, out, device, stream, progress
+    return quantiles("nanmedian", median_of, x, axis, *options)
+
+
+def quantile(
+    x: Any,
+    q: Any,
+    axis: Any = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    device: Device = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """NumPy's quantiles, for `q` from 0 to 1, whose axes come first. They all share their passes.
+
+    `method` is "linear", "lower", "higher", "nearest" or "midpoint".
+
+    >>> gp.quantile([1, 2, 3, 4, 5], [0.25, 0.9])
+    array([2. , 4.6])
+    """
+    options = keepdims, where, out, device, stream, progress
+    return quantiles("quantile", lambda own: quantiles_of(own, q, method), x, axis, *options)
+
+
+def nanquantile(
+    x: Any,
+    q: Any,
+    axis: Any = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    device: Device = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """The quantiles of the items that are not NaN; NaN, with a warning, if there are none.
+
+    >>> print(gp.nanquantile([1, np.nan, 3], 0.25))
+    1.5
+    """
+    options = keepdims, where, out, device, stream, progress
+    return quantiles("nanquantile", lambda own: quantiles_of(own, q, method), x, axis, *options)
+
+
+publish("pygpuprim", [median, nanmedian, nanquantile, quantile])

@@ -1,0 +1,249 @@
+"""The items of given ranks in each line, with no sort of the lines (Floyd and Rivest, 1975).
+
+A sample brackets each rank. A census then counts the keys around the brackets, and keeps those
+inside, among which the rank is found. The counts prove it. If they do not, they still say between
+which two keys the rank lies, and further passes divide that range.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import _core
+from ..._base.dtypes import INT64, DType, canonical
+from ..._containers.stores import Box
+from ..._dispatch.workspace import Workspace
+from ..._expr.expr import as_expr
+from ..._expr.filters import EVERYTHING
+from .lines import Lines, key_dtype
+from .sort import sort_rows
+from .take import along_rows, gathered
+
+Table: TypeAlias = "NDArray[Any]"  # on the host, with a row for each line
+# Gives the ranks that are wanted of lines with these numbers of items.
+Ranks: TypeAlias = "Callable[[Table], Table]"
+
+_SHORT_LINE = 4096  # which a GPU sorts in shared memory
+_FEW_ITEMS_ON_CPU, _FEW_ITEMS_ON_GPU = 1 << 16, 1 << 23  # a sort of them is faster than a census
+_MISSES = 1e-3  # at most this share of calls needs more passes, on any data that ignores the seed
+_SPLITTERS = 1024  # in a pass that only counts
+_INTERLEAVED_LINES = 1024  # that share a pass, however long they are
+_MOST_PASSES = 100
+
+
+def are_short(work: Workspace, lines: Lines) -> bool:
+    """Whether to sort them instead."""
+    few = _FEW_ITEMS_ON_CPU if work.stream is None else _FEW_ITEMS_ON_GPU
+    length = lines.length
+    fits = length * lines.x.dtype.itemsize <= work.budget
+    return length < 2 or (fits and (length <= _SHORT_LINE or length * lines.number <= few))
+
+
+def _greatest(dtype: DType) -> Any:
+    if dtype.kind in "fmM":
+        return np.array("nan" if dtype.kind == "f" else "NaT", dtype)[()]
+    return dtype.type(True if dtype.kind == "b" else np.iinfo(dtype).max)
+
+
+def sorted_lines(work: Workspace, lines: Lines, skips_nan: bool) -> tuple[Any, Any]:
+    """A table, in which the selected items come first; and a column of how many those are.
+
+    That has one row for all if nothing is dropped. Zeros and NaNs may lose their signs.
+    """
+    x, mask = lines.near(work)[:2]
+    shape, dtype = (lines.number, lines.length), canonical(x.dtype)
+    table = work.held(x if mask is None else np.where(mask, as_expr(x, "x"), _greatest(dtype)), shape)
+    if skips_nan:
+        items = as_expr(table, "x")
+        mask = items == items
+    counts = np.array([[lines.length]])
+    if mask is not None:
+        counts = work.new((lines.number, 1), INT64)
+        along = (1 << mask.ndim) - (1 << (1 if skips_nan else lines.leading))
+        each = counts.reshape(mask.shape[: 1 if skips_nan else lines.leading])
+        op = _core.REDUCE_OPS["count_nonzero"]
+        _core.reduce(work.aside, op, mask, along, EVERYTHING, None, each, False)
+    return sort_rows(work, table, work.new(shape, dtype), _core.KEYS_SUFFICE), counts
+
+
+def _sample_size(length: int, brackets: int) -> int:
+    """Which balances the sample with what the census keeps."""
+    return min(int((brackets * length) ** (2 / 3)), length // 8) or 1
+
+
+def most_lines(work: Workspace, lines: Lines, brackets: int) -> int:
+    """That one `select` should take."""
+    each = 8 * _sample_size(lines.length, brackets) + 32 * brackets
+    most = work.budget // (each * key_dtype(lines.x.dtype).itemsize)
+    return max(most, min(_INTERLEAVED_LINES, work.budget >> 17) if lines.are_interleaved else 1)
+
+
+def _sample(work: Workspace, lines: Lines, size: int) -> Lines:
+    def of(part: Lines, size: int) -> list[Any]:
+        indexed, shape = part.x.ndim - part.leading, (part.number, size)
+        return [
+            None if own is None else gathered(work, own, part.leading, indexed, size, shape)
+            for own in part[:2]
+        ]
+
+    if not lines.in_batches:
+        return Lines(*of(lines, size))
+    tables = [None if own is None else work.new((lines.number, size), own.dtype) for own in lines[:2]]
+    seen = 0
+
+    def add(part: Lines, _: Box) -> None:
+        nonlocal seen
+        start, seen = size * seen // lines.length, seen + part.length
+        stop = size * seen // lines.length
+        work.count_pass(*part[:2])
+        for own, table in zip(of(part, stop - start), tables, strict=True):
+            if table is not None:
+                work.copy(own, table[:, start:stop])
+
+    lines.each_batch(work, add)
+    return Lines(*tables)
+
+
+class Plan(NamedTuple):
+    """For one census."""
+
+    splitters: Table
+    capacity: int  # for the keys that each line keeps
+
+
+def _greatest_key(dtype: DType) -> int:
+    return (1 << 8 * dtype.itemsize) - 1
+
+
+def as_keys(items: Table) -> Table:
+    return _core.to_keys((items.dtype, False), items, np.empty(items.shape, key_dtype(items.dtype)))
+
+
+def _pieces(room: int, brackets: int) -> int:
+    """An even number of splitters for each."""
+    return 2 * max(min(max(_SPLITTERS // brackets, 16), room // (8 * brackets)) // 2, 2)
+
+
+def _first_plan(work: Workspace, lines: Lines, shares: Table, room: int, skips_nan: bool) -> Plan:
+    number, brackets = lines.number, shares.shape[1]
+    size = min(_sample_size(lines.length, brackets), room // 4 or 1)
+    sample, counts = sorted_lines(work, _sample(work, lines, size), skips_nan)
+    counts = work.fetched(counts)
+    deviations = math.sqrt(2 * math.log(number * brackets / _MISSES))
+    centres = shares * counts
+    margins = deviations * np.sqrt(centres * (1 - shares)) + deviations**2 / 4
+    ends = np.stack([centres - margins, centres + margins], -1)
+    ranks = np.maximum.accumulate(ends.reshape(len(ends), -1), 1).astype(INT64)
+    covered = int((ranks[:, 1::2] - ranks[:, ::2]).sum(1).max()) + brackets
+    capacity = int((covered + deviations * covered**0.5) * lines.length / size)
+    if min(capacity, lines.length) > room:
+        steps = np.linspace(0, 1, _pieces(room, brackets))
+        inner = ends[..., :1] + (ends[..., 1:] - ends[..., :1]) * steps
+        ranks, capacity = np.sort(inner.reshape(len(ends), -1)).astype(INT64), 0
+    keys = as_keys(along_rows(work, sample, np.maximum(ranks, 0), True))
+    keys = np.where(ranks >= counts, keys.dtype.type(_greatest_key(sample.dtype)), keys)
+    keys *= ranks > 0
+    return Plan(keys, min(capacity, lines.length))
+
+
+class Selected(NamedTuple):
+    items: Table  # of a line that has none, any
+    counts: Table
+    has_greatest: Table  # key, which is that of NaN and NaT
+
+
+class Census:
+    """Where some ranks fall among the classes of csrc/backend/order_args.h."""
+
+    def __init__(self, plan: Plan, table: Table, dtype: DType, skips_nan: bool) -> None:
+        self.plan, self.dtype = plan, dtype
+        self.classes, self.kept_counts = table[:, :-2], table[:, -1:]
+        self.totals = self.classes.sum(1, keepdims=True)
+        self.counts = self.totals - table[:, -2:-1] if skips_nan else self.totals
+        self.has_greatest = table[:, -2:-1] > 0
+
+    def locate(self, ranks: Table) -> None:
+        """Sets the keys on either side of each rank, which are equal if it has been found."""
+        number, width = self.classes.shape
+        rows, ends = np.arange(number)[:, None], self.classes.cumsum()
+        flat = ends.searchsorted(ends[width - 1 :: width, None] - self.totals + ranks, "right")
+        self.found = np.minimum(flat - rows * width, width - 1) * (self.totals > 0)
+        bounds = np.zeros((number, width // 2 + 2), self.plan.splitters.dtype)
+        bounds[:, 1:-1], bounds[:, -1] = self.plan.splitters, _greatest_key(self.dtype)
+        self.low, self.high = bounds[rows, (self.found + 1) >> 1], bounds[rows, self.found // 2 + 1]
+        self.is_open = (self.low != self.high) & (self.counts > 0)
+        self.rows, self.ranks = rows, ranks
+
+    def ranks_among_kept(self) -> Table | None:
+        """And among the zeros that fill their room. None unless all that are open were kept."""
+        was_kept = (self.found & 3 == 2) & (self.kept_counts <= self.plan.capacity)
+        if not self.plan.capacity or (self.is_open > was_kept).any():
+            return None
+        others = self.classes.copy()
+        others[:, 2::4] = 0
+        ranks = self.ranks - others.cumsum(1)[self.rows, self.found]
+        return (ranks + (self.plan.capacity - self.kept_counts)) * self.is_open  # type: ignore[no-any-return]
+
+    def selected(self, found: Table) -> Selected:
+        """Given the keys of those ranks."""
+        keys = np.ascontiguousarray(np.where(self.is_open, found, self.low))
+        items = _core.to_items((self.dtype, False), keys, np.empty(keys.shape, self.dtype))
+        return Selected(items, self.counts, self.has_greatest)
+
+    def next_plan(self, room: int) -> Plan:
+        is_needed = np.zeros(self.classes.shape, bool)
+        is_needed[self.rows, self.found] = self.is_open
+        capacity = int(self.classes.sum(1, where=is_needed).max())
+        low = self.low[..., None]
+        high = np.where(self.is_open, self.high, self.low)[..., None]
+        if capacity <= room:
+            brackets = np.sort(np.concatenate([low, high], 2), 1).reshape(len(low), -1)
+            return Plan(np.maximum.accumulate(brackets, 1), capacity)
+        steps = np.arange(_pieces(room, low.shape[1]), dtype=low.dtype)
+        splitters = low + np.minimum(np.maximum((high - low) // steps[-1], 1) * steps, high - low)
+        splitters[..., -1:] = high
+        return Plan(np.sort(splitters.reshape(len(low), -1)), 0)
+
+
+def take_census(work: Workspace, lines: Lines, plan: Plan) -> tuple[Any, Any]:
+    """The counts, and the keys that were kept, which zeros follow; both where the call runs."""
+    splitters, order = work.sent(plan.splitters), (canonical(lines.x.dtype), False)
+    counts = work.zeros((lines.number, 2 * splitters.shape[1] + 3), INT64)
+    kept = work.zeros((lines.number, plan.capacity), splitters.dtype)
+    lines.each_batch(
+        work, lambda part, _: _core.census(work.passes, order, part, splitters, counts, kept)
+    )
+    return counts, kept
+
+
+def _among_kept(work: Workspace, kept: Any, ranks: Table) -> Table:
+    """For keys that are too many to sort."""
+    shares = np.sort(ranks, 1)[:, ::2] / kept.shape[1]
+    return select(work.inner(), Lines(kept), shares, lambda _: ranks, False).items
+
+
+def select(work: Workspace, lines: Lines, shares: Table, wanted: Ranks, skips_nan: bool) -> Selected:
+    """`shares` rise along a row, and say about how far along the line the ranks lie."""
+    dtype = canonical(lines.x.dtype)
+    room = max(work.budget // (key_dtype(dtype).itemsize * lines.number), 1)
+    room = min(room, lines.length // 2)
+    plan = _first_plan(work, lines, shares, room, skips_nan)
+    for _ in range(_MOST_PASSES):
+        counts, kept = take_census(work, lines, plan)
+        is_sorted = are_short(work, Lines(kept))
+        if is_sorted:  # which is queued before the wait for the counts
+            kept = sort_rows(work, kept, work.new(kept.shape, kept.dtype), _core.KEYS_SUFFICE)
+        census = Census(plan, work.fetched(counts), dtype, skips_nan)
+        census.locate(wanted(census.counts))
+        if not census.is_open.any():
+            return census.selected(census.low)
+        if (ranks := census.ranks_among_kept()) is not None:
+            found = along_rows(work, kept, ranks, True) if is_sorted else _among_kept(work, kept, ranks)
+            return census.selected(found)
+        plan = census.next_plan(room)
+    raise RuntimeError("the data changed while it was being read")

@@ -1,0 +1,180 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ... import _core
+from ..._arrays.device_array import Input, as_input
+from ..._base.axes import normalize_axes
+from ..._base.dtypes import FLOAT32, INT64, DType
+from ..._base.layout import checked_nbytes
+from ..._base.pickling import publish
+from ..._dispatch.batches import refuse_nulls_first
+from ..._dispatch.boxes import part
+from ..._dispatch.call import Call
+from ..._dispatch.placement import Primitive
+from ..._dispatch.progress import Progress
+from ..._dispatch.workspace import Workspace
+from ..._expr.expr import as_expr
+from ..._runtime import config
+from ..._runtime.devices import CPU, Device, device_name
+from .lines import Lines, arranged, key_dtype, like_lines, ordered_dtype
+from .threaded import sort_with_numpy
+
+_SORT, _ARGSORT = (Primitive(name, needs_stream=True) for name in ("sort", "argsort"))
+_TOO_LARGE = _core.Placement((CPU, None, "the sort does not fit on the GPU", False))
+_WORTH_A_LOOK = 1 << 20  # items of a line, for a pass and a wait that may halve the sort's time
+_WORTH_A_LOOK_ON_CPU = 1 << 12  # of all the lines
+_MOST_NUMBERED = 2**32 - 1  # on a GPU
+
+
+def _count(work: Workspace, mask: Any) -> int:
+    return int(_core.reduce_all(work.aside, _core.REDUCE_OPS["count_nonzero"], mask, INT64))
+
+
+def _has_odd_zeros_or_nans(work: Workspace, table: Any) -> bool:
+    """Whether any float is not the one that its key stands for: -0, or a NaN that is not NumPy's."""
+    bits = as_expr(table.view(f"u{table.itemsize}"), "sort")
+    minus_zero, nan = np.array([-0.0, np.nan], table.dtype).view(bits.dtype)
+    is_nan = np.isnan(as_expr(table, "sort"))
+    return _count(work, (bits == minus_zero) | (is_nan & (bits != nan))) > 0
+
+
+def _promise(work: Workspace, table: Any, descending: bool) -> int:
+    if table.dtype.kind != "f":
+        return _core.KEYS_SUFFICE
+    if table.size < _WORTH_A_LOOK_ON_CPU if work.stream is None else table.shape[1] < _WORTH_A_LOOK:
+        return _core.ANY_ITEMS
+    if work.stream is not None and table.dtype == FLOAT32 and not descending:
+        greatest = _core.reduce_all(work.aside, _core.REDUCE_OPS["max"], table, FLOAT32)
+        if greatest == greatest:
+            return _core.NO_NANS
+    return _core.ANY_ITEMS if _has_odd_zeros_or_nans(work, table) else _core.KEYS_SUFFICE
+
+
+def sort_rows(work: Workspace, table: Any, out: Any, promise: int, descending: bool = False) -> Any:
+    """Of a table that the workspace holds, into another."""
+    if not (work.stream is None and sort_with_numpy(table, out, promise, descending)):
+        _core.sort(work.aside, (table.dtype, descending), promise, table, out, None)
+    return out
+
+
+def argsort_rows(work: Workspace, table: Any, descending: bool = False, out: Any = None) -> Any:
+    out = work.new(table.shape, INT64) if out is None else out
+    _core.sort(work.aside, (table.dtype, descending), _core.ANY_ITEMS, table, None, out)
+    return out
+
+
+def _sort_lines(work: Workspace, lines: Lines, result: Any, descending: bool, numbers: bool) -> None:
+    """A few lines at a time, unless they can all stay where they are."""
+    item_bytes = max(lines.x.dtype.itemsize, result.dtype.itemsize)
+    is_in_place = work.holds(lines.x) and work.holds(result)
+    most = lines.number if is_in_place else work.budget // (lines.length * item_bytes)
+    for box, group in lines.groups(most, True):
+        shape, target = (group.number, group.length), part(result, box)
+        is_direct = work.holds(target)
+        out = target.reshape(shape) if is_direct else work.new(shape, result.dtype)
+        table = work.held(group.near(work).x, shape)
+        if numbers:
+            argsort_rows(work, table, descending, out)
+        else:
+            sort_rows(work, table, out, _promise(work, table, descending), descending)
+        del table
+        if not is_direct:
+            work.call.steps.deliver(work.call, out.reshape(target.shape), target)
+        work.count_pass(group.x)
+
+
+def _too_large(call: Call, length: int, dtype: DType, numbers: bool) -> MemoryError:
+    """One line takes its items, its result, and two buffers of keys and of places."""
+    gpu, key_bytes = call.placement.gpu, key_dtype(dtype).itemsize
+    each = dtype.itemsize + (8 + 2 * (key_bytes + 4) if numbers else dtype.itemsize + 2 * key_bytes)
+    return MemoryError(
+        f"sorting {length} items of {dtype} ({length * dtype.itemsize} bytes) takes up to "
+        f"{length * each} bytes on {device_name(gpu)}, which has at most {_core.gpu_room(gpu)} "
+        f"left, and numbers at most {_MOST_NUMBERED} items; pass device='cpu', with host data"
+    )
+
+
+def _sorted(
+    x: Any,
+    axis: Any,
+    descending: Any,
+    out: Any,
+    device: Device,
+    stream: Any,
+    progress: Progress,
+    numbers: bool,
+) -> Any:
+    primitive = _ARGSORT if numbers else _SORT
+    array: Input = as_input(x, "x")
+    dtype = ordered_dtype(array.dtype, primitive.name)
+    if np.iterable(axis):
+        raise TypeError(f"{primitive.name} takes one axis, not {axis!r}")
+    array = array[None] if not array.ndim and (axis is None or numbers) else array
+    along = 0 if axis is None else normalize_axes(axis, array.ndim)[0]
+    shape, result_dtype = (array.size,) if axis is None else array.shape, INT64 if numbers else dtype
+    checked_nbytes(shape, result_dtype.itemsize)
+    call = Call(primitive, (array,), out, device, stream, progress)
+    work = Workspace(call)
+    refuse_nulls_first(call, array)
+    bits = (1 << array.ndim) - 1 if axis is None else 1 << along
+    lines, order = arranged(array, None, bits, True)
+
+    def fill() -> None:
+        result = call.output(shape, result_dtype)
+        call.bytes_out = result.nbytes
+        if array.size:
+            _sort_lines(work, lines, like_lines(result, along, order), bool(descending), numbers)
+
+    try:
+        work.run(fill, [array], lines.length * dtype.itemsize)
+    except MemoryError as error:
+        if work.stream is None:
+            raise
+        if call.placement.resident or not (device is stream is config.default_device is None):
+            raise _too_large(call, lines.length, dtype, numbers) from error
+        call.placement = _TOO_LARGE
+        work = Workspace(call)
+        fill()
+    return call.finish()
+
+
+def sort(
+    x: Any,
+    axis: int | None = -1,
+    *,
+    descending: bool = False,
+    out: Any = None,
+    device: Device = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """A stable sort along `axis`, or of the flattened array. NaN is the greatest value.
+
+    >>> gp.sort([3.0, np.nan, 1.0, 2.0], descending=True)
+    array([nan,  3.,  2.,  1.])
+    """
+    return _sorted(x, axis, descending, out, device, stream, progress, False)
+
+
+def argsort(
+    x: Any,
+    axis: int | None = -1,
+    *,
+    descending: bool = False,
+    out: Any = None,
+    device: Device = None,
+    stream: Any = None,
+    progress: Progress = None,
+) -> Any:
+    """The indices that `sort` puts in order. Ties go to the lower index, descending too.
+
+    >>> gp.argsort([5, 7, 5, 9], descending=True)
+    array([3, 1, 0, 2])
+    """
+    return _sorted(x, axis, descending, out, device, stream, progress, True)
+
+
+publish("pygpuprim", [argsort, sort])

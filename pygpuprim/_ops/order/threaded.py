@@ -1,0 +1,1 @@
+def sort_with_numpy(*a): return False

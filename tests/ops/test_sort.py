@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from awkward import LAYOUTS, assert_same, axes_of, layouts, values
+from hypothesis import given
+from hypothesis import strategies as st
+from ordered import PATTERNS, assert_same_bits, hard_arrays, patterned, scales, stable_order
+
+import pygpuprim as gp
+
+
+def check(backend, x, axis, descending):
+    order = stable_order(x, axis, descending)
+    assert_same(backend(gp.argsort, x, axis, descending=descending), order)
+    expected = np.take_along_axis(x, order, axis)
+    assert_same_bits(backend(gp.sort, x, axis, descending=descending), expected)
+
+
+@given(hard_arrays(), st.booleans(), scales, st.data())
+def test_any_array(backend, x, descending, chunk_bytes, data):
+    with gp.config(chunk_bytes=chunk_bytes):
+        check(backend, x, data.draw(axes_of(x, tuples=False)), descending)
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
+def test_a_line_that_threads_share(device, pattern, dtype):
+    from backends import Backend
+
+    backend = Backend("resident" if device == "cuda" else "cpu")
+    with gp.config(threads=3):
+        check(backend, patterned((1 << 20) + 5, dtype, pattern, 3), 0, dtype == "f8")
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "u8", "m8[s]"])
+def test_several_lines_longer_than_a_tile(backend, dtype):
+    for pattern in "specials", "random":
+        check(backend, patterned((5, 9001), dtype, pattern, 2), 1, dtype != "f4")
+
+
+def test_keys_that_differ_only_far_down(backend):
+    x = np.append(values(300_000, "u2").astype("i8") << np.arange(300_000) % 3, [-(2**62), 2**62])
+    check(backend, x, 0, False)
+
+
+@given(layouts, st.sampled_from([None, 0, 1]))
+def test_out(backend, layout, axis):
+    x = values((30, 50), "f4")
+    out = backend.put(LAYOUTS[layout](np.zeros(x.size if axis is None else x.shape, "f4")))
+    assert gp.sort(backend.put(x), axis, out=out, device=backend.device) is out
+    assert_same(backend.get(out), np.sort(x, axis))
+    own = backend.put(LAYOUTS[layout](x))
+    assert_same(backend(gp.sort, own, axis or 0, out=own), np.sort(x, axis or 0))
+
+
+def test_expressions_and_numpys_spelling(backend):
+    x = values((70, 90), "i4")
+    e = gp.lazy(backend.put(x)) % 7 + x[0] % 2
+    assert_same(backend.get(np.sort(e, axis=0)), np.sort(x % 7 + x[0] % 2, 0))
+    assert_same(backend.get(np.argsort(e, kind="stable")), np.argsort(x % 7 + x[0] % 2, kind="stable"))
+
+
+def test_bad_arguments(device):
+    out = np.zeros(2)
+    with pytest.raises(TypeError, match="fill_null"):
+        gp.sort(np.ma.array([2.0, 1.0], mask=[0, 1]), out=out, device=device)
+    with pytest.raises(TypeError, match="int64"):
+        gp.argsort([2.0, 1.0], out=out, device=device)
+    with pytest.raises(TypeError, match="<U1"):
+        gp.sort(["b", "a"], device=device)
+    with pytest.raises(np.exceptions.AxisError):
+        gp.sort([2.0, 1.0], 1, out=out, device=device)
+    assert not out.any()
+
+
+@pytest.mark.gpu
+def test_a_line_that_does_not_fit_the_gpu():
+    x = values(9 << 20, "i4")
+    with gp.config(device_memory_limit=x.nbytes * 3 // 2):
+        with pytest.raises(MemoryError, match=rf"\({x.nbytes} bytes\) takes up to \d+ bytes on cuda:0"):
+            gp.sort(x, device="cuda")
+        assert_same(gp.sort(x), np.sort(x))
+        assert gp.last_run()[:2] == ("cpu", "the sort does not fit on the GPU")
+        assert gp.sort([2, 1], device="cuda").tolist() == [1, 2]
