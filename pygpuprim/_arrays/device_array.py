@@ -400,7 +400,7 @@ def as_array(data: Any, name: str) -> Array:
         return own
     values, nulls = own.block()
     if nulls is not None and nulls.any():
-        raise null_error(f"{name} has a null")
+        raise null_error(f"{name} has a null", can_compute=False)
     return values
 
 

@@ -11,7 +11,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 
 def null_error(subject: str, can_compute: bool = True) -> TypeError:
-    remedy = "gp.lazy(x).fill_null(value)" if can_compute else "its own filled or fill_null"
+    remedy = "gp.lazy(x).fill_null(value)" if can_compute else "its own filled, fillna or fill_null"
     return TypeError(f"{subject}, and an array cannot hold one; replace the nulls, with {remedy}")
 
 

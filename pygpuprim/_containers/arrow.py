@@ -175,7 +175,7 @@ def read(data: Any, name: str, library: str = "") -> Column:
         columns = [read(own, f"column {own.name!r} of {name}") for own in data.get_columns()]
         return frames.of_columns(columns, data.columns, len(data), name)
     export = getattr(data, "__arrow_c_array__", None) or data.__arrow_c_stream__
-    owner, node = _core.arrow_import(export())
+    owner, node = _core.arrow_import(export(None))  # older Polars has no default schema
     part = _Part.whole(node, slice(None), owner)
     try:
         return _table(part, name) if part.format == "+s" else _column(part, name)

@@ -48,7 +48,7 @@ def indexed(labels: Labels, key: Any) -> Labels:
 def column_names(data: Any) -> tuple[str, ...] | None:
     """Of a table."""
     kind = type(data)
-    if family(kind) in ("pandas", "polars") and hasattr(kind, "columns"):
+    if family(kind) in ("pandas", "polars", "dask") and hasattr(kind, "columns"):
         return tuple(map(str, data.columns))
     return tuple(data.column_names) if hasattr(kind, "column_names") else None
 

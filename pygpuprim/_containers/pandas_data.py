@@ -34,7 +34,9 @@ def _column(data: Any, name: str) -> Column:
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return Column(items.asi8.view(f"M8[{dtype.unit}]"), is_zoned=True)
     if isinstance(dtype, pandas.ArrowDtype):
-        return arrow.read(items.__arrow_array__(), name, "pandas")
+        chunks = items.__arrow_array__()
+        if hasattr(chunks, "__arrow_c_stream__"):  # from pyarrow 16
+            return arrow.read(chunks, name, "pandas")
     if isinstance(dtype, pandas.CategoricalDtype):
         try:
             return _Categories(items.codes, _column(dtype.categories, name)).column()

@@ -83,6 +83,8 @@ def of_objects(name: str, item: Any, ndim: int) -> TypeError:
         code = (
             code if getattr(item, "tzinfo", None) is None else "pandas.to_datetime({x}, utc=True)"
         )
+    elif isinstance(item, str):
+        code = "np.asarray({x}, str)"
     elif ndim == 1 and (item is None or type_name(item) == "pandas.NAType"):
         code = "pandas.array({x})"
     return _holds(name, f"{type_name(item)} objects", code, "object")
@@ -94,7 +96,7 @@ def of_pandas(data: Any, name: str) -> TypeError:
     contents, code = f"{type_name(first)} objects", _AS_CODES
     if data.dtype == "category":
         contents, code = "categories", "{x}.cat.codes" if hasattr(data, "cat") else "{x}.codes"
-    elif isinstance(first, (str, bytes)):
+    elif isinstance(first, (str, bytes)) or data.dtype.type is str:
         contents = "strings"
     elif isinstance(first, (datetime.date, np.datetime64)):
         is_zoned = getattr(first, "tzinfo", None) is not None

@@ -66,6 +66,8 @@ def operate(ufunc: np.ufunc, *operands: Any) -> Any:
     if len(operands) == 2 and (result := at_once(ufunc, *operands)) is not None:
         return result
     for x in operands:
+        if type(x) is str and any(own.dtype.kind == "M" for own in operands if own is not x):
+            raise TypeError(f"{x!r} is text, not a date; pass np.datetime64({x!r})")
         if x is None or type(x) is str or getattr(x, "__array_ufunc__", True) is None:
             return NotImplemented
     return _result(functions.call(ufunc, operands), operands)

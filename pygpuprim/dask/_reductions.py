@@ -44,13 +44,14 @@ def stats(x: Any, axis: Any = None, *, where: Any = None, device: Device = None)
     9
     """
     labels.check_items(x, where, "x and where")
-    x = as_dask(x, "x")
+    names, x = labels.column_names(x), as_dask(x, "x")
     numeric(x.dtype, "stats")
     axes, where = reduced_axes(axis, x.ndim), checked_where(x, where, device)
-    graph = Graph("stats", x, axes, where, device)
+    names = names if axes == (0,) else None
+    graph = Graph("stats", x, axes, where, device, names)
     make = functools.partial(_merged, graph, "stats", axes, None, device)
     return graph.as_delayed(
-        graph.task(as_stats, _joined(graph, by_output(graph, x, axes, where, make)))
+        graph.task(as_stats, _joined(graph, by_output(graph, x, axes, where, make)), names)
     )
 
 

@@ -69,6 +69,7 @@ REFUSED = {
     "Arrow strings": (lambda: pa.array(WORDS), "strings", 2),
     "Arrow dictionary": (lambda: pa.array(WORDS).dictionary_encode(), "strings", 2),
     "Polars strings": (lambda: polars([*WORDS, None]), "strings", 2),
+    "Polars categories": (lambda: polars(WORDS, dtype=library("polars").Categorical), "strings", 2),
     "Arrow times": (lambda: pa.array([datetime.time(0, 0, 3)]), "times of day", 3 * 10**6),
     "Polars times": (lambda: polars([datetime.time(0, 0, 3)]), "times of day", 3 * 10**9),
     "Arrow lists": (lambda: pa.array([[1, 2], [3, 0]]), "lists", 3),
@@ -133,6 +134,13 @@ def test_the_mean_of_dates_or_durations(x):
         gp.mean(x)
     code = str(error.value).partition("pass ")[2]
     assert gp.mean(eval(code, {"gp": gp, "np": np, "x": x, "start": DAYS[0]})) == 43200
+
+
+def test_a_date_as_text():
+    with pytest.raises(TypeError, match=r"pass np\.datetime64") as error:
+        gp.sum([1, 2], where=gp.lazy(DAYS) == "1970-01-02")
+    day = eval(str(error.value).partition("pass ")[2])
+    assert gp.sum([1, 2], where=gp.lazy(DAYS) == day) == 2
 
 
 def test_time_zones():

@@ -64,6 +64,13 @@ def test_a_dask_frame_keeps_its_nulls_and_its_integers():
         assert gp.dask.sum(x, 0).compute().tolist() == gp.sum(x, 0).tolist() == expected
 
 
+def test_stats_have_a_frames_names():
+    frame = pd.DataFrame({"a": [1, 2], "b": [0.5, 1]})
+    for x in frame, library("dask.dataframe").from_pandas(frame, npartitions=2):
+        assert repr(gp.dask.stats(x, 0).compute()) == repr(gp.stats(frame, 0))
+        assert "name" not in gp.dask.stats(x).compute().to_dict()
+
+
 def test_an_unknown_length():
     x = da.from_array(X[0], 9)
     assert gp.sum(x[x > 0]) == X[0][X[0] > 0].sum()

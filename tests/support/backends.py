@@ -31,7 +31,7 @@ class Backend:
         self.device = "cuda:0" if name in ("streamed", "resident") else "cpu"
 
     def put(self, value):
-        if self.name == "resident" and isinstance(value, np.ndarray):
+        if self.name == "resident" and isinstance(value, np.ndarray) and not hasattr(value, "mask"):
             with gp.config(chunk_bytes=None):
                 return to_device_with_strides(value)
         return value
