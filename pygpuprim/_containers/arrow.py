@@ -167,6 +167,17 @@ def _table(part: _Part, name: str) -> Column:
     return frames.of_columns(columns, labels, int(part.lengths.sum()), name)
 
 
+def _imported(data: Any) -> _Part:
+    export = getattr(data, "__arrow_c_array__", None) or data.__arrow_c_stream__
+    try:
+        owner, node = _core.arrow_import(export(None))  # older Polars has no default schema
+    except OSError:
+        if not (family(type(data)) == "polars" and hasattr(data, "to_frame")):
+            raise
+        return _imported(data.to_frame()).child(0)  # and exports dates only in a frame
+    return _Part.whole(node, slice(None), owner)
+
+
 def read(data: Any, name: str, library: str = "") -> Column:
     """`library` is the one that the user holds it in, if that is not its own."""
     library = library or family(type(data))
@@ -174,9 +185,7 @@ def read(data: Any, name: str, library: str = "") -> Column:
         # Exported whole, a frame would join its own chunks in place.
         columns = [read(own, f"column {own.name!r} of {name}") for own in data.get_columns()]
         return frames.of_columns(columns, data.columns, len(data), name)
-    export = getattr(data, "__arrow_c_array__", None) or data.__arrow_c_stream__
-    owner, node = _core.arrow_import(export(None))  # older Polars has no default schema
-    part = _Part.whole(node, slice(None), owner)
+    part = _imported(data)
     try:
         return _table(part, name) if part.format == "+s" else _column(part, name)
     except _Unreadable as refusal:

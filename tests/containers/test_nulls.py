@@ -8,7 +8,7 @@ from collections import UserList, deque
 import numpy as np
 import pytest
 from awkward import assert_same
-from containers import B, containers, library, some
+from containers import KINDS, B, containers, library, some
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -150,7 +150,7 @@ STEPS = [
     _strict(lambda a, b: a * b % 7 - 3),
     _strict(lambda a, b: np.maximum(a, -b)),
     _strict(lambda a, b: (a < b) * 1),
-    _strict(lambda a, b: np.isin(a, [0, 2]) * 1),
+    _strict(lambda a, b: np.isin(a + b, [0, 2]) * 1),
     _kleene(operator.and_, False),
     _kleene(operator.or_, True),
     (lambda a, b: a.fill_null(b), lambda a, b: b if a is None else a),
@@ -166,9 +166,9 @@ def test_nulls_propagate_through_any_expression(device, shape, chunk_bytes, data
     def small(shape, dtype, seed):
         return np.random.default_rng(seed).integers(-3, 4, shape).astype(dtype)
 
-    made = []
+    made, kinds = [], [kind for kind in KINDS if kind != "pandas frame"]  # whose labels differ
     for own in shape, shape[-1:]:
-        held = data.draw(containers(["i8"], own, make=small))
+        held = data.draw(containers(["i8"], own, kinds, small))
         made.append((gp.lazy(held.container), np.where(held.valid, held.items, None)))
     for ours, theirs in data.draw(st.lists(st.sampled_from(STEPS), min_size=1, max_size=4)):
         (a, a_items), (b, b_items) = data.draw(st.permutations(made))[:2]

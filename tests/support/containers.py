@@ -92,7 +92,11 @@ def _runs(draw, items, nulls):
 
 
 def _polars(draw, items, nulls):
-    return library("polars").from_arrow(_arrow(draw, items, nulls), rechunk=False)
+    pa, column = library("pyarrow"), _arrow(draw, items, nulls)
+    if items.ndim > 1:  # older Polars cannot import sliced lists
+        chunks = getattr(column, "chunks", [column])
+        column = pa.chunked_array([pa.concat_arrays([own]) for own in chunks])
+    return library("polars").from_arrow(column, rechunk=False)
 
 
 def _pandas_masked(draw, items, nulls):
