@@ -1,6 +1,5 @@
 """Files and lazy arrays, which are read and written in batches."""
 
-import os
 import signal
 import threading
 import weakref
@@ -219,7 +218,8 @@ def fail(*_):
 
 
 def press_ctrl_c():
-    os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    signal.raise_signal(signal.SIGINT)
 
 
 @pytest.mark.parametrize(("mishap", "kind"), [(fail, OSError), (press_ctrl_c, KeyboardInterrupt)])
