@@ -9,7 +9,19 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import axes, containers, expressions, footprint, harness, host, matmul, mining, order, resident, sizes
+from benchmarks import (
+    axes,
+    containers,
+    expressions,
+    footprint,
+    harness,
+    host,
+    matmul,
+    mining,
+    order,
+    resident,
+    sizes,
+)
 from pygpuprim import is_available
 from pygpuprim.__main__ import main as command_line
 

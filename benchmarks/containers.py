@@ -37,7 +37,9 @@ def in_memory() -> None:
     for name, column, primitives, expected in jobs:
         for primitive in primitives:
             for device in DEVICES:
-                ours, plain = (functools.partial(primitive, own, device=device) for own in (column, x))
+                ours, plain = (
+                    functools.partial(primitive, own, device=device) for own in (column, x)
+                )
                 check(name, getattr(ours(), "sum") if primitive is gp.stats else ours(), expected)
                 took, usual = turns_ms(ours, plain)
                 row(f"{primitive.__name__}, {name}, {device}", took, {"plain": usual})
@@ -74,7 +76,9 @@ def _beside_reading(name: str, stored: Any, table: np.ndarray) -> None:
     for device in DEVICES:
         ours = functools.partial(gp.stats, stored, 0, device=device)
         extra = _peak_extra_mib(lambda ours=ours: check(name, ours().sum, expected))
-        took, parts, whole = turns_ms(ours, lambda: _read_in_parts(stored), lambda: stored[...], turns=3)
+        took, parts, whole = turns_ms(
+            ours, lambda: _read_in_parts(stored), lambda: stored[...], turns=3
+        )
         row(f"stats, {name}, {device}", took, {"reading it": min(parts, whole)})
         print(f"    {extra:.0f} MiB of extra memory")
 

@@ -39,7 +39,8 @@ extern "C" int64_t cumsum(void *scratch, size_t bytes, const float *x, int count
 
 extern "C" int64_t sort(void *scratch, size_t bytes, const float *x, int count, float *out,
                         cudaStream_t stream) {
-    return outcome(cub::DeviceRadixSort::SortKeys(scratch, bytes, x, out, count, 0, 32, stream), bytes);
+    return outcome(cub::DeviceRadixSort::SortKeys(scratch, bytes, x, out, count, 0, 32, stream),
+                   bytes);
 }
 
 extern "C" int64_t histogram(void *scratch, size_t bytes, const float *x, int count, int bins,

@@ -155,7 +155,8 @@ typedef struct {
 
 /* Those that need scratch memory. `name_scratch_bytes` says how much: for these arguments, whose
    addresses mean nothing yet, and for the same with any axis cut shorter. */
-#define GP_KERNELS_WITH_SCRATCH(X) X(census) X(copy_if) X(cumsum) X(evaluate) X(evaluate_sum) X(reduce) X(sort)
+#define GP_KERNELS_WITH_SCRATCH(X)                                                                 \
+    X(census) X(copy_if) X(cumsum) X(evaluate) X(evaluate_sum) X(reduce) X(sort)
 
 #define GP_KERNEL_MEMBER(name) gp_status (*name)(const gp_context *, const gp_##name##_args *);
 #define GP_SCRATCH_MEMBER(name) int64_t (*name##_scratch_bytes)(const gp_##name##_args *);

@@ -8,9 +8,14 @@
 /* What a sort of floats may assume. With less to keep apart, a GPU's moves less. */
 typedef enum {
     GP_ANY_ITEMS,
-    GP_KEYS_SUFFICE, /* zeros and NaNs may come out as gp_order_item gives them */
+    GP_KEYS_SUFFICE, /* zeros and NaNs may come out as gp_order_item64 gives them */
     GP_NO_NANS,
 } gp_sort_promise;
+
+/* In-place sorts of uint32 and of uint64. NumPy has the fastest, and the binding lends them. */
+typedef struct {
+    int (*of32)(void *words, intptr_t count, void *unused), (*of64)(void *, intptr_t, void *);
+} gp_word_sorts;
 
 /* A stable sort of each line. One of the outputs is NULL, and the other does not overlap `x`. */
 typedef struct {
@@ -20,74 +25,13 @@ typedef struct {
     int64_t lines, length;
     void *values;
     int64_t *indices;
+    gp_word_sorts word_sorts; /* for the CPU */
     void *scratch;
 } gp_sort_args;
 
-/* Items, and if they are being numbered, their indices. */
-typedef struct {
-    char *items;
-    int64_t *indices;
-} gp_run;
-
-GP_INLINE gp_run gp_run_from(gp_run run, int64_t first, int itemsize) {
-    gp_run rest = {run.items + first * itemsize, run.indices ? run.indices + first : NULL};
-    return rest;
-}
-
-enum {
-    GP_DIGIT_BITS = 11,
-    GP_RADIX_TABLE_WORDS = 8 << GP_DIGIT_BITS, /* for all the levels of a recursion */
-};
-
-/* The steps of the CPU's radix sort, which starts at the most significant digit:
-     key_range        sets `range`;
-     count_digits     adds to `table`;
-     scatter_digits   moves each item to the place in `table` for its digit, which it advances;
-     sort_run         does everything. `from` may be `to`, or `spare`. */
-typedef struct {
-    gp_order order;
-    gp_run from, to, spare;
-    int64_t count;
-    int64_t room; /* in `to`, which no scatter passes even if the items change under it */
-    int64_t first_index; /* if only `from` lacks indices */
-    uint64_t *range;     /* the least key and the greatest */
-    int shift;           /* a digit is (key - range[0]) >> shift */
-    int64_t *table;
-} gp_key_range_args, gp_count_digits_args, gp_scatter_digits_args, gp_sort_run_args;
-
-#ifndef __CUDACC__
-/* The least shift for which the digits of a range have at most `bits`. */
-GP_INLINE int gp_digit_shift(const uint64_t *range, int bits) {
-    return (int)gp_max(0, 64 - __builtin_clzll((range[1] - range[0]) | 1) - bits);
-}
-
-/* What sorting a line takes besides its output. */
-GP_INLINE int64_t gp_radix_spare_bytes(const gp_sort_args *args) {
-    return args->length * (args->indices ? 8 + 2 * args->order.itemsize : args->order.itemsize);
-}
-
-GP_INLINE gp_sort_run_args gp_run_of_line(const gp_sort_args *args, int64_t line, char *spare) {
-    int64_t length = args->length, bytes = length * args->order.itemsize;
-    gp_sort_run_args run = {args->order, {(char *)args->x + line * bytes, NULL}, .count = length};
-    if (args->indices) {
-        run.spare = (gp_run){spare + 8 * length, (int64_t *)spare};
-        run.to = (gp_run){run.spare.items + bytes, args->indices + line * length};
-    } else {
-        run.spare.items = spare;
-        run.to.items = (char *)args->values + line * bytes;
-    }
-    return run;
-}
-
-/* The sort of some of a run's items, which have been scattered to `from`. */
-GP_INLINE gp_sort_run_args gp_bucket_of(const gp_sort_run_args *whole, gp_run from, int64_t first,
-                                        int64_t count) {
-    int size = whole->order.itemsize;
-    return (gp_sort_run_args){whole->order, gp_run_from(from, first, size),
-                              gp_run_from(whole->to, first, size),
-                              gp_run_from(whole->spare, first, size), .count = count};
-}
-#endif
+/* For the CPU's kernels in backend/radix.h. */
+typedef struct gp_radix_args gp_radix_args, gp_key_range_args, gp_count_digits_args,
+    gp_scatter_digits_args, gp_sort_run_args;
 
 /* A part of some lines, less the items that a mask drops. */
 typedef struct {

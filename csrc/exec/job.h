@@ -28,8 +28,8 @@ typedef struct {
     /* NULL if the items are independent. Else it has the job's shape, and stride 0 along the axes
        that are reduced or scanned: a line is the items that share a place in it. */
     gp_view *lines;
-    bool whole_lines;   /* a plan that would cut a line is refused, with GP_SPLITS_LINES */
-    int64_t min_rows;   /* a chunk takes so many items of each line before it takes more lines */
+    bool whole_lines; /* a plan that would cut a line is refused, with GP_SPLITS_LINES */
+    int64_t min_rows; /* a chunk takes so many items of each line before it takes more lines */
     /* If not 0, the lines run along the last axes. A chunk is a run of them, at least so many, by a
        run of their items. */
     int64_t min_lines;

@@ -38,17 +38,21 @@ GP_INLINE int gp_key_size(const gp_order *order) {
 GP_DEFINE_ORDER_KEY(gp_order_key32, uint32_t)
 GP_DEFINE_ORDER_KEY(gp_order_key64, uint64_t)
 
-/* Gives +0 for either zero, and the default NaN for any. */
-GP_INLINE uint64_t gp_order_item(uint64_t key, const gp_order *order) {
-    key ^= order->flip;
-    if (!order->infinity)
-        return (key - order->offset) & order->ones;
-    if (key == order->ones)
-        return order->infinity | order->infinity >> 1;
-    return key >= order->offset ? key - order->offset : (order->offset - key) | order->offset;
-}
+/* The reverse, which gives +0 for either zero, and the default NaN for any. */
+#define GP_DEFINE_ORDER_ITEM(name, Key)                                                            \
+    GP_INLINE Key name(Key key, const gp_order *order, bool is_float) {                            \
+        Key zero = (Key)order->offset, ones = (Key)order->ones, infinity = (Key)order->infinity;   \
+        key ^= (Key)order->flip;                                                                   \
+        if (!is_float)                                                                             \
+            return (key - zero) & ones;                                                            \
+        Key bits = key >= zero ? key - zero : (zero - key) | zero;                                 \
+        return key == ones ? infinity | infinity >> 1 : bits;                                      \
+    }
+GP_DEFINE_ORDER_ITEM(gp_order_item32, uint32_t)
+GP_DEFINE_ORDER_ITEM(gp_order_item64, uint64_t)
 
-/* Item `number` of a stratified sample of `count` among `length`, jittered by SplitMix64's mixer. */
+/* Item `number` of a stratified sample of `count` among `length`, jittered by SplitMix64's mixer.
+ */
 GP_INLINE int64_t gp_sampled_position(int64_t number, int64_t count, int64_t length) {
     uint64_t z = (uint64_t)(number + 1) * 0x9e3779b97f4a7c15;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;

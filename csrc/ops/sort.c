@@ -2,6 +2,7 @@
    leading digit, and then its buckets, of which a long one is shared in turn. */
 #include "ops/order.h"
 
+#include "backend/radix.h"
 #include "exec/tasks.h"
 #include "runtime/pages.h"
 #include "runtime/staging_pool.h"
@@ -9,8 +10,7 @@
 #include <stdlib.h>
 
 enum {
-    TASK_ITEMS = 1 << 15,   /* fewer do not repay waking a thread */
-    LONGEST_TASK = 1 << 22, /* so that an interrupt is seen soon */
+    TASK_ITEMS = 1 << 15, /* fewer do not repay waking a thread */
     MOST_PARTS = 64,
     DIGITS = 1 << GP_DIGIT_BITS,
 };
@@ -72,8 +72,14 @@ static gp_status run_on_part(void *state, int64_t part, void *scratch) {
 }
 
 static gp_sort_run_args bucket_of(const level *own, int64_t digit) {
-    const int64_t *start = &own->starts[digit];
-    return gp_bucket_of(&own->whole, own->target, start[0], start[1] - start[0]);
+    gp_sort_run_args bucket = own->whole;
+    int64_t first = own->starts[digit];
+    int size = bucket.order.itemsize;
+    bucket.from = gp_run_from(own->target, first, size);
+    bucket.to = gp_run_from(bucket.to, first, size);
+    bucket.spare = gp_run_from(bucket.spare, first, size);
+    bucket.count = own->starts[digit + 1] - first;
+    return bucket;
 }
 
 static gp_status sort_bucket(void *state, int64_t digit, void *scratch) {
@@ -91,7 +97,7 @@ static void share_range(level *own, int64_t parts) {
     }
     for (int64_t part = 1; part < parts; part++)
         memcpy(own->ranges[part], range, sizeof own->ranges[part]);
-    own->whole.shift = gp_digit_shift(range, GP_DIGIT_BITS);
+    own->whole.shift = (int)gp_max(0, gp_bit_length((range[1] - range[0]) | 1) - GP_DIGIT_BITS);
 }
 
 static void counts_to_places(level *own, int64_t parts) {
@@ -125,7 +131,7 @@ static gp_status sort_level(gp_call *call, level *own, int64_t parts) {
     if (own->whole.shift == 0 && own->target.items == own->whole.to.items)
         return GP_OK;
     GP_TRY(gp_run_tasks(
-        call, &(gp_tasks){sort_bucket, own, DIGITS, GP_RADIX_TABLE_WORDS * sizeof(int64_t)}));
+        call, &(gp_tasks){sort_bucket, own, DIGITS, own->longest_task * (int64_t)sizeof(int64_t)}));
     for (int digit = 0; digit < DIGITS; digit++) {
         gp_sort_run_args bucket = bucket_of(own, digit);
         if (bucket.count > own->longest_task)
@@ -152,14 +158,20 @@ static gp_status sort_long_run(gp_call *call, const gp_sort_run_args *run, int64
 }
 
 static gp_status sort_long_lines(gp_call *call, const gp_sort_args *args, int64_t longest_task) {
-    int64_t bytes = gp_radix_spare_bytes(args);
+    int64_t length = args->length, size = args->order.itemsize;
+    int64_t bytes = length * (args->indices ? 8 + 2 * size : size);
     char *spare = gp_host_allocate((size_t)bytes, false);
     if (!spare)
         return gp_fail(GP_NO_MEMORY, "a sort cannot allocate %lld bytes of work memory",
                        (long long)bytes);
     gp_status status = GP_OK;
     for (int64_t line = 0; line < args->lines && status == GP_OK; line++) {
-        gp_sort_run_args run = gp_run_of_line(args, line, spare);
+        gp_sort_run_args run = gp_run_of_line(args, line);
+        run.spare = (gp_run){spare, NULL};
+        if (args->indices) {
+            run.spare = (gp_run){spare + 8 * length, (int64_t *)spare};
+            run.to.items = run.spare.items + length * size;
+        }
         status = sort_long_run(call, &run, longest_task);
     }
     free(spare);
@@ -173,7 +185,7 @@ gp_status gp_sort(gp_call *call, const gp_sort_args *args) {
     if (call->gpu)
         return sort_on_gpu(call, *args);
     int64_t threads = gp_call_threads(call), share = threads > 1 ? items / (4 * threads) : items;
-    int64_t longest_task = gp_max(8L * TASK_ITEMS, gp_min(share, LONGEST_TASK));
+    int64_t longest_task = gp_max(8L * TASK_ITEMS, gp_min(share, GP_LONGEST_RUN));
     if (args->length > longest_task)
         return sort_long_lines(call, args, longest_task);
     short_lines all = {call->host_kernels, args, gp_ceil_div(TASK_ITEMS, args->length)};

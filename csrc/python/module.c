@@ -23,14 +23,27 @@ typedef struct {
 static int add_constants(PyObject *module) {
     const void *legacy_stream = GP_LEGACY_STREAM;
     const constant constants[] = {
-        CONSTANT(MAX_THREADS),  CONSTANT(PARTIAL_WORDS),
-        CONSTANT(SPILL_WORDS),  CONSTANT(SUMS_IGNORED),
-        CONSTANT(SUMS_EXACT),   CONSTANT(UNIFORM),
-        CONSTANT(INTEGERS),     CONSTANT(NORMAL),
-        CONSTANT(MAX_ARRAYS),   CONSTANT(MAX_SLOTS),
-        CONSTANT(FROM_NOWHERE), CONSTANT(FROM_ACCUMULATOR),
-        CONSTANT(FROM_ARRAY),   CONSTANT(FROM_CONSTANT),
-        CONSTANT(FROM_SLOT), CONSTANT(ANY_ITEMS), CONSTANT(KEYS_SUFFICE), CONSTANT(NO_NANS), CONSTANT(LEAST_GROUP_BITS), CONSTANT(LONGEST_TOP_K_LINE),   {"LEGACY_STREAM", (long)legacy_stream},
+        CONSTANT(MAX_THREADS),
+        CONSTANT(PARTIAL_WORDS),
+        CONSTANT(SPILL_WORDS),
+        CONSTANT(SUMS_IGNORED),
+        CONSTANT(SUMS_EXACT),
+        CONSTANT(UNIFORM),
+        CONSTANT(INTEGERS),
+        CONSTANT(NORMAL),
+        CONSTANT(MAX_ARRAYS),
+        CONSTANT(MAX_SLOTS),
+        CONSTANT(FROM_NOWHERE),
+        CONSTANT(FROM_ACCUMULATOR),
+        CONSTANT(FROM_ARRAY),
+        CONSTANT(FROM_CONSTANT),
+        CONSTANT(FROM_SLOT),
+        CONSTANT(ANY_ITEMS),
+        CONSTANT(KEYS_SUFFICE),
+        CONSTANT(NO_NANS),
+        CONSTANT(LEAST_GROUP_BITS),
+        CONSTANT(LONGEST_TOP_K_LINE),
+        {"LEGACY_STREAM", (long)legacy_stream},
     };
     for (size_t i = 0; i < sizeof constants / sizeof constants[0]; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
@@ -47,9 +60,9 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (_import_array() < 0 || gp_py_import_errors() < 0)
         return NULL;
     gp_py_settings_init();
-    PyMethodDef *tables[] = {gp_py_primitives, gp_py_aggregates, gp_py_calls,
-                             gp_py_settings,   gp_py_devices,    gp_py_memory,
-                             gp_py_streams,    gp_py_dlpack,     gp_py_arrow, gp_py_order};
+    PyMethodDef *tables[] = {gp_py_primitives, gp_py_aggregates, gp_py_calls,   gp_py_settings,
+                             gp_py_devices,    gp_py_memory,     gp_py_streams, gp_py_dlpack,
+                             gp_py_arrow,      gp_py_order};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof tables / sizeof tables[0]; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)

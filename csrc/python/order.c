@@ -16,6 +16,14 @@ static bool optional(gp_py_step *step, PyObject *operand, gp_py_role role, gp_vi
     return operand == Py_None || gp_py_step_operand(step, operand, role, view);
 }
 
+/* It needs neither the GIL nor an array. */
+static PyArray_SortFunc *numpys_sort(int type) {
+    PyArray_Descr *descr = PyArray_DescrFromType(type);
+    PyArray_SortFunc *function = PyDataType_GetArrFuncs(descr)->sort[NPY_QUICKSORT];
+    Py_DECREF(descr);
+    return function;
+}
+
 /* sort(call, order, promise, x, values, indices), of tables. */
 static PyObject *sort(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
@@ -26,10 +34,15 @@ static PyObject *sort(PyObject *module, PyObject *const *args, Py_ssize_t count)
         !optional(&step, args[4], GP_WRITTEN, &values) ||
         !optional(&step, args[5], GP_WRITTEN, &indices))
         return NULL;
-    gp_sort_args own = {read_order(args[1]), (gp_sort_promise)PyLong_AsLong(args[2]),
-                        x.data,              x.shape[0],
-                        x.shape[1],          values.data,
-                        (void *)indices.data, NULL};
+    gp_sort_args own = {read_order(args[1]),
+                        (gp_sort_promise)PyLong_AsLong(args[2]),
+                        x.data,
+                        x.shape[0],
+                        x.shape[1],
+                        values.data,
+                        (void *)indices.data,
+                        {numpys_sort(NPY_UINT32), numpys_sort(NPY_UINT64)},
+                        NULL};
     return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.sort", gp_sort(&step.call, &own)));
 }
 
@@ -101,7 +114,7 @@ static PyObject *group_maxima(PyObject *module, PyObject *const *args, Py_ssize_
                                    .maxima = maxima.data,
                                    .occupied = (uint8_t *)occupied.data};
     return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.group_maxima",
-                             gp_group_maxima(&step.call, &input.lines, &tables)));
+                                   gp_group_maxima(&step.call, &input.lines, &tables)));
 }
 
 /* clear(call, array) */
@@ -109,9 +122,10 @@ static PyObject *clear(PyObject *module, PyObject *const *args, Py_ssize_t count
     (void)module;
     GP_PY_STEP(step);
     gp_view array;
-    return gp_py_none_if(gp_py_has_arguments(count, 2) && gp_py_step_prepare_aside(&step, args[0]) &&
-                   gp_py_step_operand(&step, args[1], GP_WRITTEN, &array) &&
-                   GP_PY_RUN(&step, "pygpuprim.clear", gp_clear(&step.call, &array)));
+    return gp_py_none_if(gp_py_has_arguments(count, 2) &&
+                         gp_py_step_prepare_aside(&step, args[0]) &&
+                         gp_py_step_operand(&step, args[1], GP_WRITTEN, &array) &&
+                         GP_PY_RUN(&step, "pygpuprim.clear", gp_clear(&step.call, &array)));
 }
 
 /* take(call, x, outer axes, indexed axes, indices, out), where `indices` is a table, or the size of
@@ -129,10 +143,13 @@ static PyObject *take(PyObject *module, PyObject *const *args, Py_ssize_t count)
         return NULL;
     int outer = (int)PyLong_AsLong(args[2]), indexed = (int)PyLong_AsLong(args[3]);
     int64_t taken = samples ? PyLong_AsLongLong(args[4]) : indices.shape[1];
-    return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.take", gp_take(&step.call, &x, outer, indexed, samples ? NULL : &indices, taken, &out)));
+    return gp_py_none_if(
+        GP_PY_RUN(&step, "pygpuprim.take",
+                  gp_take(&step.call, &x, outer, indexed, samples ? NULL : &indices, taken, &out)));
 }
 
-/* to_keys(order, items, keys) and to_items(order, keys, items), of contiguous arrays on the host. */
+/* to_keys(order, items, keys) and to_items(order, keys, items), of contiguous arrays on the host.
+ */
 static PyObject *convert(PyObject *const *args, Py_ssize_t count, bool to_keys) {
     if (!gp_py_has_arguments(count, 3))
         return NULL;
@@ -144,7 +161,7 @@ static PyObject *convert(PyObject *const *args, Py_ssize_t count, bool to_keys) 
         uint64_t bits = gp_load_bits(PyArray_DATA(from), size, i);
         gp_store_bits(PyArray_BYTES(to) + i * gp_dtype_size(written), written,
                       to_keys ? gp_order_key64(bits, &order, order.infinity != 0)
-                              : gp_order_item(bits, &order));
+                              : gp_order_item64(bits, &order, order.infinity != 0));
     }
     return Py_NewRef(args[2]);
 }

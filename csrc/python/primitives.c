@@ -56,7 +56,8 @@ static PyObject *saxpy(PyObject *module, PyObject *const *args, Py_ssize_t count
         !gp_py_step_operand(&step, args[4], GP_WRITTEN, &out))
         return NULL;
     PyArray_ScalarAsCtype(args[1], &a);
-    return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.saxpy", gp_saxpy(&step.call, a, &x, &y, &out)));
+    return gp_py_none_if(
+        GP_PY_RUN(&step, "pygpuprim.saxpy", gp_saxpy(&step.call, a, &x, &y, &out)));
 }
 
 /* copy(call, source, target), which evaluates a source that is an expression. */
@@ -64,12 +65,12 @@ static PyObject *copy(PyObject *module, PyObject *const *args, Py_ssize_t count)
     (void)module;
     GP_PY_STEP(step);
     gp_view from, to;
-    return gp_py_none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare(&step, args[0]) &&
-                   gp_py_step_operand(&step, args[1], GP_INPUT, &from) &&
-                   gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
-                   GP_PY_RUN(&step,
-                             from.space == GP_DERIVED ? "pygpuprim.evaluate" : "pygpuprim.copy",
-                             gp_copy(&step.call, &from, &to)));
+    return gp_py_none_if(
+        gp_py_has_arguments(count, 3) && gp_py_step_prepare(&step, args[0]) &&
+        gp_py_step_operand(&step, args[1], GP_INPUT, &from) &&
+        gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
+        GP_PY_RUN(&step, from.space == GP_DERIVED ? "pygpuprim.evaluate" : "pygpuprim.copy",
+                  gp_copy(&step.call, &from, &to)));
 }
 
 /* deliver(call, source, target) */
@@ -77,10 +78,11 @@ static PyObject *deliver(PyObject *module, PyObject *const *args, Py_ssize_t cou
     (void)module;
     GP_PY_STEP(step);
     gp_view from, to;
-    return gp_py_none_if(gp_py_has_arguments(count, 3) && gp_py_step_prepare_aside(&step, args[0]) &&
-                   gp_py_step_operand(&step, args[1], GP_READ, &from) &&
-                   gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
-                   GP_PY_RUN(&step, "pygpuprim.copy", gp_deliver(&step.call, &from, &to)));
+    return gp_py_none_if(gp_py_has_arguments(count, 3) &&
+                         gp_py_step_prepare_aside(&step, args[0]) &&
+                         gp_py_step_operand(&step, args[1], GP_READ, &from) &&
+                         gp_py_step_operand(&step, args[2], GP_WRITTEN, &to) &&
+                         GP_PY_RUN(&step, "pygpuprim.copy", gp_deliver(&step.call, &from, &to)));
 }
 
 /* copy_if(call, x, filter, ordered, out): the bytes kept. */
@@ -110,7 +112,8 @@ static PyObject *flatnonzero(PyObject *module, PyObject *const *args, Py_ssize_t
         !gp_py_step_operand(&step, args[3], GP_WRITTEN, &out))
         return NULL;
     int64_t first = PyLong_AsLongLong(args[2]), kept = 0;
-    if (!GP_PY_RUN(&step, "pygpuprim.flatnonzero", gp_flatnonzero(&step.call, &mask, first, &out, &kept)))
+    if (!GP_PY_RUN(&step, "pygpuprim.flatnonzero",
+                   gp_flatnonzero(&step.call, &mask, first, &out, &kept)))
         return NULL;
     return PyLong_FromLongLong(kept);
 }
@@ -136,10 +139,10 @@ static PyObject *matmul(PyObject *module, PyObject *const *args, Py_ssize_t coun
     GP_PY_STEP(step);
     gp_view a, b, out;
     return gp_py_none_if(gp_py_has_arguments(count, 4) && gp_py_step_prepare(&step, args[0]) &&
-                   gp_py_step_operand(&step, args[1], GP_INPUT, &a) &&
-                   gp_py_step_operand(&step, args[2], GP_INPUT, &b) &&
-                   gp_py_step_operand(&step, args[3], GP_WRITTEN, &out) &&
-                   GP_PY_RUN(&step, "pygpuprim.matmul", gp_matmul(&step.call, &a, &b, &out)));
+                         gp_py_step_operand(&step, args[1], GP_INPUT, &a) &&
+                         gp_py_step_operand(&step, args[2], GP_INPUT, &b) &&
+                         gp_py_step_operand(&step, args[3], GP_WRITTEN, &out) &&
+                         GP_PY_RUN(&step, "pygpuprim.matmul", gp_matmul(&step.call, &a, &b, &out)));
 }
 
 /* random(call, (kind, key, key, low, span, opening, first), out) */
@@ -158,13 +161,19 @@ static PyObject *draw(PyObject *module, PyObject *const *args, Py_ssize_t count)
     gp_distribution distribution = {(gp_random_kind)kind, out.dtype, {key[0], key[1]}, low, span};
     step.pass_bytes = gp_view_bytes(&out);
     return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.random",
-                             gp_random(&step.call, &distribution, opening, first, &out)));
+                                   gp_random(&step.call, &distribution, opening, first, &out)));
 }
 
 PyMethodDef gp_py_primitives[] = {
-    GP_FAST_CALL("copy", copy),     GP_FAST_CALL("copy_if", copy_if),
-    GP_FAST_CALL("cumsum", cumsum), GP_FAST_CALL("deliver", deliver),
-    GP_FAST_CALL("flatnonzero", flatnonzero), GP_FAST_CALL("matmul", matmul), GP_FAST_CALL("random", draw),
-    GP_FAST_CALL("reduce", reduce), GP_FAST_CALL("reduce_all", reduce_all),
-    GP_FAST_CALL("saxpy", saxpy),   {NULL, NULL, 0, NULL},
+    GP_FAST_CALL("copy", copy),
+    GP_FAST_CALL("copy_if", copy_if),
+    GP_FAST_CALL("cumsum", cumsum),
+    GP_FAST_CALL("deliver", deliver),
+    GP_FAST_CALL("flatnonzero", flatnonzero),
+    GP_FAST_CALL("matmul", matmul),
+    GP_FAST_CALL("random", draw),
+    GP_FAST_CALL("reduce", reduce),
+    GP_FAST_CALL("reduce_all", reduce_all),
+    GP_FAST_CALL("saxpy", saxpy),
+    {NULL, NULL, 0, NULL},
 };

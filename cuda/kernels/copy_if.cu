@@ -260,8 +260,9 @@ gp_status gp_cuda_copy_if(const gp_context *context, const gp_copy_if_args *args
                                                         : copy_if_unordered<Item, false>,
                                  tile_count, THREADS, *args, tile_count);
         return launch_kernel(context, "copy_if kernel",
-                             !args->x ? copy_if_in_order<uint64_t, true, true> : args->filter.mask.data ? copy_if_in_order<Item, true>
-                                                    : copy_if_in_order<Item, false>,
+                             !args->x                 ? copy_if_in_order<uint64_t, true, true>
+                             : args->filter.mask.data ? copy_if_in_order<Item, true>
+                                                      : copy_if_in_order<Item, false>,
                              gp_min(tile_count + 1, context->multiprocessors * BLOCKS_PER_SM),
                              THREADS, *args, tile_count);
     });

@@ -12,7 +12,8 @@ __global__ void __launch_bounds__(THREADS)
     const char *sources[BATCH];
 #pragma unroll
     for (int i = 0; i < BATCH; i++) {
-        int64_t a = gp_min(first + i * THREADS, words - 1), c = width.divide(a), b = height.divide(a);
+        int64_t a = gp_min(first + i * THREADS, words - 1), c = width.divide(a),
+                b = height.divide(a);
         sources[i] = gp_taken_row(&args, a, b) +
                      gp_group_offset(&args.groups[GP_INNER], args.start[GP_INNER] + c);
     }

@@ -53,7 +53,8 @@ __global__ void __launch_bounds__(THREADS) top_k(const __grid_constant__ gp_top_
     bool *occupied = all_occupied[warp];
     int tiles = int(args.parts.length + KEY_TILE - 1) / KEY_TILE;
     for (int tile = 0; tile < tiles; tile++) { // a lane reads only the entries that it writes
-        bool any = __any_sync(ALL_LANES, load_tile(keys, args.parts, line, tile * KEY_TILE, Key(0)));
+        bool any =
+            __any_sync(ALL_LANES, load_tile(keys, args.parts, line, tile * KEY_TILE, Key(0)));
         Key greatest = tile_max(keys);
         if (lane == tile % WARP)
             maxima[tile] = greatest, occupied[tile] = any;

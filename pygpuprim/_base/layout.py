@@ -77,7 +77,7 @@ def _position(entry: Any, length: int) -> int:
     if isinstance(entry, bool) or not hasattr(entry, "__index__") or getattr(entry, "shape", None):
         raise IndexError(
             "basic indexing takes integers, slices, ... and None; "
-            "a mask selects along the first axes only, with pygpuprim.copy_if"
+            "for a mask use pygpuprim.copy_if, and for indices pygpuprim.take"
         )
     position = operator.index(entry)
     if not -length <= position < length:

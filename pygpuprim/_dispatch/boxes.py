@@ -69,7 +69,11 @@ def any_tile(operands: Sequence[Any], shape: Shape, along: Sequence[int] = ()) -
 
 
 def ordered_tile(
-    operands: Sequence[Any], shape: Shape, leading: int | None = None, out: Any = None, least: int = 0
+    operands: Sequence[Any],
+    shape: Shape,
+    leading: int | None = None,
+    out: Any = None,
+    least: int = 0,
 ) -> Shape:
     """For batches that follow each other in C order, and cut only the `leading` axes.
 

@@ -41,7 +41,9 @@ def _as_index(key: Any) -> Any:
 
 
 def _among_slices(array: DeviceArray, key: tuple[Any, ...]) -> Any:
-    others = [at for at, own in enumerate(key) if not (own is None or own is ... or type(own) is slice)]
+    others = [
+        at for at, own in enumerate(key) if not (own is None or own is ... or type(own) is slice)
+    ]
     indices = _as_index(key[others[0]]) if len(others) == 1 else None
     if indices is None or (indices.dtype == BOOL and indices.ndim != 1):
         raise IndexError(
@@ -53,7 +55,9 @@ def _among_slices(array: DeviceArray, key: tuple[Any, ...]) -> Any:
     axis = at - len(key) + view.ndim if any(own is ... for own in key[:at]) else at
     if indices.dtype == BOOL:
         if len(indices) != view.shape[axis]:
-            raise IndexError(f"a mask of shape {indices.shape} does not match axis {axis} of {view.shape}")
+            raise IndexError(
+                f"a mask of shape {indices.shape} does not match axis {axis} of {view.shape}"
+            )
         indices = flatnonzero(indices)
     return take(view, indices, axis)
 

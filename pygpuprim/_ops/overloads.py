@@ -127,7 +127,15 @@ def _in_c_order(name: str, method: Callable[..., Any], arguments: int = 0) -> Ca
 def _stable(primitive: Callable[..., Any]) -> Callable[..., Any]:
     """Which is right for any `kind`."""
 
-    def function(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, descending: Any = False) -> Any:
+    def function(
+        a: Any,
+        axis: Any = -1,
+        kind: Any = None,
+        order: Any = None,
+        *,
+        stable: Any = None,
+        descending: Any = False,
+    ) -> Any:
         if order is not None:
             raise _refuse(f"{primitive.__name__} with order=", [type(a)])
         return primitive(a, axis, descending=descending)
@@ -143,7 +151,9 @@ def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "
 
 def _in_percent(of_shares: Callable[..., Any]) -> Callable[..., Any]:
     def function(a: Any, q: Any, *args: Any, **options: Any) -> Any:
-        return of_shares(a, q / 100 if type(q) in (int, float) else np.divide(q, 100), *args, **options)
+        return of_shares(
+            a, q / 100 if type(q) in (int, float) else np.divide(q, 100), *args, **options
+        )
 
     return function
 

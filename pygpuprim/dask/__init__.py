@@ -28,7 +28,20 @@ from ._operands import as_dask, as_dask_mask, blocks_of, checked_where, cut_like
 from ._order import median, quantile, top_k
 from ._reductions import max, mean, min, stats, std, sum, var
 
-__all__ = ["group_sum", "histogram", "max", "mean", "median", "min", "quantile", "stats", "std", "sum", "top_k", "var"]
+__all__ = [
+    "group_sum",
+    "histogram",
+    "max",
+    "mean",
+    "median",
+    "min",
+    "quantile",
+    "stats",
+    "std",
+    "sum",
+    "top_k",
+    "var",
+]
 
 
 def histogram(

@@ -111,5 +111,3 @@ def by_output(
         own = (*index, ...)
         made[index] = make(list(zip(blocks[own].flat, wheres[own].flat, strict=True)))
     return made
-
-

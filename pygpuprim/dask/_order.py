@@ -131,7 +131,11 @@ def top_k(
     shape = tuple(x.shape[own] for own in axes)
     if np.isnan(shape).any():
         raise ValueError("top_k must know where each block begins; call x.compute_chunk_sizes()")
-    k, largest, where = checked_k(k, math.prod(shape)), bool(largest), checked_where(x, where, device)
+    k, largest, where = (
+        checked_k(k, math.prod(shape)),
+        bool(largest),
+        checked_where(x, where, device),
+    )
     graph = Graph("top_k", x, k, axis, largest, where, device)
     along = None if axis is None else axes[0]
     starts = [np.cumsum((0, *x.chunks[own][:-1])).tolist() for own in axes]

@@ -43,7 +43,9 @@ def _lines(x: Any, where: Any, axes: Shape, device: Device) -> tuple[Workspace, 
     array = as_input(x, "x")
     kept = as_filter(where, array)
     call = Call(quantile.PRIMITIVES["quantile"], (array, kept.mask), None, device, None, None)
-    return Workspace(call), arranged(array, kept, split_axes(axes, array.shape).bits, False, False)[0]
+    return Workspace(call), arranged(array, kept, split_axes(axes, array.shape).bits, False, False)[
+        0
+    ]
 
 
 def summary(x: Any, where: Any, axes: Shape, device: Device) -> tuple[Table, Table]:
@@ -63,7 +65,10 @@ def summary(x: Any, where: Any, axes: Shape, device: Device) -> tuple[Table, Tab
 def brackets(wanted: Quantiles, *summaries: tuple[Table, Table]) -> Table:
     keys, weights = (np.concatenate(own, 1) for own in zip(*summaries, strict=True))
     order = np.argsort(keys)
-    keys, known = np.take_along_axis(keys, order, 1), np.take_along_axis(weights, order, 1).cumsum(1)
+    keys, known = (
+        np.take_along_axis(keys, order, 1),
+        np.take_along_axis(weights, order, 1).cumsum(1),
+    )
     doubt = sum(own.max(1, keepdims=True) for _, own in summaries)
     lower, upper = (np.sort(own) for own in wanted.ranks(known[:, -1:]))
     ends = np.stack([np.maximum(lower - doubt, 0), upper], -1).reshape(len(keys), -1)
@@ -82,7 +87,9 @@ class Counted(NamedTuple):
 
 def census(x: Any, where: Any, axes: Shape, device: Device, splitters: Table) -> Counted:
     work, lines = _lines(x, where, axes, device)
-    plan = Plan(splitters, min(lines.length, 2 * splitters.shape[1] * math.isqrt(lines.length)) or 1)
+    plan = Plan(
+        splitters, min(lines.length, 2 * splitters.shape[1] * math.isqrt(lines.length)) or 1
+    )
     counts, kept = map(work.fetched, selection.take_census(work, lines, plan))
     most = int(counts[:, -1].max(initial=0))
     if most > plan.capacity:

@@ -56,7 +56,14 @@ def stats(x: Any, axis: Any = None, *, where: Any = None, device: Device = None)
 
 
 def _reduced(
-    op: str, x: Any, axis: Any, dtype: Any, keepdims: bool, where: Any, device: Device, option: Any = None
+    op: str,
+    x: Any,
+    axis: Any,
+    dtype: Any,
+    keepdims: bool,
+    where: Any,
+    device: Device,
+    option: Any = None,
 ) -> Any:
     labels.check_items(x, where, "x and where")
     x = as_dask(x, "x")
@@ -76,7 +83,11 @@ def _reduced(
             value = graph.task(_tasks.reduce_block, op, block, axes, requested, own, device, option)
         else:
             value = graph.task(
-                _tasks.finish_reduction, _merged(graph, op, axes, requested, device, pairs), op, option, result
+                _tasks.finish_reduction,
+                _merged(graph, op, axes, requested, device, pairs),
+                op,
+                option,
+                result,
             )
         return value if chunks else graph.task(operator.getitem, value, ())
 
@@ -121,7 +132,13 @@ def mean(
 
 
 def min(
-    x: Any, axis: Any = None, *, initial: Any = None, keepdims: bool = False, where: Any = None, device: Device = None
+    x: Any,
+    axis: Any = None,
+    *,
+    initial: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    device: Device = None,
 ) -> Any:
     """`pygpuprim.min`, as a Dask array.
 
@@ -133,7 +150,13 @@ def min(
 
 
 def max(
-    x: Any, axis: Any = None, *, initial: Any = None, keepdims: bool = False, where: Any = None, device: Device = None
+    x: Any,
+    axis: Any = None,
+    *,
+    initial: Any = None,
+    keepdims: bool = False,
+    where: Any = None,
+    device: Device = None,
 ) -> Any:
     """`pygpuprim.max`, as a Dask array.
 
@@ -145,7 +168,13 @@ def max(
 
 
 def var(
-    x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False, where: Any = None, device: Device = None
+    x: Any,
+    axis: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    device: Device = None,
 ) -> Any:
     """`pygpuprim.var`, as a Dask array. Its last bits depend on the partition.
 
@@ -157,7 +186,13 @@ def var(
 
 
 def std(
-    x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False, where: Any = None, device: Device = None
+    x: Any,
+    axis: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = None,
+    device: Device = None,
 ) -> Any:
     """`pygpuprim.std`, as a Dask array. Its last bits depend on the partition.
 

@@ -85,7 +85,9 @@ def finish(state: Aggregate, op: str, shape: Shape, dtype: DType) -> NDArray[Any
     return state.finish(None, op, np.empty(shape, dtype))
 
 
-def finish_reduction(state: reduce_aggregate.Reduction, op: str, option: Any, dtype: DType) -> NDArray[Any]:
+def finish_reduction(
+    state: reduce_aggregate.Reduction, op: str, option: Any, dtype: DType
+) -> NDArray[Any]:
     is_time = dtype.kind in "mM"
     if op in ("var", "std"):
         option = option, False
@@ -102,9 +104,13 @@ def finish_groups(state: group_sum.GroupSum, op: str, row_shape: Shape, dtype: D
     return finish(state, op, (state.groups, *row_shape), dtype)
 
 
-def reduce_block(op: str, x: Any, axes: Any, dtype: Any, where: Any, device: Device, option: Any) -> Any:
+def reduce_block(
+    op: str, x: Any, axes: Any, dtype: Any, where: Any, device: Device, option: Any
+) -> Any:
     """For a block that holds all the items of its outputs."""
-    return to_numpy(reduce.reduce(op, x, axes, dtype, False, where, None, device, None, None, option))
+    return to_numpy(
+        reduce.reduce(op, x, axes, dtype, False, where, None, device, None, None, option)
+    )
 
 
 def found_range(found: Stats, count: int) -> Any:

@@ -38,7 +38,9 @@ def test_selections_skip_nulls(backend, held, scale, data):
 def test_sorts_and_take_refuse_just_the_nulls_that_they_reach(backend, held, scale, data):
     x, axis = held.items, data.draw(axes_of(held.items, tuples=False))
     length = x.size if axis is None else x.shape[axis]
-    indices = np.array(data.draw(st.lists(st.integers(-length, length - 1), max_size=9)) if length else [], int)
+    indices = np.array(
+        data.draw(st.lists(st.integers(-length, length - 1), max_size=9)) if length else [], int
+    )
     cases = [
         (gp.take, (indices, axis), np.take(x, indices, axis), np.take(held.valid, indices, axis)),
         (gp.sort, (axis,), np.sort(x, axis), held.valid),
@@ -56,11 +58,19 @@ def test_sorts_and_take_refuse_just_the_nulls_that_they_reach(backend, held, sca
 def test_a_file_is_read_in_batches(device, tmp_path):
     x = values((40_000, 6), "f4")
     with library("h5py").File(tmp_path / "x.h5", "w") as file, scaled_down(4096):
-        stored, out = file.create_dataset("x", data=x, chunks=(999, 4)), file.create_dataset("y", x.shape, "f4")
+        stored, out = (
+            file.create_dataset("x", data=x, chunks=(999, 4)),
+            file.create_dataset("y", x.shape, "f4"),
+        )
         for axis in None, 0:
-            assert_same(gp.quantile(stored, [0.1, 0.5], axis, device=device), np.quantile(x, [0.1, 0.5], axis))
+            assert_same(
+                gp.quantile(stored, [0.1, 0.5], axis, device=device),
+                np.quantile(x, [0.1, 0.5], axis),
+            )
             assert gp.last_run().bytes_in == 2 * x.nbytes
-            assert_same(gp.top_k(stored, 3, axis, device=device)[1], best_k(x, 3, axis, True, x == x)[1])
+            assert_same(
+                gp.top_k(stored, 3, axis, device=device)[1], best_k(x, 3, axis, True, x == x)[1]
+            )
             assert gp.last_run().bytes_in == x.nbytes
         gp.sort(stored, 0, out=out, device=device)
         assert_same(out[...], np.sort(x, 0))
@@ -68,7 +78,9 @@ def test_a_file_is_read_in_batches(device, tmp_path):
 
 def test_frames_and_dates(device):
     pd = library("pandas")
-    frame = pd.DataFrame({"n": pd.array([5, None, 2, 2**40], "Int64"), "x": np.float32([1, 2, 4, 8])})
+    frame = pd.DataFrame(
+        {"n": pd.array([5, None, 2, 2**40], "Int64"), "x": np.float32([1, 2, 4, 8])}
+    )
     assert gp.quantile(frame, [0, 0.5], 0, device=device).tolist() == [[2, 1], [5, 3]]
     days = pd.Series(pd.to_datetime(["2026-01-05", None, "2026-01-01"])).dt.tz_localize("CET")
     utc = days.dt.tz_convert(None).to_numpy()

@@ -25,7 +25,9 @@ def agree(name, data, x, *arguments, compare=assert_same, **options):
                 dask.compute(getattr(gp.dask, name)(blocks, *arguments, **options))
             return
         lazy = getattr(gp.dask, name)(blocks, *arguments, **options)
-        for own, wanted in zip(lazy, expected, strict=True) if name == "top_k" else [(lazy, expected)]:
+        for own, wanted in (
+            zip(lazy, expected, strict=True) if name == "top_k" else [(lazy, expected)]
+        ):
             assert (own.shape, own.dtype) == (wanted.shape, wanted.dtype)
             compare(own.compute(), wanted)
 
@@ -63,7 +65,9 @@ def test_variances(op, dtype, data):
         np.testing.assert_allclose(actual, expected, 8 * np.finfo(expected.dtype).eps)
 
     x = values((40, 9), dtype)
-    agree(op, data, x, data.draw(axes_of(x)), ddof=data.draw(st.sampled_from([0, 1])), compare=nearly)
+    agree(
+        op, data, x, data.draw(axes_of(x)), ddof=data.draw(st.sampled_from([0, 1])), compare=nearly
+    )
 
 
 def test_a_median_gathers_little(monkeypatch):

@@ -25,13 +25,22 @@ def numpys(function, x, axis, mask, skips_nan):
     x = x.astype(x.dtype.newbyteorder("="))
     axes = range(x.ndim) if axis is None else np.atleast_1d(axis).astype(int) % x.ndim
     ends, like = range(x.ndim - len(axes), x.ndim), np.asarray(function(np.zeros(2, x.dtype)))
-    x, mask = (np.moveaxis(own, list(axes), list(ends)) for own in (x, mask & (x == x) if skips_nan else mask))
+    x, mask = (
+        np.moveaxis(own, list(axes), list(ends))
+        for own in (x, mask & (x == x) if skips_nan else mask)
+    )
     result = np.empty(like.shape + x.shape[: ends.start], like.dtype)
     for index in np.ndindex(x.shape[: ends.start]):
         line = x[(*index, ...)][mask[(*index, ...)]]
         if not line.size and like.dtype.kind not in "fmM":
             return None
-        result[(..., *index)] = function(line + 0 if x.dtype.kind == "f" else line) if line.size else "nat" if like.dtype.kind != "f" else np.nan
+        result[(..., *index)] = (
+            function(line + 0 if x.dtype.kind == "f" else line)
+            if line.size
+            else "nat"
+            if like.dtype.kind != "f"
+            else np.nan
+        )
     return result[()]
 
 
@@ -92,7 +101,9 @@ def test_a_sample_that_misleads(backend, dtype, lie, monkeypatch):
     monkeypatch.setattr(
         selection,
         "_sample",
-        lambda work, lines, size: selection.Lines(np.repeat(misleading, size, 1)[:, :: misleading.shape[1]].copy()),
+        lambda work, lines, size: selection.Lines(
+            np.repeat(misleading, size, 1)[:, :: misleading.shape[1]].copy()
+        ),
     )
     honest = selection.take_census
 
@@ -103,7 +114,10 @@ def test_a_sample_that_misleads(backend, dtype, lie, monkeypatch):
     monkeypatch.setattr(selection, "take_census", watched)
     with scaled_down(256):
         monkeypatch.setattr(selection, "most_lines", lambda *_: 3)
-        assert_same(backend(gp.quantile, x, [0.2, 0.5], 1, method="lower"), np.quantile(x, [0.2, 0.5], 1, method="lower"))
+        assert_same(
+            backend(gp.quantile, x, [0.2, 0.5], 1, method="lower"),
+            np.quantile(x, [0.2, 0.5], 1, method="lower"),
+        )
     assert 2 * x.nbytes <= backend.run.bytes_in <= 14 * x.nbytes
     assert max(tables) <= 256 * 256
 
@@ -134,12 +148,16 @@ def test_expressions(backend):
         assert_same(backend(gp.median, e, where=e > 1), np.median((x * y)[x * y > 1]))
         assert_same(backend(gp.median, abs(e), 0), np.median(abs(x * y), 0))
     assert_same(np.median(e), np.median(x * y))
-    assert_same(backend.get(np.percentile(e, [5, 95], axis=0)), np.percentile(x * y, [5, 95], axis=0))
+    assert_same(
+        backend.get(np.percentile(e, [5, 95], axis=0)), np.percentile(x * y, [5, 95], axis=0)
+    )
 
 
 def test_shapes_and_out(backend):
     x, q = values((4, 5, 6), "f8"), [[0.1, 0.2, 0.3], [1, 0, 0.5]]
-    assert_same(backend(gp.quantile, x, q, (0, 2), keepdims=True), np.quantile(x, q, (0, 2), keepdims=True))
+    assert_same(
+        backend(gp.quantile, x, q, (0, 2), keepdims=True), np.quantile(x, q, (0, 2), keepdims=True)
+    )
     assert_same(backend(gp.median, x, keepdims=True), np.median(x, keepdims=True))
     assert backend(gp.quantile, x, [], 1).shape == (0, 4, 6)
     assert backend(gp.median, np.array(2.5)) == 2.5

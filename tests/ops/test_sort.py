@@ -56,7 +56,9 @@ def test_expressions_and_numpys_spelling(backend):
     x = values((70, 90), "i4")
     e = gp.lazy(backend.put(x)) % 7 + x[0] % 2
     assert_same(backend.get(np.sort(e, axis=0)), np.sort(x % 7 + x[0] % 2, 0))
-    assert_same(backend.get(np.argsort(e, kind="stable")), np.argsort(x % 7 + x[0] % 2, kind="stable"))
+    assert_same(
+        backend.get(np.argsort(e, kind="stable")), np.argsort(x % 7 + x[0] % 2, kind="stable")
+    )
 
 
 def test_bad_arguments(device):
@@ -76,7 +78,9 @@ def test_bad_arguments(device):
 def test_a_line_that_does_not_fit_the_gpu():
     x = values(9 << 20, "i4")
     with gp.config(device_memory_limit=x.nbytes * 3 // 2):
-        with pytest.raises(MemoryError, match=rf"\({x.nbytes} bytes\) takes up to \d+ bytes on cuda:0"):
+        with pytest.raises(
+            MemoryError, match=rf"\({x.nbytes} bytes\) takes up to \d+ bytes on cuda:0"
+        ):
             gp.sort(x, device="cuda")
         assert_same(gp.sort(x), np.sort(x))
         assert gp.last_run()[:2] == ("cpu", "the sort does not fit on the GPU")

@@ -24,12 +24,19 @@ def test_take(backend, x, chunk_bytes, data):
     length, dtype = x.size if axis is None else x.shape[axis], data.draw(st.sampled_from(INTEGERS))
     shape = data.draw(st.sampled_from([(), (0,), (1,), (37,), (3, 4)] if length else [(0,)]))
     bound = min(length, 127) if dtype[1] == "1" else length
-    indices = np.random.default_rng(0).integers(-bound * (dtype[0] == "i"), bound or 1, shape, dtype)
+    indices = np.random.default_rng(0).integers(
+        -bound * (dtype[0] == "i"), bound or 1, shape, dtype
+    )
     indices = LAYOUTS[data.draw(layouts)](np.asarray(indices))
     expected = np.take(x, indices.astype(int), axis)
     assume(expected.size < 50_000)
     with gp.config(chunk_bytes=chunk_bytes):
-        actual = backend(gp.take, x, data.draw(st.sampled_from([indices, indices.tolist()])) if indices.size else indices, axis)
+        actual = backend(
+            gp.take,
+            x,
+            data.draw(st.sampled_from([indices, indices.tolist()])) if indices.size else indices,
+            axis,
+        )
     assert_same(np.asarray(actual), np.asarray(expected))
 
 
@@ -54,7 +61,11 @@ def test_an_index_out_of_range(backend, index):
 
 
 def test_bad_indices(device):
-    for indices, words in ([1.0], "integers"), ([True], "copy_if"), (np.ma.array([0], mask=True), "fill_null"):
+    for indices, words in (
+        ([1.0], "integers"),
+        ([True], "copy_if"),
+        (np.ma.array([0], mask=True), "fill_null"),
+    ):
         with pytest.raises(TypeError, match=words):
             gp.take([1, 2], indices, device=device)
     with pytest.raises(IndexError, match="size 0"):
@@ -87,7 +98,15 @@ def test_flatnonzero(backend, x, chunk_bytes):
 def test_indexing_a_device_array():
     x, rows, mask = values((5, 6, 7), "i2"), np.array([[4, 0], [-1, 2]]), values(6, "?")
     on_gpu = gp.to_device(x)
-    keys = np.s_[rows, [1, 1], [], (rows, ...), (slice(1, 4), rows), (..., [6, 0]), (None, ..., rows, slice(2))]
+    keys = np.s_[
+        rows,
+        [1, 1],
+        [],
+        (rows, ...),
+        (slice(1, 4), rows),
+        (..., [6, 0]),
+        (None, ..., rows, slice(2)),
+    ]
     for key in *keys, np.s_[:, mask], np.s_[[3], ::2]:
         assert_same(on_gpu[key].to_numpy(), x[key])
     assert_same(on_gpu[gp.to_device(rows)].to_numpy(), x[rows])

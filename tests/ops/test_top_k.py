@@ -36,7 +36,8 @@ def test_it_is_the_start_of_a_stable_sort(backend, x, largest, scale, data):
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize(
-    ("shape", "axis", "k"), [((300_001,), 0, 1), ((300, 1001), None, 70), ((60_001, 5), 0, 9), ((300, 1001), 1, 7)]
+    ("shape", "axis", "k"),
+    [((300_001,), 0, 1), ((300, 1001), None, 70), ((60_001, 5), 0, 9), ((300, 1001), 1, 7)],
 )
 def test_one_pass_on_any_pattern(backend, pattern, shape, axis, k):
     x = patterned(shape, "f8" if k == 9 else "f4", pattern)

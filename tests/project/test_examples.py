@@ -126,6 +126,12 @@ def test_the_page_on_inputs(tmp_path, monkeypatch):
         assert file["z"][...].tolist() == [[-1, -1], [1, 1]]
 
 
+def test_the_page_on_order():
+    names = {}
+    exec((ROOT / "docs/order.md").read_text().split("```python\n")[1].split("```")[0], names)
+    assert np.array_equal(names["neighbours"][0], names["table"][0])
+
+
 def test_the_page_on_expressions():
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame({"price": [10.0, 20.0], "discount": [0.0, 0.5]})

@@ -21,7 +21,9 @@ def _with_specials(x, rng):
     elif x.dtype.kind in "mM":
         odd = np.array([-(2**63), 0]).view(x.dtype)
     else:
-        odd = np.array([0, 1] if x.dtype == bool else [np.iinfo(x.dtype).min, np.iinfo(x.dtype).max], x.dtype)
+        odd = np.array(
+            [0, 1] if x.dtype == bool else [np.iinfo(x.dtype).min, np.iinfo(x.dtype).max], x.dtype
+        )
     odd = odd[rng.random(len(odd)) < 0.6]
     return np.where(rng.random(x.shape) < 0.3, rng.choice(odd, x.shape), x) if len(odd) else x
 
@@ -39,7 +41,9 @@ PATTERNS = {
 
 def patterned(shape, dtype, pattern, seed=0):
     size, dtype = int(np.prod(shape)), np.dtype(dtype)
-    flat = values(size, "i4", seed).astype(dtype) if dtype.kind in "mM" else values(size, dtype, seed)
+    flat = (
+        values(size, "i4", seed).astype(dtype) if dtype.kind in "mM" else values(size, dtype, seed)
+    )
     return PATTERNS[pattern](flat, np.random.default_rng(seed)).reshape(shape)
 
 

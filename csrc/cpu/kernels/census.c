@@ -47,21 +47,21 @@ typedef struct {
             classes[i] = 0;                                                                        \
         for (int64_t rest = all; rest > 1; rest -= rest / 2)                                       \
             for (int i = 0; i < count; i++)                                                        \
-                classes[i] += -(int64_t)(splitters[classes[i] + rest / 2 - 1] < keys[i]) &         \
-                              (rest / 2);                                                          \
+                classes[i] +=                                                                      \
+                    -(int64_t)(splitters[classes[i] + rest / 2 - 1] < keys[i]) & (rest / 2);       \
         for (int i = 0; i < count; i++)                                                            \
             classes[i] = 2 * classes[i] + (splitters[classes[i]] < keys[i]) +                      \
                          (splitters[classes[i]] <= keys[i]);                                       \
     }                                                                                              \
                                                                                                    \
     static void search##bits(tally *own, int64_t count) {                                          \
-        int64_t classes[SEARCHES];                           \
+        int64_t classes[SEARCHES];                                                                 \
         memset(own->block.keys##bits + count, 0, (size_t)(-count & (SEARCHES - 1)) * (bits) / 8);  \
         for (int64_t first = 0; first < count; first += SEARCHES) {                                \
             classify##bits(own, own->block.keys##bits + first, SEARCHES, classes);                 \
             for (int64_t i = 0; i < gp_min(SEARCHES, count - first); i++) {                        \
                 own->counts[classes[i]]++;                                                         \
-                own->inside[first + i] = classes[i] % 4 == 2;                \
+                own->inside[first + i] = classes[i] % 4 == 2;                                      \
             }                                                                                      \
         }                                                                                          \
     }                                                                                              \
@@ -85,7 +85,7 @@ DEFINE_COUNTING(64)
 
 static void count_gaps(int64_t *counts, int64_t classes, int64_t items) {
     counts[classes - 1] = items;
-    for (int64_t class = 0, earlier = 0; class < classes; earlier += counts[class ++])
+    for (int64_t class = 0, earlier = 0; class < classes; earlier += counts[class++])
         if (class % 4 == 0)
             counts[class] = gp_max(0, counts[class] - earlier);
 }
@@ -130,7 +130,7 @@ static void count_line(tally *own, int64_t line, char *held) {
     own->counts[(size == 4 ? class_of_greatest32 : class_of_greatest64)(own)] -= dropped;
     own->counts[classes + GP_GREATEST_KEYS] -= dropped;
     int64_t *table = args->counts + line * (classes + GP_CENSUS_EXTRAS);
-    for (int64_t class = 0; class <= classes + GP_GREATEST_KEYS; class ++)
+    for (int64_t class = 0; class <= classes + GP_GREATEST_KEYS; class++)
         if (own->counts[class])
             __atomic_fetch_add(&table[class], own->counts[class], __ATOMIC_RELAXED);
 }

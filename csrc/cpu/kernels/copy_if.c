@@ -111,7 +111,8 @@ int64_t GP_CPU(copy_if_scratch_bytes)(const gp_copy_if_args *args) {
 
 gp_status GP_CPU(copy_if)(const gp_context *context, const gp_copy_if_args *args) {
     (void)context;
-    char *end = !args->x ? keep_numbers(args->out, args) : args->row_items == 1
+    char *end = !args->x ? keep_numbers(args->out, args)
+                : args->row_items == 1
                     ? keep_flagged(args->out, args)
                     : keep_rows(args->out, args->x, args->row_items * args->itemsize,
                                 gp_filter_mask(&args->filter), args->count / args->row_items);

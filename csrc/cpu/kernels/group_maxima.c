@@ -12,8 +12,9 @@
             return;                                                                                \
         }                                                                                          \
         uint##bits##_t seen = __atomic_load_n(entry, __ATOMIC_RELAXED);                            \
-        while (seen < greatest && !__atomic_compare_exchange_n(entry, &seen, greatest, true,       \
-                                                               __ATOMIC_RELAXED, __ATOMIC_RELAXED)) \
+        while (seen < greatest &&                                                                  \
+               !__atomic_compare_exchange_n(entry, &seen, greatest, true, __ATOMIC_RELAXED,        \
+                                            __ATOMIC_RELAXED))                                     \
             ;                                                                                      \
     }
 DEFINE_RAISE(32)
@@ -51,8 +52,8 @@ gp_status GP_CPU(group_maxima)(const gp_context *context, const gp_group_maxima_
     const gp_line_parts *parts = &args->parts;
     for (int64_t line = 0; line < parts->lines; line++)
         for (int64_t first = 0, count; first < parts->length; first += count) {
-            count = gp_min(parts->length - first,
-                           GP_KEY_BLOCK - (parts->first + first) % GP_KEY_BLOCK);
+            count =
+                gp_min(parts->length - first, GP_KEY_BLOCK - (parts->first + first) % GP_KEY_BLOCK);
             raise_groups(args, line, first, count);
         }
     return GP_OK;

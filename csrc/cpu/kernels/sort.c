@@ -1,176 +1,148 @@
-/* A radix sort from the most significant digit, which is cut from each bucket's own range of keys.
-   Items keep their bits, and short runs end in an insertion sort. */
+/* A run is sorted as plain words, in any order among equals, which a vectorised quicksort does
+   fastest. Values are their keys, after which the items that share a key get their own bits back.
+   For indices, a word is the top of a key over its item's place. */
+#include "backend/radix.h"
 #include "cpu/kernels/keys.h"
 
-enum { SHORT_RUN = 24 };
+enum { FEW_WORDS = 8 };
 
-gp_status GP_CPU(key_range)(const gp_context *context, const gp_key_range_args *args) {
-    (void)context;
-    const gp_order order = args->order;
-#define RANGE(item_bits, key_bits, is_float)                                                       \
-    do {                                                                                           \
-        const uint##item_bits##_t *items = (const uint##item_bits##_t *)args->from.items;          \
-        uint##key_bits##_t least = UINT##key_bits##_MAX, greatest = 0;                             \
-        for (int64_t i = 0; i < args->count; i++) {                                                \
-            uint##key_bits##_t key = gp_order_key##key_bits(items[i], &order, is_float);           \
-            least = key < least ? key : least;                                                     \
-            greatest = key > greatest ? key : greatest;                                            \
+#define DEFINE_WORD_SORT(bits)                                                                     \
+    static void sort_words##bits(const gp_radix_args *run, uint##bits##_t *words, int64_t count) { \
+        if (count > FEW_WORDS) {                                                                   \
+            run->word_sorts.of##bits(words, count, NULL);                                          \
+            return;                                                                                \
         }                                                                                          \
-        args->range[0] = least;                                                                    \
-        args->range[1] = greatest;                                                                 \
-    } while (0)
-    GP_DISPATCH_ORDER(&order, RANGE)
-#undef RANGE
-    return GP_OK;
+        for (int64_t i = 1; i < count; i++) /* an insertion sort with no branch to mispredict */   \
+            for (int64_t j = i; j > 0; j--) {                                                      \
+                uint##bits##_t a = words[j - 1], b = words[j];                                     \
+                words[j - 1] = a < b ? a : b;                                                      \
+                words[j] = a < b ? b : a;                                                          \
+            }                                                                                      \
+    }
+DEFINE_WORD_SORT(32)
+DEFINE_WORD_SORT(64)
+
+static uint64_t key_at(const gp_order *order, const char *items, int64_t i) {
+    return gp_order_key64(gp_load_bits(items, order->itemsize, i), order, order->infinity != 0);
 }
 
-/* Of a block of items, in a loop that is vectorised. */
-static void find_digits(uint16_t *restrict digits, const gp_count_digits_args *args, int64_t first,
-                        int64_t count) {
-    const gp_order order = args->order;
-    int shift = args->shift;
-#define FIND(item_bits, key_bits, is_float)                                                        \
+static int64_t first_with_key(const gp_radix_args *run, uint64_t key) {
+    int64_t low = 0;
+    for (int64_t high = run->count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if (key_at(&run->order, run->to.items, middle) < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void restore_zeros_and_nans(const gp_radix_args *run, const char *items) {
+    const gp_order order = run->order;
+    int64_t zero = first_with_key(run, order.offset ^ order.flip);
+    int64_t nan = first_with_key(run, order.ones ^ order.flip);
+#define RESTORE(bits)                                                                              \
+    for (int64_t i = 0; i < run->count; i++) {                                                     \
+        uint##bits##_t item = ((const uint##bits##_t *)items)[i];                                  \
+        uint64_t magnitude = item & (order.offset - 1);                                            \
+        if (magnitude - 1 >= order.infinity) {                                                     \
+            int64_t place = magnitude ? nan++ : zero++;                                            \
+            ((uint##bits##_t *)run->to.items)[gp_min(place, run->count - 1)] = item;               \
+        }                                                                                          \
+    }
+    GP_DISPATCH_BITS(order.itemsize, RESTORE)
+#undef RESTORE
+}
+
+static void sort_values(const gp_radix_args *run) {
+    const gp_order order = run->order;
+    const char *from = run->from.items;
+    int64_t count = run->count;
+    bool loses_bits = false;
+#define SORT(item_bits, key_bits, is_float)                                                        \
     do {                                                                                           \
-        const uint##item_bits##_t *items = (const uint##item_bits##_t *)args->from.items + first;  \
-        uint##key_bits##_t least = (uint##key_bits##_t)args->range[0];                             \
+        uint##key_bits##_t *keys = (uint##key_bits##_t *)run->table, lost = 0;                     \
+        const uint##item_bits##_t *items = (const uint##item_bits##_t *)from;                      \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            keys[i] = gp_order_key##key_bits(items[i], &order, is_float);                          \
+            lost |= items[i] ^ gp_order_item##key_bits(keys[i], &order, is_float);                 \
+        }                                                                                          \
+        loses_bits = (is_float) && lost;                                                           \
+        if (loses_bits && from == run->to.items)                                                   \
+            from = memcpy(run->spare.items, from, (size_t)count * sizeof *items);                  \
+        sort_words##key_bits(run, keys, count);                                                    \
+        uint##item_bits##_t *out = (uint##item_bits##_t *)run->to.items;                           \
         for (int64_t i = 0; i < count; i++)                                                        \
-            digits[i] =                                                                            \
-                (uint16_t)((gp_order_key##key_bits(items[i], &order, is_float) - least) >> shift); \
+            out[i] = (uint##item_bits##_t)gp_order_item##key_bits(keys[i], &order, is_float);      \
     } while (0)
-    GP_DISPATCH_ORDER(&order, FIND)
-#undef FIND
-    /* Another thread may be writing the user's array, which must not send a digit astray. */
-    uint16_t last = (uint16_t)((args->range[1] - args->range[0]) >> shift);
-    for (int64_t i = 0; i < count; i++)
-        digits[i] = digits[i] < last ? digits[i] : last;
+    GP_DISPATCH_ORDER(&order, SORT)
+#undef SORT
+    if (loses_bits)
+        restore_zeros_and_nans(run, from);
 }
 
-gp_status GP_CPU(count_digits)(const gp_context *context, const gp_count_digits_args *args) {
-    (void)context;
-    uint16_t digits[GP_KEY_BLOCK];
-    int64_t *counts = args->table;
-    for (int64_t first = 0; first < args->count; first += GP_KEY_BLOCK) {
-        int64_t count = gp_min(GP_KEY_BLOCK, args->count - first);
-        find_digits(digits, args, first, count);
-        for (int64_t i = 0; i < count; i++)
-            counts[digits[i]]++;
-    }
-    return GP_OK;
-}
-
-gp_status GP_CPU(scatter_digits)(const gp_context *context, const gp_scatter_digits_args *args) {
-    (void)context;
-    uint16_t digits[GP_KEY_BLOCK];
-    const gp_run from = args->from, to = args->to;
-    int64_t *places = args->table, first_index = args->first_index, last = args->room - 1;
-    for (int64_t first = 0; first < args->count; first += GP_KEY_BLOCK) {
-        int64_t end = gp_min(first + GP_KEY_BLOCK, args->count);
-        find_digits(digits, args, first, end - first);
-#define SCATTER(bits)                                                                              \
-    for (int64_t i = first; i < end; i++) {                                                        \
-        int64_t place = gp_min(places[digits[i - first]]++, last);                                 \
-        ((uint##bits##_t *)to.items)[place] = ((const uint##bits##_t *)from.items)[i];             \
-        if (to.indices)                                                                            \
-            to.indices[place] = from.indices ? from.indices[i] : first_index + i;                  \
-    }
-        GP_DISPATCH_BITS(args->order.itemsize, SCATTER)
-#undef SCATTER
-    }
-    return GP_OK;
-}
-
-static void copy_run(gp_run to, gp_run from, int64_t count, int itemsize) {
-    if (to.items == from.items)
-        return;
-    memcpy(to.items, from.items, (size_t)(count * itemsize));
-    for (int64_t i = 0; to.indices && i < count; i++)
-        to.indices[i] = from.indices ? from.indices[i] : i;
-}
-
-/* No item may be more than SHORT_RUN from its place. */
-static void insertion_sort(gp_order order, gp_run run, int64_t count) {
-#define INSERT(item_bits, key_bits, is_float)                                                      \
-    for (int64_t i = 1; i < count; i++) {                                                          \
-        uint##item_bits##_t *items = (uint##item_bits##_t *)run.items, item = items[i];            \
-        uint##key_bits##_t key = gp_order_key##key_bits(item, &order, is_float);                   \
-        int64_t place = i, index = run.indices ? run.indices[i] : 0;                               \
-        for (; place > 0 && gp_order_key##key_bits(items[place - 1], &order, is_float) > key;      \
-             place--) {                                                                            \
-            items[place] = items[place - 1];                                                       \
-            if (run.indices)                                                                       \
-                run.indices[place] = run.indices[place - 1];                                       \
-        }                                                                                          \
-        items[place] = item;                                                                       \
-        if (run.indices)                                                                           \
-            run.indices[place] = index;                                                            \
-    }
-    GP_DISPATCH_ORDER(&order, INSERT)
-#undef INSERT
-}
-
-static void finish_short(const gp_sort_run_args *args, gp_run from, int64_t first, int64_t end) {
-    int size = args->order.itemsize;
-    gp_run to = gp_run_from(args->to, first, size);
-    copy_run(to, gp_run_from(from, first, size), end - first, size);
-    insertion_sort(args->order, to, end - first);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): each level takes at least 5 bits of the key */
-gp_status GP_CPU(sort_run)(const gp_context *context, const gp_sort_run_args *args) {
-    int size = args->order.itemsize;
-    uint64_t range[2] = {0, 0};
-    gp_sort_run_args step = *args;
-    step.range = range;
-    step.room = args->count;
-    if (args->count <= SHORT_RUN) {
-        finish_short(args, args->from, 0, args->count);
-        return GP_OK;
-    }
-    GP_CPU(key_range)(context, &step);
-    if (range[0] == range[1]) {
-        copy_run(args->to, args->from, args->count, size);
-        return GP_OK;
-    }
-    int bits = (int)gp_min(GP_DIGIT_BITS, 65 - __builtin_clzll((uint64_t)args->count));
-    step.shift = gp_digit_shift(range, bits);
-    step.to = args->from.items == args->to.items ? args->spare : args->to;
-    int64_t digits = (int64_t)((range[1] - range[0]) >> step.shift) + 1, *places = args->table;
-    memset(places, 0, (size_t)digits * sizeof *places);
-    GP_CPU(count_digits)(context, &step);
-    for (int64_t digit = 0, place = 0; digit < digits; digit++) {
-        place += places[digit];
-        places[digit] = place - places[digit];
-    }
-    GP_CPU(scatter_digits)(context, &step);
-    if (step.shift == 0) {
-        copy_run(args->to, step.to, args->count, size);
-        return GP_OK;
-    }
-    int64_t finished = 0;
-    for (int64_t digit = 0, start = 0; digit < digits; digit++) {
-        int64_t end = gp_max(start, gp_min(places[digit], args->count));
-        if (end - start > SHORT_RUN) {
-            finish_short(args, step.to, finished, start);
-            gp_sort_run_args bucket = gp_bucket_of(args, step.to, start, end - start);
-            bucket.table = places + digits;
-            GP_CPU(sort_run)(context, &bucket);
-            finished = end;
+/* Sorts the words whose tops are equal by the low `shift` bits of their keys. */
+static void break_ties(const gp_radix_args *run, uint64_t least, int shift, int place_bits) {
+    uint64_t *words = (uint64_t *)run->table, places = ((uint64_t)1 << place_bits) - 1;
+    for (int64_t start = 0, end; start < run->count; start = end) {
+        for (end = start + 1; end < run->count && (words[end] ^ words[start]) <= places;)
+            end++;
+        if (end - start == 1)
+            continue;
+        for (int64_t i = start; i < end; i++) {
+            uint64_t key = key_at(&run->order, run->from.items, (int64_t)(words[i] & places));
+            words[i] =
+                ((key - least) & (((uint64_t)1 << shift) - 1)) << place_bits | (words[i] & places);
         }
-        start = end;
+        sort_words64(run, words + start, end - start);
     }
-    finish_short(args, step.to, finished, args->count);
+}
+
+static void sort_indices(const gp_radix_args *run) {
+    const gp_order order = run->order;
+    uint64_t *words = (uint64_t *)run->table, range[2] = {0, order.ones};
+    int64_t count = run->count;
+    if (order.itemsize == 8) {
+        gp_key_range_args measured = *run;
+        measured.range = range;
+        GP_CPU(key_range)(NULL, &measured);
+    }
+    int place_bits = gp_bit_length((uint64_t)count);
+    int shift = (int)gp_max(0, gp_bit_length((range[1] - range[0]) | 1) + place_bits - 64);
+    uint64_t least = range[0], places = ((uint64_t)1 << place_bits) - 1;
+#define PACK(item_bits, key_bits, is_float)                                                        \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        uint##item_bits##_t item = ((const uint##item_bits##_t *)run->from.items)[i];              \
+        uint64_t key = gp_order_key##key_bits(item, &order, is_float);                             \
+        words[i] = (key - least) >> shift << place_bits | (uint64_t)i;                             \
+    }
+    GP_DISPATCH_ORDER(&order, PACK)
+#undef PACK
+    sort_words64(run, words, count);
+    if (shift)
+        break_ties(run, least, shift, place_bits);
+    const int64_t *indices = run->from.indices;
+    for (int64_t i = 0; i < count; i++)
+        words[i] = indices ? (uint64_t)indices[words[i] & places] : words[i] & places;
+    memcpy(run->to.indices, words, (size_t)count * sizeof *words);
+}
+
+gp_status GP_CPU(sort_run)(const gp_context *context, const gp_sort_run_args *args) {
+    (void)context;
+    if (args->count)
+        (args->to.indices ? sort_indices : sort_values)(args);
     return GP_OK;
 }
 
 int64_t GP_CPU(sort_scratch_bytes)(const gp_sort_args *args) {
-    return GP_RADIX_TABLE_WORDS * (int64_t)sizeof(int64_t) + gp_radix_spare_bytes(args);
+    return args->length * (int64_t)sizeof(uint64_t);
 }
 
 gp_status GP_CPU(sort)(const gp_context *context, const gp_sort_args *args) {
-    int64_t *table = args->scratch;
     for (int64_t line = 0; line < args->lines; line++) {
-        gp_sort_run_args run = gp_run_of_line(args, line, (char *)(table + GP_RADIX_TABLE_WORDS));
-        run.table = table;
+        gp_sort_run_args run = gp_run_of_line(args, line);
+        run.table = args->scratch;
         GP_CPU(sort_run)(context, &run);
     }
     return GP_OK;

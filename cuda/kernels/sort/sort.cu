@@ -42,7 +42,7 @@ struct MakeItems {
     void *items;
     __device__ Key read(int64_t i) const { return keys[i]; }
     __device__ void write(int64_t i, Key key) const {
-        store_item(items, i, order.itemsize, gp_order_item(key, &order));
+        store_item(items, i, order.itemsize, gp_order_item64(key, &order, order.infinity != 0));
     }
 };
 
@@ -103,8 +103,9 @@ class RadixSort {
     gp_status as_keys() {
         Buffers<Key> keys = reserve<Key>();
         GP_TRY(each(MakeKeys<Key>{args.order, args.x, keys.current, nullptr}));
-        GP_TRY(by_cub(
-            [&](CubRoom &room) { return cub_sort_keys(room, keys, count, 8 * args.order.itemsize); }));
+        GP_TRY(by_cub([&](CubRoom &room) {
+            return cub_sort_keys(room, keys, count, 8 * args.order.itemsize);
+        }));
         return each(MakeItems<Key>{args.order, keys.current, args.values});
     }
 
@@ -148,7 +149,8 @@ class RadixSort {
     }
 };
 
-gp_status sort_by_radix(const gp_context *context, const gp_sort_args &args, int64_t *scratch_bytes) {
+gp_status sort_by_radix(const gp_context *context, const gp_sort_args &args,
+                        int64_t *scratch_bytes) {
     int64_t most = args.length >= LONG_LINE ? 1 : MOST_TOGETHER / args.length;
     int64_t together = gp_ceil_div(args.lines, gp_ceil_div(args.lines, most));
     for (int64_t line = 0; line < args.lines; line += together) {

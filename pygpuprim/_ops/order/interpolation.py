@@ -66,7 +66,6 @@ class Quantiles(NamedTuple):
         nan = np.array("nan" if kind == "f" else "NaT", self.dtype)[()]
         return np.where(is_nan if has_nan is None else is_nan | has_nan, nan, result)
 
-
     def report_empty(self, name: str, skipped_nans: bool = False, warns: bool = True) -> None:
         if self.dtype.kind not in "fmM":
             raise ValueError(
@@ -74,7 +73,10 @@ class Quantiles(NamedTuple):
                 "pass gp.lazy(x).astype(float)"
             )
         if warns:
-            warn("All-NaN slice encountered" if skipped_nans else f"the {name} of an empty slice", RuntimeWarning)
+            warn(
+                "All-NaN slice encountered" if skipped_nans else f"the {name} of an empty slice",
+                RuntimeWarning,
+            )
 
 
 def median_of(dtype: DType) -> Quantiles:

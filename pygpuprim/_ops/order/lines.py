@@ -121,7 +121,9 @@ def _steps(x: Input) -> list[float]:
     return [abs(stride) if stride and length > 1 else math.inf for stride, length in strides]
 
 
-def arranged(x: Input, kept: Filter | None, bits: int, in_order: bool, moves_lines: bool = True) -> tuple[Lines, Shape]:
+def arranged(
+    x: Input, kept: Filter | None, bits: int, in_order: bool, moves_lines: bool = True
+) -> tuple[Lines, Shape]:
     """The lines along the axes that have a bit, and which of the other axes each leading one is.
 
     Axes follow memory, except that lines that are `in_order` keep C order. Nulls are dropped,
@@ -130,7 +132,9 @@ def arranged(x: Input, kept: Filter | None, bits: int, in_order: bool, moves_lin
     x, (mask, ranges) = (x, EVERYTHING) if kept is None else skipping_nulls(x, kept)
     if isinstance(x, Derived):
         own: Any = x
-        x = own._with(Traits(own._traits.valid, own._traits.time))._simplest()  # no zone, label or unit matters now
+        x = own._with(
+            Traits(own._traits.valid, own._traits.time)
+        )._simplest()  # no zone, label or unit matters now
     if ranges is not None:
         mask = both(mask, within(as_expr(x, "where")._bare(), ranges))
     if x.ndim < 2 and bits == 1:

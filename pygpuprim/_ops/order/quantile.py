@@ -87,7 +87,10 @@ class _Finder:
             most = room // max(lines.length * x.dtype.itemsize, 8 * count)
         else:
             most = selection.most_lines(work, lines, count)
-        find, view = self._by_sorting if is_short else self._by_selecting, like_lines(result, 0, order)
+        find, view = (
+            self._by_sorting if is_short else self._by_selecting,
+            like_lines(result, 0, order),
+        )
         for box, group in lines.groups(most, is_short):
             values, target = find(group, self.skips_nan and x.dtype.kind in "fmM"), part(view, box)
             if isinstance(values, Derived):

@@ -57,7 +57,9 @@ def sorted_lines(work: Workspace, lines: Lines, skips_nan: bool) -> tuple[Any, A
     """
     x, mask = lines.near(work)[:2]
     shape, dtype = (lines.number, lines.length), canonical(x.dtype)
-    table = work.held(x if mask is None else np.where(mask, as_expr(x, "x"), _greatest(dtype)), shape)
+    table = work.held(
+        x if mask is None else np.where(mask, as_expr(x, "x"), _greatest(dtype)), shape
+    )
     if skips_nan:
         items = as_expr(table, "x")
         mask = items == items
@@ -93,7 +95,9 @@ def _sample(work: Workspace, lines: Lines, size: int) -> Lines:
 
     if not lines.in_batches:
         return Lines(*of(lines, size))
-    tables = [None if own is None else work.new((lines.number, size), own.dtype) for own in lines[:2]]
+    tables = [
+        None if own is None else work.new((lines.number, size), own.dtype) for own in lines[:2]
+    ]
     seen = 0
 
     def add(part: Lines, _: Box) -> None:
@@ -227,7 +231,9 @@ def _among_kept(work: Workspace, kept: Any, ranks: Table) -> Table:
     return select(work.inner(), Lines(kept), shares, lambda _: ranks, False).items
 
 
-def select(work: Workspace, lines: Lines, shares: Table, wanted: Ranks, skips_nan: bool) -> Selected:
+def select(
+    work: Workspace, lines: Lines, shares: Table, wanted: Ranks, skips_nan: bool
+) -> Selected:
     """`shares` rise along a row, and say about how far along the line the ranks lie."""
     dtype = canonical(lines.x.dtype)
     room = max(work.budget // (key_dtype(dtype).itemsize * lines.number), 1)
@@ -243,7 +249,9 @@ def select(work: Workspace, lines: Lines, shares: Table, wanted: Ranks, skips_na
         if not census.is_open.any():
             return census.selected(census.low)
         if (ranks := census.ranks_among_kept()) is not None:
-            found = along_rows(work, kept, ranks, True) if is_sorted else _among_kept(work, kept, ranks)
+            found = (
+                along_rows(work, kept, ranks, True) if is_sorted else _among_kept(work, kept, ranks)
+            )
             return census.selected(found)
         plan = census.next_plan(room)
     raise RuntimeError("the data changed while it was being read")

@@ -20,12 +20,10 @@ from ..._expr.expr import as_expr
 from ..._runtime import config
 from ..._runtime.devices import CPU, Device, device_name
 from .lines import Lines, arranged, key_dtype, like_lines, ordered_dtype
-from .threaded import sort_with_numpy
 
 _SORT, _ARGSORT = (Primitive(name, needs_stream=True) for name in ("sort", "argsort"))
 _TOO_LARGE = _core.Placement((CPU, None, "the sort does not fit on the GPU", False))
 _WORTH_A_LOOK = 1 << 20  # items of a line, for a pass and a wait that may halve the sort's time
-_WORTH_A_LOOK_ON_CPU = 1 << 12  # of all the lines
 _MOST_NUMBERED = 2**32 - 1  # on a GPU
 
 
@@ -42,11 +40,9 @@ def _has_odd_zeros_or_nans(work: Workspace, table: Any) -> bool:
 
 
 def _promise(work: Workspace, table: Any, descending: bool) -> int:
-    if table.dtype.kind != "f":
-        return _core.KEYS_SUFFICE
-    if table.size < _WORTH_A_LOOK_ON_CPU if work.stream is None else table.shape[1] < _WORTH_A_LOOK:
+    if work.stream is None or table.dtype.kind != "f" or table.shape[1] < _WORTH_A_LOOK:
         return _core.ANY_ITEMS
-    if work.stream is not None and table.dtype == FLOAT32 and not descending:
+    if table.dtype == FLOAT32 and not descending:
         greatest = _core.reduce_all(work.aside, _core.REDUCE_OPS["max"], table, FLOAT32)
         if greatest == greatest:
             return _core.NO_NANS
@@ -55,8 +51,7 @@ def _promise(work: Workspace, table: Any, descending: bool) -> int:
 
 def sort_rows(work: Workspace, table: Any, out: Any, promise: int, descending: bool = False) -> Any:
     """Of a table that the workspace holds, into another."""
-    if not (work.stream is None and sort_with_numpy(table, out, promise, descending)):
-        _core.sort(work.aside, (table.dtype, descending), promise, table, out, None)
+    _core.sort(work.aside, (table.dtype, descending), promise, table, out, None)
     return out
 
 
@@ -66,7 +61,9 @@ def argsort_rows(work: Workspace, table: Any, descending: bool = False, out: Any
     return out
 
 
-def _sort_lines(work: Workspace, lines: Lines, result: Any, descending: bool, numbers: bool) -> None:
+def _sort_lines(
+    work: Workspace, lines: Lines, result: Any, descending: bool, numbers: bool
+) -> None:
     """A few lines at a time, unless they can all stay where they are."""
     item_bytes = max(lines.x.dtype.itemsize, result.dtype.itemsize)
     is_in_place = work.holds(lines.x) and work.holds(result)
@@ -114,7 +111,10 @@ def _sorted(
         raise TypeError(f"{primitive.name} takes one axis, not {axis!r}")
     array = array[None] if not array.ndim and (axis is None or numbers) else array
     along = 0 if axis is None else normalize_axes(axis, array.ndim)[0]
-    shape, result_dtype = (array.size,) if axis is None else array.shape, INT64 if numbers else dtype
+    shape, result_dtype = (
+        (array.size,) if axis is None else array.shape,
+        INT64 if numbers else dtype,
+    )
     checked_nbytes(shape, result_dtype.itemsize)
     call = Call(primitive, (array,), out, device, stream, progress)
     work = Workspace(call)

@@ -29,7 +29,9 @@ _TAKE = Primitive("take", needs_stream=True)
 _LONGEST_GAP = 4096  # in bytes; a file's rows that are nearer than this share a read
 
 
-def gathered(work: Workspace, x: Input, outer: int, indexed: int, indices: Any, shape: Shape) -> Any:
+def gathered(
+    work: Workspace, x: Input, outer: int, indexed: int, indices: Any, shape: Shape
+) -> Any:
     """Items at C-order positions along the `indexed` axes, which follow the `outer` ones.
 
     `indices` has a row for each outer position, or one for all; or is the size of a sample. Each
@@ -149,7 +151,12 @@ def take(
     if not result.size:
         return call.finish()
     is_in_reach = type(array) is (np.ndarray if work.stream is None else DeviceArray)
-    if is_in_reach and not call.in_batches and is_contiguous(result) and result.dtype == array.dtype:
+    if (
+        is_in_reach
+        and not call.in_batches
+        and is_contiguous(result)
+        and result.dtype == array.dtype
+    ):
         _core.take(call, array, outer, indexed, table, result)
     elif isinstance(array, Derived) and array._in_batches:
         items = _from_files(work, array, outer, indexed, work.fetched(table)[0] % length)

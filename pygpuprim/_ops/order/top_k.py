@@ -106,7 +106,9 @@ def _by_groups(work: Workspace, lines: Lines, k: int, largest: bool) -> Best:
     of_groups = positions[:, : k << bits].reshape(number, k, 1 << bits)
     work.copy(_lazy(groups)[..., None] * (1 << bits) + within, of_groups)
     if rest:
-        work.copy((within[:rest] + (whole << bits))._broadcast((number, rest)), positions[:, -rest:])
+        work.copy(
+            (within[:rest] + (whole << bits))._broadcast((number, rest)), positions[:, -rest:]
+        )
     indexed, shape = lines.x.ndim - lines.leading, positions.shape
     values, mask = (
         None if own is None else gathered(work, own, lines.leading, indexed, positions, shape)
@@ -162,7 +164,9 @@ def best(work: Workspace, lines: Lines, k: int, largest: bool) -> Best:
     return _plan(work, lines, k, False)[0](work, lines, k, largest)
 
 
-def _of_all(work: Workspace, lines: Lines, largest: bool, shape: Shape, axis: int, order: Shape) -> Best:
+def _of_all(
+    work: Workspace, lines: Lines, largest: bool, shape: Shape, axis: int, order: Shape
+) -> Best:
     """As the call returns them, with `k` items along `axis`."""
     call, k = work.call, shape[axis]
     if not math.prod(shape):
@@ -216,7 +220,9 @@ def gather(
         check_items(x, where, "x and where", True)
     call = Call(TOP_K, (array, kept.mask), None, device, stream, progress)
     work, shape = Workspace(call), (*whole[:along], count, *whole[along + 1 :])
-    lines, order = arranged(array, kept, (1 << array.ndim) - 1 if axis is None else 1 << along, True)
+    lines, order = arranged(
+        array, kept, (1 << array.ndim) - 1 if axis is None else 1 << along, True
+    )
     return call, work.run(lambda: _of_all(work, lines, largest, shape, along, order), lines[:2])
 
 

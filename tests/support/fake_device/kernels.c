@@ -170,10 +170,12 @@ static void run_sort(const gp_sort_args *args) {
     poison(args->scratch, sort_scratch_bytes(args));
     sort_on_host(*args);
     const gp_order *order = &args->order;
-    int64_t items = args->values && args->promise == GP_KEYS_SUFFICE ? args->lines * args->length : 0;
+    int64_t items =
+        args->values && args->promise == GP_KEYS_SUFFICE ? args->lines * args->length : 0;
     for (int64_t i = 0; i < items; i++) {
         uint64_t bits = gp_load_bits(args->values, order->itemsize, i);
-        bits = gp_order_item(gp_order_key64(bits, order, order->infinity), order);
+        bits =
+            gp_order_item64(gp_order_key64(bits, order, order->infinity), order, order->infinity);
         memcpy((char *)args->values + i * order->itemsize, &bits, (size_t)order->itemsize);
     }
 }
@@ -181,6 +183,17 @@ static void run_sort(const gp_sort_args *args) {
 static void run_take(const gp_take_args *args) {
     if (reachable(args->x) && reachable(args->out) && (!args->indices || reachable(args->indices)))
         CPU.take(NULL, args);
+}
+
+static int by_word(const void *a, const void *b) {
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static int sort_words(void *words, intptr_t count, void *unused) {
+    (void)unused;
+    qsort(words, (size_t)count, sizeof(uint64_t), by_word);
+    return 0;
 }
 
 /* The CPU has no kernel of its own for this. */
@@ -192,7 +205,7 @@ static void run_top_k(const gp_top_k_args *args) {
     gp_order reversed = parts->order;
     reversed.flip ^= reversed.ones;
     sort_on_host((gp_sort_args){reversed, GP_ANY_ITEMS, parts->x, parts->lines, parts->length,
-                                .indices = sorted});
+                                .indices = sorted, .word_sorts.of64 = sort_words});
     for (int64_t line = 0; line < parts->lines; line++) {
         int64_t found = 0, start = line * parts->length, *best = args->indices + line * args->k;
         for (int64_t i = start; i < start + parts->length && found < args->k; i++)

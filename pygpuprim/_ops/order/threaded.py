@@ -1,1 +1,0 @@
-def sort_with_numpy(*a): return False
