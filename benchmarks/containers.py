@@ -40,7 +40,7 @@ def in_memory() -> None:
                 ours, plain = (
                     functools.partial(primitive, own, device=device) for own in (column, x)
                 )
-                check(name, getattr(ours(), "sum") if primitive is gp.stats else ours(), expected)
+                check(name, ours().sum if primitive is gp.stats else ours(), expected)
                 took, usual = turns_ms(ours, plain)
                 row(f"{primitive.__name__}, {name}, {device}", took, {"plain": usual})
 

@@ -34,7 +34,7 @@ ANY_ITEMS: int
 KEYS_SUFFICE: int
 NO_NANS: int
 LEAST_GROUP_BITS: int
-LONGEST_TOP_K_LINE: int
+LONGEST_WARP_LINE: int
 REDUCE_OPS: dict[str, int]
 
 class Placement:
@@ -80,6 +80,9 @@ def sort(
 ) -> None: ...
 def top_k(
     call: _Step, order: _Order, x: _Operand, mask: _Operand, indices: _Operand, /
+) -> None: ...
+def select_ranks(
+    call: _Step, order: _Order, x: _Operand, ranks: _Operand, items: _Operand, /
 ) -> None: ...
 def census(
     call: _Step,

@@ -74,7 +74,7 @@ typedef struct {
     uint8_t *occupied; /* is set if the mask selects any; NULL if there is no mask */
 } gp_group_maxima_args;
 
-enum { GP_LONGEST_TOP_K_LINE = 1 << 17 };
+enum { GP_LONGEST_WARP_LINE = 1 << 17 }; /* for the next two, where a warp takes a whole line */
 
 /* Of whole lines: the positions of the k greatest keys, greatest first; then -1 if they run out. */
 typedef struct {
@@ -82,6 +82,19 @@ typedef struct {
     int64_t k;
     int64_t *indices;
 } gp_top_k_args;
+
+/* Of whole lines with no mask: the items of some ranks, as gp_order_item64 gives them. After a
+   rank, the same again, the next and the last cost nothing. */
+typedef struct {
+    gp_line_parts parts;
+    const int64_t *ranks;
+    int64_t count, rank_pitch; /* of each line, and from one line's to the next */
+    void *items;
+} gp_select_ranks_args;
+
+GP_INLINE int64_t gp_selected_rank(const gp_select_ranks_args *args, int64_t line, int64_t i) {
+    return gp_max(0, gp_min(args->ranks[line * args->rank_pitch + i], args->parts.length - 1));
+}
 
 /* out[a, b, c] = x[a, index(a, b), c], where each subscript is a C-order position along a group of
    the axes of x. Items are aligned words of at most 16 bytes. */

@@ -89,6 +89,11 @@ gp_status gp_top_k(gp_call *call, const gp_top_k_args *args) {
     return gp_driver.kernels->top_k(&call->stream->context, args);
 }
 
+gp_status gp_select_ranks(gp_call *call, const gp_select_ranks_args *args) {
+    call->left_queued = true;
+    return gp_driver.kernels->select_ranks(&call->stream->context, args);
+}
+
 gp_status gp_clear(gp_call *call, const gp_view *array) {
     call->left_queued = true;
     return gp_driver.zero(call->stream->context.stream, array->data, gp_view_bytes(array));

@@ -174,7 +174,9 @@ static PyObject *take_stream(chunk_list *chunks, PyObject *capsule) {
 static PyObject *arrow_import(PyObject *module, PyObject *exported) {
     (void)module;
     chunk_list *chunks = calloc(1, sizeof *chunks);
-    PyObject *owner = chunks ? PyCapsule_New(chunks, CHUNKS, release_chunks) : PyErr_NoMemory();
+    if (!chunks)
+        return PyErr_NoMemory();
+    PyObject *owner = PyCapsule_New(chunks, CHUNKS, release_chunks);
     if (!owner) {
         free(chunks);
         return NULL;

@@ -106,7 +106,8 @@ static gp_status migrate(gp_buffer *buffer, gp_stream *stream, void *start, int6
                          int gpu) {
     GP_TRY(order_after(buffer, stream));
     GP_TRY(gp_driver.prefetch(stream->context.stream, start, bytes, gpu));
-    return gp_buffer_end(buffer, stream, true);
+    void *followed = NULL;
+    return gp_buffer_end(buffer, stream, true, &followed);
 }
 
 /* prefetch(buffer, stream, address, nbytes, gpu) */

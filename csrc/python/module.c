@@ -42,7 +42,7 @@ static int add_constants(PyObject *module) {
         CONSTANT(KEYS_SUFFICE),
         CONSTANT(NO_NANS),
         CONSTANT(LEAST_GROUP_BITS),
-        CONSTANT(LONGEST_TOP_K_LINE),
+        CONSTANT(LONGEST_WARP_LINE),
         {"LEGACY_STREAM", (long)legacy_stream},
     };
     for (size_t i = 0; i < sizeof constants / sizeof constants[0]; i++)

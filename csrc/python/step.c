@@ -177,8 +177,10 @@ static gp_status order_after_other_uses(gp_py_step *step) {
 }
 
 static gp_status record_uses(gp_py_step *step) {
+    void *followed = NULL;
     for (int i = 0; i < step->use_count; i++)
-        GP_TRY(gp_buffer_end(step->uses[i].buffer, step->call.stream, step->uses[i].writes));
+        GP_TRY(gp_buffer_end(step->uses[i].buffer, step->call.stream, step->uses[i].writes,
+                             &followed));
     return GP_OK;
 }
 

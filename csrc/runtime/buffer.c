@@ -128,8 +128,10 @@ gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes, voi
     return writes ? wait_for_all(buffer, handle, stream) : wait_for(buffer->write, handle, stream);
 }
 
-gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes) {
-    return record(writes ? &buffer->write : &buffer->reads, stream, buffer->partner_stream);
+gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes, void **followed) {
+    void *follower = buffer->partner_stream == *followed ? NULL : buffer->partner_stream;
+    *followed = follower ? follower : *followed;
+    return record(writes ? &buffer->write : &buffer->reads, stream, follower);
 }
 
 gp_status gp_buffer_lend(gp_buffer *buffer, void *consumer_stream) {

@@ -51,9 +51,9 @@ gp_status gp_buffer_borrow(gp_gpu *gpu, gp_owner owner, int64_t bytes, void *par
                            gp_buffer **buffer);
 
 /* Work that is queued between these two is ordered with every other use. `*followed` starts as NULL
-   for each piece of work, and spares its buffers following the same partner again. */
+   at either end of a piece of work, and spares its buffers a second wait for the same partner. */
 gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes, void **followed);
-gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes);
+gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes, void **followed);
 
 /* Orders another library's stream after all work so far, and shares the memory from now on. NULL
    orders nothing. */

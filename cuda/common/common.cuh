@@ -65,6 +65,16 @@ __device__ __forceinline__ int warp_sum(int value) {
 #endif
 }
 
+// Of the lanes up to this one.
+__device__ __forceinline__ int warp_running_sum(int value) {
+#pragma unroll
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        int before = __shfl_up_sync(ALL_LANES, value, distance);
+        value += threadIdx.x % WARP >= distance ? before : 0;
+    }
+    return value;
+}
+
 // True, in all its threads, for the last of so many blocks to get here, which then sees what the
 // others wrote. Leaves `arrivals` at zero for the next kernel.
 __device__ __forceinline__ bool is_last_block(unsigned *arrivals, unsigned blocks = gridDim.x) {

@@ -101,6 +101,11 @@ __device__ __forceinline__ uint64_t warp_max(uint64_t value) {
 }
 
 template <typename Key>
+__device__ __forceinline__ Key warp_min(Key value) {
+    return ~warp_max(Key(~value));
+}
+
+template <typename Key>
 __device__ __forceinline__ Key tile_max(const Key (&keys)[LANE_KEYS]) {
     Key greatest = 0;
 #pragma unroll

@@ -39,12 +39,7 @@ struct Keeper {
     __device__ __forceinline__ void keep(const Key (&keys)[LANE_KEYS], unsigned inside) {
         if (!capacity || !__any_sync(ALL_LANES, inside))
             return;
-        int own = __popc(inside), up_to_lane = own;
-#pragma unroll
-        for (int distance = 1; distance < WARP; distance *= 2) {
-            int before = __shfl_up_sync(ALL_LANES, up_to_lane, distance);
-            up_to_lane += threadIdx.x % WARP >= distance ? before : 0;
-        }
+        int own = __popc(inside), up_to_lane = warp_running_sum(own);
         int total = __shfl_sync(ALL_LANES, up_to_lane, WARP - 1);
         if (held_count + total > HELD_KEYS)
             flush();

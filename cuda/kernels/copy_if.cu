@@ -61,11 +61,7 @@ __device__ int64_t place_tiles(volatile unsigned long long *tiles, int64_t tile_
     for (int64_t first = 0; first < tile_count;) {
         int64_t tile = first + threadIdx.x;
         uint64_t entry = tile < tile_count ? tiles[tile] : 0;
-        int count = entry ? int(entry - COUNTED) : MISSING, up_to_tile = count;
-        for (int distance = 1; distance < WARP; distance *= 2) {
-            int before = __shfl_up_sync(ALL_LANES, up_to_tile, distance);
-            up_to_tile += lane >= distance ? before : 0;
-        }
+        int count = entry ? int(entry - COUNTED) : MISSING, up_to_tile = warp_running_sum(count);
         if (lane == WARP - 1)
             warp_sums[warp] = up_to_tile;
         __syncthreads();

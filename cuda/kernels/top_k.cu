@@ -6,7 +6,7 @@
 namespace {
 
 constexpr int THREADS = 128, WARPS = THREADS / WARP;
-constexpr int MOST_TILES = GP_LONGEST_TOP_K_LINE / KEY_TILE;
+constexpr int MOST_TILES = GP_LONGEST_WARP_LINE / KEY_TILE;
 constexpr int NOWHERE = INT32_MAX;
 
 // Of those offered, the greatest key, and the first place that has it.

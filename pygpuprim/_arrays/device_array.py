@@ -120,7 +120,7 @@ class DeviceArray(Operators):
     def _view(self, offset: int, shape: Shape, strides: Shape) -> DeviceArray:
         buffer, address, _, _, dtype = self._operand
         operand = buffer, address + offset, shape, strides, dtype
-        return _wrap(operand, self._gpu, self._memory, self._readonly)
+        return _wrap(operand, self._gpu, self._readonly, self._memory)
 
     def __getitem__(self, key: Any) -> DeviceArray:
         """A view, by basic indexing, of a single item too; or a copy, by a mask or indices."""
@@ -177,7 +177,7 @@ class DeviceArray(Operators):
         if new.itemsize != self.itemsize:
             shape, strides = layout.resized_items(shape, strides, self.itemsize, new.itemsize)
         operand = buffer, address, shape, strides, canonical(new)
-        return _wrap(operand, self._gpu, self._memory, self._readonly)
+        return _wrap(operand, self._gpu, self._readonly, self._memory)
 
     def astype(self, dtype: Any, *, copy: bool = True) -> DeviceArray:
         """A float that does not fit an integer dtype gives the nearest that does, and NaN 0."""
@@ -351,7 +351,7 @@ def _selector(key: Any) -> Any:
     return key if _is_selector(key) else None
 
 
-def _wrap(operand: Any, gpu: int, memory: str, readonly: bool) -> DeviceArray:
+def _wrap(operand: Any, gpu: int, readonly: bool, memory: str) -> DeviceArray:
     array = DeviceArray.__new__(DeviceArray)
     array._operand, array._gpu, array._memory, array._readonly = operand, gpu, memory, readonly
     return array
@@ -364,7 +364,7 @@ def allocate(shape: Shape, dtype: DType, stream: Stream, managed: bool = False) 
         layout.checked_nbytes(shape, dtype.itemsize)
     buffer, address = _core.allocate(stream._capsule, nbytes, managed)
     operand = buffer, address, shape, layout.c_strides(shape, dtype.itemsize), dtype
-    return _wrap(operand, stream._gpu, "managed" if managed else "device", False)
+    return _wrap(operand, stream._gpu, False, "managed" if managed else "device")
 
 
 def as_column(data: Any, name: str) -> Column | DeviceArray:
@@ -376,7 +376,7 @@ def as_column(data: Any, name: str) -> Column | DeviceArray:
     borrowed = None if isinstance(data, np.ndarray) else foreign.borrow(data, name)
     if borrowed is None:
         return read(data, name)
-    return _wrap(borrowed[:5], borrowed.gpu, "foreign", borrowed.readonly)
+    return _wrap(*borrowed, "foreign")
 
 
 def as_input(data: Any, name: str) -> Input:
@@ -414,7 +414,7 @@ def as_target(out: Any) -> Any:
         return np.asarray(out)
     borrowed = None if isinstance(out, Derived) else foreign.borrow(out, "out")
     if borrowed is not None:
-        return _wrap(borrowed[:5], borrowed.gpu, "foreign", borrowed.readonly)
+        return _wrap(*borrowed, "foreign")
     if isinstance(out, Derived) or (window := writable_window(out)) is None:
         raise TypeError(
             f"out must be a NumPy array, a GPU array, or an h5py or zarr array, not "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,15 +14,8 @@ from .._runtime import config
 from .._runtime.streams import usable_handle
 from . import dlpack, tensors
 
-
-class Borrowed(NamedTuple):
-    buffer: object
-    address: int
-    shape: Shape
-    strides: Shape
-    dtype: DType
-    gpu: int
-    readonly: bool
+# The buffer, address, shape, strides and dtype; the GPU; and whether it is read-only.
+Borrowed: TypeAlias = tuple[tuple[object, int, Shape, Shape, DType], int, bool]
 
 
 def _is_on_gpu_by_dlpack(array: Any) -> bool:
@@ -59,9 +52,7 @@ def _by_dlpack(array: Any, stream: int | None) -> Borrowed:
         # CuPy divides a negative stride as if it were unsigned, which wrapping undoes.
         strides = tuple((step * dtype.itemsize + 2**63) % 2**64 - 2**63 for step in steps)
     readonly = bool(flags & dlpack.READ_ONLY or interface.get("data", (0, False))[1])
-    return Borrowed(
-        _core.borrow(gpu, owner, nbytes, stream), address, shape, strides, dtype, gpu, readonly
-    )
+    return (_core.borrow(gpu, owner, nbytes, stream), address, shape, strides, dtype), gpu, readonly
 
 
 def _by_interface(array: Any, interface: dict[str, Any], name: str, stream: int | None) -> Borrowed:
@@ -83,7 +74,7 @@ def _by_interface(array: Any, interface: dict[str, Any], name: str, stream: int 
     if gpu is None:
         raise ValueError(f"{name}'s __cuda_array_interface__ does not point to memory on a GPU")
     buffer = _core.borrow(gpu, array, nbytes, stream or _working_stream(interface))
-    return Borrowed(buffer, address or 0, shape, strides, dtype, gpu, bool(readonly))
+    return (buffer, address or 0, shape, strides, dtype), gpu, bool(readonly)
 
 
 def _by_protocols(array: Any, name: str, stream: int | None = None) -> Borrowed | None:
@@ -105,7 +96,7 @@ def _of_tensor(torch: Any, tensor: Any, name: str) -> Borrowed | None:
         borrowed = _by_protocols(tensor, name, stream)
     else:  # the alias keeps the memory, whatever is then done to the tensor
         buffer = _core.borrow(gpu, tensor.detach(), tensor.numel() * plain[3].itemsize, stream)
-        borrowed = Borrowed(buffer, *plain, gpu, False)
+        borrowed = (buffer, *plain), gpu, False
     if name == "out":
         tensors.note_write(torch, tensor)
     return borrowed
@@ -118,7 +109,7 @@ def borrow(array: Any, name: str) -> Borrowed | None:
         borrowed = _of_tensor(torch, array, name)
     else:
         borrowed = _by_protocols(array, name)
-    if borrowed is not None and not borrowed.address and 0 not in borrowed.shape:
+    if borrowed is not None and not borrowed[0][1] and 0 not in borrowed[0][2]:
         raise ValueError(
             f"{name} has no memory, like the tensors of zeros that autograd makes; pass a copy, "
             f"such as {name}.clone()"

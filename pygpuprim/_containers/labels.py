@@ -108,10 +108,9 @@ def check_added(a: Any, b: Any, subject: str) -> None:
 
 def unit_of(data: Any) -> Any:
     """astropy's or pint's, or None."""
-    for _ in range(layout.MAX_AXES):  # a list has that of its items, which must all agree
-        if not (isinstance(data, (list, tuple)) and data):
-            break
-        data = data[0]
+    depth = 0  # a list has the unit of its items, which must all agree
+    while isinstance(data, (list, tuple)) and data and depth < layout.MAX_AXES:
+        data, depth = data[0], depth + 1
     match family(type(data)):
         case "astropy":
             return getattr(data, "unit", None)

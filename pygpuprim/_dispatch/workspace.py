@@ -120,5 +120,8 @@ class Workspace:
 def is_contiguous(array: Any) -> bool:
     if isinstance(array, np.ndarray):
         return array.flags.c_contiguous
-    strides = zip(array.shape, array.strides, layout.c_strides(array.shape, array.itemsize))
-    return all(length == 1 or own == packed for length, own, packed in strides)
+    shape, strides = array.shape, array.strides
+    packed = layout.c_strides(shape, array.itemsize)
+    return strides == packed or all(
+        length == 1 or a == b for length, a, b in zip(shape, strides, packed, strict=True)
+    )

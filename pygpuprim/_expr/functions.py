@@ -72,8 +72,8 @@ def _scalar_arg(x: Any, dtype: DType, user: str) -> Expr:
 def _as_arg(x: Any, dtype: DType, user: str) -> Expr:
     if type(x) is Expr:
         return x
-    # The two zeros would share an entry.
-    return (_scalar_arg if x else _scalar_arg.__wrapped__)(x, dtype, user)
+    # The two zeros would share an entry, and each NaN would take another.
+    return (_scalar_arg if x and x == x else _scalar_arg.__wrapped__)(x, dtype, user)
 
 
 def converted(x: Any, dtype: DType, user: str) -> Expr:

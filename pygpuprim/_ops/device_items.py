@@ -25,8 +25,8 @@ def _as_mask(key: Any, array: DeviceArray) -> Any:
     mask = None if type(key) is tuple else as_input(key, "the index")
     if mask is None or mask.dtype != BOOL:
         raise IndexError(
-            "a DeviceArray is assigned to by slices, or by a mask of its leading axes; for indices, "
-            "hand it to CuPy with cupy.asarray"
+            "a DeviceArray is assigned to by slices, or by a mask of its leading axes; for "
+            "indices, hand it to CuPy with cupy.asarray"
         )
     if mask.shape != array.shape[: mask.ndim]:
         raise IndexError(f"a mask of shape {mask.shape} does not match the axes of {array.shape}")

@@ -20,7 +20,7 @@ from .._base.layout import Shape
 from .._dispatch.call import Call
 from .._dispatch.workspace import Workspace
 from .._expr.filters import as_filter
-from .._ops.order import quantile, selection, top_k
+from .._ops.order import quantile, selection, short_lines, top_k
 from .._ops.order.interpolation import Quantiles
 from .._ops.order.lines import Lines, arranged
 from .._ops.order.selection import Plan, Table
@@ -55,7 +55,8 @@ def summary(x: Any, where: Any, axes: Shape, device: Device) -> tuple[Table, Tab
     shape = lines.number, len(steps)
     if not lines.x.size:
         return selection.as_keys(np.zeros(shape, canonical(lines.x.dtype))), np.zeros(shape, int)
-    table, counts = selection.sorted_lines(work, lines, False)
+    table, counts = short_lines.as_table(work, lines, False)
+    table = short_lines.sorted_table(work, table)
     counts = work.fetched(counts)
     ranks = np.maximum(counts - 1, 0) * steps // steps[-1]
     weights = np.broadcast_to(np.diff(ranks, prepend=-1) * (counts > 0), shape)
@@ -99,8 +100,8 @@ def census(x: Any, where: Any, axes: Shape, device: Device, splitters: Table) ->
 
 
 def merge_censuses(*parts: Counted) -> Counted:
-    counts, kept = sum(own.counts for own in parts), np.concatenate([own.kept for own in parts], 1)
-    return parts[0]._replace(counts=counts, kept=kept)
+    counts = sum((own.counts for own in parts[1:]), parts[0].counts)
+    return parts[0]._replace(counts=counts, kept=np.concatenate([own.kept for own in parts], 1))
 
 
 def finish_quantiles(name: str, wanted: Quantiles, splitters: Table, counted: Counted) -> Any:
@@ -118,7 +119,8 @@ def finish_quantiles(name: str, wanted: Quantiles, splitters: Table, counted: Co
     if not counts.all():
         wanted.report_empty(name)
     has_nan = has_greatest if items.dtype.kind in "fmM" else None
-    return wanted.value(*np.split(items, 2, 1), counts, has_nan).T.reshape(shape)[()]
+    lower, upper = np.split(items, 2, 1)
+    return wanted.value(lower, upper, counts, has_nan).T.reshape(shape)[()]
 
 
 class Ranking(NamedTuple):
@@ -161,7 +163,7 @@ def merge_best(*parts: Ranking) -> Ranking:
     return Ranking(best.values, indices, k, largest)
 
 
-def finish_best(best: Ranking, field: str, axis: int) -> NDArray[Any]:
+def finish_best(best: Ranking, field: str, axis: int) -> Any:
     if (best.indices < 0).any():
         raise top_k.too_few_for(best.k)
     return np.moveaxis(getattr(best, field), -1, axis)

@@ -12,7 +12,7 @@ from containers import library
 import pygpuprim as gp
 
 pd, pa = library("pandas"), library("pyarrow")
-NAT, SECOND = np.datetime64("NaT"), np.timedelta64(1, "s")
+NAT, SECOND = np.datetime64("NaT", "D"), np.timedelta64(1, "s")
 DAYS = np.array(["2024-02-29", "NaT", "2024-03-01", "1969-12-31", "2024-03-02"], "M8[D]")
 INSTANTS = pd.Series(DAYS.astype("M8[us]")).dt.tz_localize("Asia/Tokyo")
 IN_UTC = DAYS.astype("M8[us]") - 9 * 3600 * SECOND

@@ -100,7 +100,7 @@ def test_a_column_that_fits_with_no_other_is_named(frame):
 
 
 def test_dates_of_several_units(backend, frame):
-    table = frame({"a": DAYS, "b": DAYS.astype("M8[us]") + 1})
+    table = frame({"a": DAYS, "b": DAYS.astype("M8[us]") + np.timedelta64(1, "us")})
     assert_same(backend(gp.max, table, 0), DAYS[1] + np.array([0, 1], "m8[us]"))
     assert_same(backend(gp.min, table, 1), DAYS.astype("M8[us]"))
 

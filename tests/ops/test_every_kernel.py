@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from awkward import FLOATS, NUMERIC, assert_same, values
 from oracles import assert_as_promised
-from ordered import assert_same_bits, patterned, scaled_down
+from ordered import assert_same_bits, patterned, quietly, scaled_down
 
 import pygpuprim as gp
 from pygpuprim._dispatch.call import Call
@@ -195,6 +195,22 @@ def test_quantiles_and_top_k(dtype):
     counts, kept = map(work.fetched, selection.take_census(work, Lines(x), plan))
     assert counts.tolist() == [[0, 0, x.size, 0, 0, 0, x.size]]
     assert len(np.intersect1d(kept, x)) == 15_000
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "f2", "f4", "u4", "f8", "i8", "m8[s]"])
+@pytest.mark.parametrize("length", [64, 1030])
+def test_quantiles_of_many_lines(dtype, length):
+    x, mask = values((261, length), dtype.replace("m8[s]", "i8")).view(dtype), values(length, "?")
+    x[1], x[2, ::2], x[3, 1:] = x[1, 0], x[2, 0], x[3].max()  # ties
+    x[4, 5] = {"f": np.nan, "m": "NaT"}.get(x.dtype.kind, 1)
+    on_gpu, shares = gp.to_device(x), [0.5, 0, 0.3, 0.3, 1][: 1 + length // 256]
+    with quietly():
+        for function in gp.quantile, gp.nanquantile:
+            for options in {"method": "lower"}, {"method": "higher", "where": mask}:
+                expected = function(x, shares, 1, device="cpu", **options)
+                assert_same(function(on_gpu, shares, 1, **options).to_numpy(), expected)
+        for own in x, x[:, 1:]:
+            assert_same(gp.median(own, 1, device="cuda"), gp.median(own, 1, device="cpu"))
 
 
 @pytest.mark.parametrize("dtype", [*WORDS, "c16"])

@@ -19,7 +19,7 @@ def to_device_with_strides(array):
     np.ndarray(array.shape, array.dtype, memory, offset, array.strides)[...] = array
     buffer, base, *_ = gp.to_device(memory)._operand
     return _wrap(
-        (buffer, base + offset, array.shape, array.strides, array.dtype), 0, "device", False
+        (buffer, base + offset, array.shape, array.strides, array.dtype), 0, False, "device"
     )
 
 

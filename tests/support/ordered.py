@@ -9,7 +9,7 @@ from awkward import LAYOUTS, NUMERIC, layouts, values
 from hypothesis import strategies as st
 
 import pygpuprim as gp
-from pygpuprim._ops.order import selection, top_k
+from pygpuprim._ops.order import short_lines, top_k
 
 ORDERED = [*NUMERIC, "f4", "f8", "M8[s]", "m8[ms]"]
 
@@ -77,11 +77,13 @@ def wheres(draw, x):
 def scaled_down(chunk_bytes):
     """Small arrays then take the ways of large ones."""
     with gp.config(chunk_bytes=chunk_bytes), pytest.MonkeyPatch.context() as patch:
-        for module in (selection, top_k) if chunk_bytes else ():
+        for module in (short_lines, top_k) if chunk_bytes else ():
             patch.setattr(module, "_FEW_ITEMS_ON_CPU", 40)
             patch.setattr(module, "_FEW_ITEMS_ON_GPU", 40)
         if chunk_bytes:
-            patch.setattr(selection, "_SHORT_LINE", 40)
+            patch.setattr(short_lines, "_SHORT_LINE", 40)
+            patch.setattr(short_lines, "_FEWEST_LINES", 6)
+            patch.setattr(short_lines, "_SHORTEST_LINE", 3)
             patch.setattr(top_k, "_FEWEST_TOURNAMENTS", 4)
         yield
 

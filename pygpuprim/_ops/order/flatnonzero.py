@@ -31,7 +31,8 @@ def flatnonzero(
     mask: Any = as_input(x, "x")
     if numeric(mask.dtype, "flatnonzero") != BOOL:
         mask = as_expr(mask, "flatnonzero") != 0
-    mask = mask._as_mask() if isinstance(mask, Derived) else mask
+    if isinstance(mask, Derived):
+        mask = as_expr(mask, "flatnonzero")._as_mask()
     mask = mask if mask.ndim else mask[None]
     call = Call(_FLATNONZERO, (mask,), None, device, stream, progress)
 

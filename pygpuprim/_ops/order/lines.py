@@ -77,7 +77,7 @@ class Lines(NamedTuple):
             work.call,
             batches.bytes_of(*operands),
             batches.parts(boxes.boxes(shape, tile), *operands),
-            lambda batch: use(Lines(*batch.operands, *self[2:]), batch.box),
+            lambda batch: use(Lines._make((*batch.operands, *self[2:])), batch.box),
         )
 
     def near(self, work: Workspace) -> Lines:

@@ -22,10 +22,9 @@ from ..._expr.expr import as_expr
 from ..._expr.filters import Filter, as_filter
 from ..._runtime.devices import Device
 from .. import reduce_steps
-from . import selection
+from . import selection, short_lines
 from .interpolation import Quantiles, median_of, quantiles_of
 from .lines import Lines, arranged, like_lines, ordered_dtype
-from .take import along_rows
 
 _NAMES = "median", "quantile", "nanmedian", "nanquantile"
 PRIMITIVES = {name: Primitive(name, is_light=True, needs_stream=True) for name in _NAMES}
@@ -47,25 +46,18 @@ class _Finder:
             self.found_empty |= not self.work.fetched(counts._simplest()).all()
         return self.wanted.value(a.astype(self.dtype), b.astype(self.dtype), counts, has_nan)
 
-    def _by_sorting(self, lines: Lines, skips_nan: bool) -> Any:
+    def _of_short(self, lines: Lines, skips_nan: bool) -> Any:
         work, kind = self.work, lines.x.dtype.kind
-        table, counts = selection.sorted_lines(work, lines, skips_nan)
+        table, counts = short_lines.as_table(work, lines, skips_nan)
         work.count_pass(*lines[:2])
         with_numpy = kind in "mM" or len(table) * self.wanted.shares.size <= _FEW_RESULTS
         counts = work.fetched(counts) if with_numpy or len(counts) == 1 else as_expr(counts, "x")
+        ranks = [*self.wanted.ranks(counts), *([counts - 1] * (kind in "fmM" and not skips_nan))]
+        items = short_lines.at_ranks(work, table, ranks, with_numpy)
+        a, b, *last = items if with_numpy else (as_expr(own, "x") for own in items)
+        return self._value(a, b, counts, last[0] != last[0] if last else None)
 
-        def at(ranks: Any) -> Any:
-            items = along_rows(work, table, ranks, with_numpy)
-            return items if with_numpy else as_expr(items, "x")
-
-        lower, upper = self.wanted.ranks(counts)
-        a, has_nan = at(lower), None
-        if kind in "fmM" and not skips_nan:
-            last = at(counts - 1)
-            has_nan = last != last
-        return self._value(a, a if upper is lower else at(upper), counts, has_nan)
-
-    def _by_selecting(self, lines: Lines, skips_nan: bool) -> Any:
+    def _of_long(self, lines: Lines, skips_nan: bool) -> Any:
         shares = np.sort(self.wanted.shares).astype(FLOAT64, copy=False)
         items, counts, has_greatest = selection.select(
             self.work, lines, shares, self.wanted.both_ranks, skips_nan
@@ -82,15 +74,14 @@ class _Finder:
             value = self._value(nothing, nothing, np.zeros((1, 1), int), None)
             work.copy(np.broadcast_to(value[0, 0], result.shape), result)
             return
-        if is_short := selection.are_short(work, lines):
+        by_radix = short_lines.suit_radix_selection(work, lines, count)
+        if is_short := by_radix or short_lines.are_short(work, lines):
             room = min(work.budget, _SLAB_BYTES_ON_CPU) if work.stream is None else work.budget
-            most = room // max(lines.length * x.dtype.itemsize, 8 * count)
+            is_in_place = by_radix and lines.mask is None and work.holds(lines.x)
+            most = room // max(lines.length * x.dtype.itemsize * (not is_in_place), 24 * count)
         else:
             most = selection.most_lines(work, lines, count)
-        find, view = (
-            self._by_sorting if is_short else self._by_selecting,
-            like_lines(result, 0, order),
-        )
+        find, view = self._of_short if is_short else self._of_long, like_lines(result, 0, order)
         for box, group in lines.groups(most, is_short):
             values, target = find(group, self.skips_nan and x.dtype.kind in "fmM"), part(view, box)
             if isinstance(values, Derived):

@@ -18,59 +18,19 @@ from ... import _core
 from ..._base.dtypes import INT64, DType, canonical
 from ..._containers.stores import Box
 from ..._dispatch.workspace import Workspace
-from ..._expr.expr import as_expr
-from ..._expr.filters import EVERYTHING
 from .lines import Lines, key_dtype
-from .sort import sort_rows
+from .short_lines import are_short, as_table, sorted_table
 from .take import along_rows, gathered
 
 Table: TypeAlias = "NDArray[Any]"  # on the host, with a row for each line
 # Gives the ranks that are wanted of lines with these numbers of items.
 Ranks: TypeAlias = "Callable[[Table], Table]"
 
-_SHORT_LINE = 4096  # which a GPU sorts in shared memory
-_FEW_ITEMS_ON_CPU, _FEW_ITEMS_ON_GPU = 1 << 16, 1 << 23  # a sort of them is faster than a census
 _MISSES = 1e-3  # at most this share of calls needs more passes, on any data that ignores the seed
+_KEPT_FOR_A_SAMPLE = 12  # the room that a census needs, at most, for each item of its sample
 _SPLITTERS = 1024  # in a pass that only counts
 _INTERLEAVED_LINES = 1024  # that share a pass, however long they are
 _MOST_PASSES = 100
-
-
-def are_short(work: Workspace, lines: Lines) -> bool:
-    """Whether to sort them instead."""
-    few = _FEW_ITEMS_ON_CPU if work.stream is None else _FEW_ITEMS_ON_GPU
-    length = lines.length
-    fits = length * lines.x.dtype.itemsize <= work.budget
-    return length < 2 or (fits and (length <= _SHORT_LINE or length * lines.number <= few))
-
-
-def _greatest(dtype: DType) -> Any:
-    if dtype.kind in "fmM":
-        return np.array("nan" if dtype.kind == "f" else "NaT", dtype)[()]
-    return dtype.type(True if dtype.kind == "b" else np.iinfo(dtype).max)
-
-
-def sorted_lines(work: Workspace, lines: Lines, skips_nan: bool) -> tuple[Any, Any]:
-    """A table, in which the selected items come first; and a column of how many those are.
-
-    That has one row for all if nothing is dropped. Zeros and NaNs may lose their signs.
-    """
-    x, mask = lines.near(work)[:2]
-    shape, dtype = (lines.number, lines.length), canonical(x.dtype)
-    table = work.held(
-        x if mask is None else np.where(mask, as_expr(x, "x"), _greatest(dtype)), shape
-    )
-    if skips_nan:
-        items = as_expr(table, "x")
-        mask = items == items
-    counts = np.array([[lines.length]])
-    if mask is not None:
-        counts = work.new((lines.number, 1), INT64)
-        along = (1 << mask.ndim) - (1 << (1 if skips_nan else lines.leading))
-        each = counts.reshape(mask.shape[: 1 if skips_nan else lines.leading])
-        op = _core.REDUCE_OPS["count_nonzero"]
-        _core.reduce(work.aside, op, mask, along, EVERYTHING, None, each, False)
-    return sort_rows(work, table, work.new(shape, dtype), _core.KEYS_SUFFICE), counts
 
 
 def _sample_size(length: int, brackets: int) -> int:
@@ -80,7 +40,7 @@ def _sample_size(length: int, brackets: int) -> int:
 
 def most_lines(work: Workspace, lines: Lines, brackets: int) -> int:
     """That one `select` should take."""
-    each = 8 * _sample_size(lines.length, brackets) + 32 * brackets
+    each = _KEPT_FOR_A_SAMPLE * _sample_size(lines.length, brackets) + 32 * brackets
     most = work.budget // (each * key_dtype(lines.x.dtype).itemsize)
     return max(most, min(_INTERLEAVED_LINES, work.budget >> 17) if lines.are_interleaved else 1)
 
@@ -110,7 +70,7 @@ def _sample(work: Workspace, lines: Lines, size: int) -> Lines:
                 work.copy(own, table[:, start:stop])
 
     lines.each_batch(work, add)
-    return Lines(*tables)
+    return Lines(tables[0], tables[1])
 
 
 class Plan(NamedTuple):
@@ -136,8 +96,8 @@ def _pieces(room: int, brackets: int) -> int:
 def _first_plan(work: Workspace, lines: Lines, shares: Table, room: int, skips_nan: bool) -> Plan:
     number, brackets = lines.number, shares.shape[1]
     size = min(_sample_size(lines.length, brackets), room // 4 or 1)
-    sample, counts = sorted_lines(work, _sample(work, lines, size), skips_nan)
-    counts = work.fetched(counts)
+    sample, counts = as_table(work, _sample(work, lines, size), skips_nan)
+    sample, counts = sorted_table(work, sample), work.fetched(counts)
     deviations = math.sqrt(2 * math.log(number * brackets / _MISSES))
     centres = shares * counts
     margins = deviations * np.sqrt(centres * (1 - shares)) + deviations**2 / 4
@@ -243,7 +203,7 @@ def select(
         counts, kept = take_census(work, lines, plan)
         is_sorted = are_short(work, Lines(kept))
         if is_sorted:  # which is queued before the wait for the counts
-            kept = sort_rows(work, kept, work.new(kept.shape, kept.dtype), _core.KEYS_SUFFICE)
+            kept = sorted_table(work, kept)
         census = Census(plan, work.fetched(counts), dtype, skips_nan)
         census.locate(wanted(census.counts))
         if not census.is_open.any():

@@ -32,7 +32,7 @@ def _count(work: Workspace, mask: Any) -> int:
 
 
 def _has_odd_zeros_or_nans(work: Workspace, table: Any) -> bool:
-    """Whether any float is not the one that its key stands for: -0, or a NaN that is not NumPy's."""
+    """Whether any float is not what its key stands for: -0, or a NaN that is not NumPy's."""
     bits = as_expr(table.view(f"u{table.itemsize}"), "sort")
     minus_zero, nan = np.array([-0.0, np.nan], table.dtype).view(bits.dtype)
     is_nan = np.isnan(as_expr(table, "sort"))

@@ -83,7 +83,7 @@ def _runs_of_rows(x: Any, axis: int, rows: NDArray[np.int64]) -> list[int]:
 def _from_files(work: Workspace, x: Any, axis: int, indexed: int, wanted: NDArray[Any]) -> Any:
     """Reads just the rows, along the first indexed axis, that hold the items."""
     before, after = x.shape[:axis], x.shape[axis + indexed :]
-    result = np.empty((*before, len(wanted), *after), x.dtype)
+    result: Any = np.empty((*before, len(wanted), *after), x.dtype)
     row_items = math.prod(x.shape[axis + 1 : axis + indexed])
     order = np.argsort(wanted, kind="stable")
     rows, lead = wanted[order] // row_items, (slice(None),) * axis
@@ -111,7 +111,7 @@ def _checked_indices(work: Workspace, indices: Input, length: int, subject: str)
             raise IndexError(f"index {index} is out of bounds for {subject} with size {length}")
     if is_on_gpu:
         return own if dtype == INT64 else work.held(as_expr(own, "take").astype(INT64), own.shape)
-    return np.require(own, INT64, "CA").reshape(1, -1)
+    return np.require(own, INT64, ["C", "A"]).reshape(1, -1)
 
 
 def take(

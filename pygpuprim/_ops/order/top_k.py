@@ -147,10 +147,10 @@ def _plan(work: Workspace, lines: Lines, k: int, may_cut: bool) -> tuple[Callabl
         return _by_parts, 64 * k
     is_few = length * lines.number <= (_FEW_ITEMS_ON_GPU if on_gpu else _FEW_ITEMS_ON_CPU)
     fits, line_bytes = 8 * length <= work.budget, length * lines.x.dtype.itemsize
-    if on_gpu and k <= _MOST_ROUNDS and _SHORTEST_TOURNAMENT <= length <= _core.LONGEST_TOP_K_LINE:
-        if lines.number >= _FEWEST_TOURNAMENTS and fits:
-            is_in_place = all(own is None or work.holds(own) for own in lines[:2])
-            return _by_tournament, 16 * k + line_bytes * (not is_in_place)
+    suits_a_warp = k <= _MOST_ROUNDS and _SHORTEST_TOURNAMENT <= length <= _core.LONGEST_WARP_LINE
+    if on_gpu and suits_a_warp and lines.number >= _FEWEST_TOURNAMENTS and fits:
+        is_in_place = all(own is None or work.holds(own) for own in lines[:2])
+        return _by_tournament, 16 * k + line_bytes * (not is_in_place)
     if length >= 4 * _LEAST_GROUP * k and not (is_few and fits) and not lines.in_batches:
         bits = _group_bits(length, k)
         return _by_groups, 8 * ((k + 1 << bits) + (length >> bits))
@@ -186,7 +186,7 @@ def _of_all(
 
 
 def checked_k(k: Any, length: float) -> int:
-    if isinstance(k, (bool, np.bool_)) or not hasattr(k, "__index__") or getattr(k, "shape", ()):
+    if isinstance(k, (bool, np.bool_)) or not hasattr(k, "__index__") or getattr(k, "ndim", 0):
         raise TypeError(f"k must be an integer, not {k!r}")
     if operator.index(k) < 0 or operator.index(k) > length:
         raise ValueError(f"k must be from 0 to the number of items, {length}; not {k}")

@@ -163,21 +163,23 @@ static void sort_on_host(gp_sort_args args) {
     free(args.scratch);
 }
 
+static void store_as_its_key_stands(void *to, int64_t i, const void *from, int64_t place,
+                                    const gp_order *order) {
+    uint64_t bits = gp_load_bits(from, order->itemsize, place);
+    bits = gp_order_item64(gp_order_key64(bits, order, order->infinity), order, order->infinity);
+    memcpy((char *)to + i * order->itemsize, &bits, (size_t)order->itemsize);
+}
+
 /* It takes the caller at its promise, as a GPU may. */
 static void run_sort(const gp_sort_args *args) {
     if (!reachable(args->x) || !reachable(args->values ? args->values : args->indices))
         return;
     poison(args->scratch, sort_scratch_bytes(args));
     sort_on_host(*args);
-    const gp_order *order = &args->order;
     int64_t items =
         args->values && args->promise == GP_KEYS_SUFFICE ? args->lines * args->length : 0;
-    for (int64_t i = 0; i < items; i++) {
-        uint64_t bits = gp_load_bits(args->values, order->itemsize, i);
-        bits =
-            gp_order_item64(gp_order_key64(bits, order, order->infinity), order, order->infinity);
-        memcpy((char *)args->values + i * order->itemsize, &bits, (size_t)order->itemsize);
-    }
+    for (int64_t i = 0; i < items; i++)
+        store_as_its_key_stands(args->values, i, args->values, i, &args->order);
 }
 
 static void run_take(const gp_take_args *args) {
@@ -196,16 +198,34 @@ static int sort_words(void *words, intptr_t count, void *unused) {
     return 0;
 }
 
-/* The CPU has no kernel of its own for this. */
+static int64_t *order_of(const gp_line_parts *parts, gp_order order) {
+    int64_t *sorted = host_memory(8 * parts->lines * parts->length);
+    sort_on_host((gp_sort_args){order, GP_ANY_ITEMS, parts->x, parts->lines, parts->length,
+                                .indices = sorted, .word_sorts.of64 = sort_words});
+    return sorted;
+}
+
+/* The CPU has no kernels of its own for the next two. */
+static void run_select_ranks(const gp_select_ranks_args *args) {
+    const gp_line_parts *parts = &args->parts;
+    if (!reaches_parts(parts) || !reachable(args->ranks) || !reachable(args->items))
+        return;
+    int64_t *sorted = order_of(parts, parts->order);
+    for (int64_t i = 0; i < parts->lines * args->count; i++) {
+        int64_t line = i / args->count, start = line * parts->length;
+        int64_t place = start + sorted[start + gp_selected_rank(args, line, i % args->count)];
+        store_as_its_key_stands(args->items, i, parts->x, place, &parts->order);
+    }
+    free(sorted);
+}
+
 static void run_top_k(const gp_top_k_args *args) {
     const gp_line_parts *parts = &args->parts;
     if (!reaches_parts(parts) || !reachable(args->indices))
         return;
-    int64_t *sorted = host_memory(8 * parts->lines * parts->length);
     gp_order reversed = parts->order;
     reversed.flip ^= reversed.ones;
-    sort_on_host((gp_sort_args){reversed, GP_ANY_ITEMS, parts->x, parts->lines, parts->length,
-                                .indices = sorted, .word_sorts.of64 = sort_words});
+    int64_t *sorted = order_of(parts, reversed);
     for (int64_t line = 0; line < parts->lines; line++) {
         int64_t found = 0, start = line * parts->length, *best = args->indices + line * args->k;
         for (int64_t i = start; i < start + parts->length && found < args->k; i++)
