@@ -84,6 +84,9 @@ def top_k(
 def select_ranks(
     call: _Step, order: _Order, x: _Operand, ranks: _Operand, items: _Operand, /
 ) -> None: ...
+def splitters(
+    call: _Step, order: _Order, x: _Operand, ranks: _Operand, keys: _Operand, /
+) -> None: ...
 def census(
     call: _Step,
     order: _Order,

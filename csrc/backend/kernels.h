@@ -148,7 +148,7 @@ typedef struct {
 /* clang-format on */
 
 /* Those that the CPU leaves NULL. */
-#define GP_GPU_KERNELS(X) X(matmul) X(select_ranks) X(top_k)
+#define GP_GPU_KERNELS(X) X(matmul) X(select_ranks) X(splitters) X(top_k)
 
 /* Those that a GPU does. */
 #define GP_CPU_KERNELS(X) X(count_digits) X(key_range) X(scatter_digits) X(sort_run)

@@ -96,6 +96,21 @@ GP_INLINE int64_t gp_selected_rank(const gp_select_ranks_args *args, int64_t lin
     return gp_max(0, gp_min(args->ranks[line * args->rank_pitch + i], args->parts.length - 1));
 }
 
+/* The same of sorted lines, but as keys; the least for rank 0, and the greatest past the last. */
+typedef gp_select_ranks_args gp_splitters_args;
+
+GP_INLINE void gp_store_splitter(const gp_splitters_args *args, int64_t i) {
+    const gp_order *order = &args->parts.order;
+    int64_t line = i / args->count, rank = args->ranks[line * args->rank_pitch + i % args->count];
+    uint64_t key = rank > 0 ? order->ones : 0;
+    if (rank > 0 && rank < args->parts.length)
+        key = gp_order_key64(
+            gp_load_bits(args->parts.x, order->itemsize, line * args->parts.length + rank), order,
+            order->infinity != 0);
+    gp_store_bits((char *)args->items + i * gp_key_size(order),
+                  order->itemsize == 8 ? GP_U64 : GP_U32, key);
+}
+
 /* out[a, b, c] = x[a, index(a, b), c], where each subscript is a C-order position along a group of
    the axes of x. Items are aligned words of at most 16 bytes. */
 enum { GP_OUTER, GP_INDEXED, GP_INNER, GP_TAKE_GROUPS };

@@ -94,6 +94,16 @@ gp_status gp_select_ranks(gp_call *call, const gp_select_ranks_args *args) {
     return gp_driver.kernels->select_ranks(&call->stream->context, args);
 }
 
+gp_status gp_splitters(gp_call *call, const gp_splitters_args *args) {
+    if (call->gpu) {
+        call->left_queued = true;
+        return gp_driver.kernels->splitters(&call->stream->context, args);
+    }
+    for (int64_t i = 0; i < args->parts.lines * args->count; i++)
+        gp_store_splitter(args, i);
+    return GP_OK;
+}
+
 gp_status gp_clear(gp_call *call, const gp_view *array) {
     call->left_queued = true;
     return gp_driver.zero(call->stream->context.stream, array->data, gp_view_bytes(array));

@@ -8,6 +8,8 @@
 /* The scratch memory is left to it. */
 gp_status gp_sort(gp_call *call, const gp_sort_args *args);
 
+gp_status gp_splitters(gp_call *call, const gp_splitters_args *args);
+
 /* Only on a GPU. */
 gp_status gp_top_k(gp_call *call, const gp_top_k_args *args);
 gp_status gp_select_ranks(gp_call *call, const gp_select_ranks_args *args);

@@ -63,23 +63,32 @@ static PyObject *top_k(PyObject *module, PyObject *const *args, Py_ssize_t count
     return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.top_k", gp_top_k(&step.call, &own)));
 }
 
-/* select_ranks(call, order, x, ranks, items), of tables. `ranks` may have one row for all. */
-static PyObject *select_ranks(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    (void)module;
+/* (call, order, x, ranks, out), of tables. `ranks` may have one row for all. */
+static PyObject *at_ranks(PyObject *const *args, Py_ssize_t count, const char *name,
+                          gp_status (*run)(gp_call *, const gp_select_ranks_args *)) {
     GP_PY_STEP(step);
-    gp_view x, ranks, items;
+    gp_view x, ranks, out;
     if (!gp_py_has_arguments(count, 5) || !gp_py_step_prepare(&step, args[0]) ||
         !gp_py_step_operand(&step, args[2], GP_INPUT, &x) ||
         !gp_py_step_operand(&step, args[3], GP_READ, &ranks) ||
-        !gp_py_step_operand(&step, args[4], GP_WRITTEN, &items))
+        !gp_py_step_operand(&step, args[4], GP_WRITTEN, &out))
         return NULL;
     gp_select_ranks_args own = {{read_order(args[1]), x.data, NULL, x.shape[0], x.shape[1], 0},
                                 (const int64_t *)ranks.data,
                                 ranks.shape[1],
                                 ranks.shape[0] > 1 ? ranks.shape[1] : 0,
-                                items.data};
-    return gp_py_none_if(
-        GP_PY_RUN(&step, "pygpuprim.select_ranks", gp_select_ranks(&step.call, &own)));
+                                out.data};
+    return gp_py_none_if(GP_PY_RUN(&step, name, run(&step.call, &own)));
+}
+
+static PyObject *select_ranks(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    return at_ranks(args, count, "pygpuprim.select_ranks", gp_select_ranks);
+}
+
+static PyObject *pick_splitters(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    return at_ranks(args, count, "pygpuprim.splitters", gp_splitters);
 }
 
 typedef struct {
@@ -201,6 +210,7 @@ PyMethodDef gp_py_order[] = {
     GP_FAST_CALL("group_maxima", group_maxima),
     GP_FAST_CALL("select_ranks", select_ranks),
     GP_FAST_CALL("sort", sort),
+    GP_FAST_CALL("splitters", pick_splitters),
     GP_FAST_CALL("take", take),
     GP_FAST_CALL("to_items", to_items),
     GP_FAST_CALL("to_keys", to_keys),

@@ -216,7 +216,17 @@ __global__ void BOUNDS(THREADS, sizeof(Key) == 4 ? BLOCKS_PER_SM : BLOCKS_PER_SM
         add_to(counts + classes + GP_GREATEST_KEYS, greatest - missing);
 }
 
+__global__ void pick_splitters(const __grid_constant__ gp_splitters_args args) {
+    if (thread_in_grid() < args.parts.lines * args.count)
+        gp_store_splitter(&args, thread_in_grid());
+}
+
 } // namespace
+
+gp_status gp_cuda_splitters(const gp_context *context, const gp_splitters_args *args) {
+    return launch_kernel(context, "splitters kernel", pick_splitters,
+                         gp_ceil_div(args->parts.lines * args->count, THREADS), THREADS, *args);
+}
 
 int64_t gp_cuda_census_scratch_bytes(const gp_census_args *) {
     return 0;

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import DeviceArray, allocate, uploaded
+from .._arrays.device_array import DeviceArray, allocate, resident_on, uploaded
 from .._arrays.operators import Derived
 from .._base import layout
 from .._base.dtypes import DType, canonical
 from .._base.layout import Shape
 from .._runtime import config
+from .._runtime.streams import side_stream
 from .call import Call
 
 _MOST_BYTES = 128 << 20
@@ -105,9 +106,18 @@ class Workspace:
         else:
             _core.deliver(self.aside, source, target)
 
-    def sent(self, table: NDArray[Any]) -> Any:
-        """A contiguous host table, with no wait for what is queued."""
-        return table if self.stream is None else uploaded(table, self.aside.gpu)
+    def sent(self, table: Any) -> Any:
+        """A contiguous table, with no wait for what is queued."""
+        is_there = self.stream is None or type(table) is DeviceArray
+        return table if is_there else uploaded(table, self.aside.gpu)
+
+    def peeked(self, own: Any) -> NDArray[Any]:
+        """A temporary, fetched with no wait for what has been queued since it was written."""
+        if isinstance(own, np.ndarray):
+            return own
+        on_host = np.empty(own.shape, own.dtype)
+        _core.deliver(_core.Call(resident_on(side_stream(self.aside.gpu)), True), own, on_host)
+        return on_host
 
     def fetched(self, array: Any) -> NDArray[Any]:
         if isinstance(array, np.ndarray):

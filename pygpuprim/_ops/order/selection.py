@@ -76,7 +76,7 @@ def _sample(work: Workspace, lines: Lines, size: int) -> Lines:
 class Plan(NamedTuple):
     """For one census."""
 
-    splitters: Table
+    splitters: Any  # a table, on the host or where the call runs
     capacity: int  # for the keys that each line keeps
 
 
@@ -93,26 +93,33 @@ def _pieces(room: int, brackets: int) -> int:
     return 2 * max(min(max(_SPLITTERS // brackets, 16), room // (8 * brackets)) // 2, 2)
 
 
-def _first_plan(work: Workspace, lines: Lines, shares: Table, room: int, skips_nan: bool) -> Plan:
-    number, brackets = lines.number, shares.shape[1]
-    size = min(_sample_size(lines.length, brackets), room // 4 or 1)
-    sample, counts = as_table(work, _sample(work, lines, size), skips_nan)
-    sample, counts = sorted_table(work, sample), work.fetched(counts)
+def _brackets(shares: Table, counts: Table, shape: tuple[int, ...], room: int) -> tuple[Table, int]:
+    """Their ranks in the samples of lines, given the number, length and sample size of those; and
+    the capacity that they need."""
+    (number, length, size), brackets = shape, shares.shape[1]
     deviations = math.sqrt(2 * math.log(number * brackets / _MISSES))
     centres = shares * counts
     margins = deviations * np.sqrt(centres * (1 - shares)) + deviations**2 / 4
     ends = np.stack([centres - margins, centres + margins], -1)
     ranks = np.maximum.accumulate(ends.reshape(len(ends), -1), 1).astype(INT64)
     covered = int((ranks[:, 1::2] - ranks[:, ::2]).sum(1).max()) + brackets
-    capacity = int((covered + deviations * covered**0.5) * lines.length / size)
-    if min(capacity, lines.length) > room:
+    capacity = min(int((covered + deviations * covered**0.5) * length / size), length)
+    if capacity > room:
         steps = np.linspace(0, 1, _pieces(room, brackets))
         inner = ends[..., :1] + (ends[..., 1:] - ends[..., :1]) * steps
         ranks, capacity = np.sort(inner.reshape(len(ends), -1)).astype(INT64), 0
-    keys = as_keys(along_rows(work, sample, np.maximum(ranks, 0), True))
-    keys = np.where(ranks >= counts, keys.dtype.type(_greatest_key(sample.dtype)), keys)
-    keys *= ranks > 0
-    return Plan(keys, min(capacity, lines.length))
+    return np.where(ranks < counts, ranks, size), capacity
+
+
+def _first_plan(work: Workspace, lines: Lines, shares: Table, room: int, skips_nan: bool) -> Plan:
+    number, length = lines.number, lines.length
+    size = min(_sample_size(length, shares.shape[1]), room // 4 or 1)
+    sample, counts = as_table(work, _sample(work, lines, size), skips_nan)
+    sample = sorted_table(work, sample)
+    ranks, capacity = _brackets(shares, work.peeked(counts), (number, length, size), room)
+    splitters = work.new((number, ranks.shape[1]), key_dtype(sample.dtype))
+    _core.splitters(work.aside, (sample.dtype, False), sample, work.sent(ranks), splitters)
+    return Plan(splitters, capacity)
 
 
 class Selected(NamedTuple):
@@ -202,10 +209,12 @@ def select(
     for _ in range(_MOST_PASSES):
         counts, kept = take_census(work, lines, plan)
         is_sorted = are_short(work, Lines(kept))
-        if is_sorted:  # which is queued before the wait for the counts
-            kept = sorted_table(work, kept)
-        census = Census(plan, work.fetched(counts), dtype, skips_nan)
-        census.locate(wanted(census.counts))
+        # All that can be is done before the wait for the counts.
+        kept = sorted_table(work, kept) if is_sorted else kept
+        plan = Plan(work.peeked(plan.splitters), plan.capacity)
+        known = wanted(np.array([[lines.length]])) if lines.mask is None and not skips_nan else None
+        census = Census(plan, work.peeked(counts), dtype, skips_nan)
+        census.locate(wanted(census.counts) if known is None else known)
         if not census.is_open.any():
             return census.selected(census.low)
         if (ranks := census.ranks_among_kept()) is not None:

@@ -186,7 +186,8 @@ def _of_all(
 
 
 def checked_k(k: Any, length: float) -> int:
-    if isinstance(k, (bool, np.bool_)) or not hasattr(k, "__index__") or getattr(k, "ndim", 0):
+    axes = getattr(k, "ndim", 0)
+    if isinstance(k, (bool, np.bool_)) or not hasattr(k, "__index__") or axes:
         raise TypeError(f"k must be an integer, not {k!r}")
     if operator.index(k) < 0 or operator.index(k) > length:
         raise ValueError(f"k must be from 0 to the number of items, {length}; not {k}")

@@ -198,6 +198,12 @@ static int sort_words(void *words, intptr_t count, void *unused) {
     return 0;
 }
 
+static void run_splitters(const gp_splitters_args *args) {
+    if (reaches_parts(&args->parts) && reachable(args->ranks) && reachable(args->items))
+        for (int64_t i = 0; i < args->parts.lines * args->count; i++)
+            gp_store_splitter(args, i);
+}
+
 static int64_t *order_of(const gp_line_parts *parts, gp_order order) {
     int64_t *sorted = host_memory(8 * parts->lines * parts->length);
     sort_on_host((gp_sort_args){order, GP_ANY_ITEMS, parts->x, parts->lines, parts->length,
