@@ -22,7 +22,7 @@ _FEWEST_LINES, _SHORTEST_LINE, _ITEMS_FOR_A_QUANTILE, _MOST_QUANTILES = 256, 64,
 
 
 def suit_radix_selection(work: Workspace, lines: Lines, quantiles: int) -> bool:
-    if work.stream is None or lines.number < _FEWEST_LINES:
+    if work.stream is None or lines.number < _FEWEST_LINES or lines.in_batches:
         return False
     length = lines.length
     if length * lines.x.dtype.itemsize * _FEWEST_LINES > work.budget:
