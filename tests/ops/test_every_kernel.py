@@ -200,7 +200,7 @@ def test_quantiles_and_top_k(dtype):
 @pytest.mark.parametrize("dtype", ["?", "i1", "f2", "f4", "u4", "f8", "i8", "m8[s]"])
 @pytest.mark.parametrize("length", [64, 1030])
 def test_quantiles_of_many_lines(dtype, length):
-    x, mask = values((261, length), dtype.replace("m8[s]", "i8")).view(dtype), values(length, "?")
+    x, mask = values((261, length), dtype.replace("m8[s]", "i4")).astype(dtype), values(length, "?")
     x[1], x[2, ::2], x[3, 1:] = x[1, 0], x[2, 0], x[3].max()  # ties
     x[4, 5] = {"f": np.nan, "m": "NaT"}.get(x.dtype.kind, 1)
     on_gpu, shares = gp.to_device(x), [0.5, 0, 0.3, 0.3, 1][: 1 + length // 256]
