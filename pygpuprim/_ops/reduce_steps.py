@@ -18,6 +18,7 @@ from .._dispatch.call import Call
 from .._expr.expr import Expr, as_expr, of_column, within
 from .._expr.filters import Filter, as_filter, both, fusable, skipping_nulls, without_nan
 from .._expr.predicates import Predicate
+from .._runtime.devices import CPU
 
 _ADDING = frozenset(["sum", "mean", "count_nonzero", "any", "all"])
 
@@ -30,7 +31,10 @@ def _of_numbers(
         and not out.shape
         and (isinstance(x, Derived) or isinstance(kept.mask, Derived))
     ):
-        x, kept = fusable(x, kept)
+        # The CPU masks an array of floats as it loads them, which is faster still.
+        is_float_sum = op in ("sum", "mean") and x.dtype.kind == "f"
+        if not (is_float_sum and call.placement.gpu == CPU and as_expr(x, op)._is_one_array):
+            x, kept = fusable(x, kept)
     if not (
         type(out) is Window
         or any(isinstance(own, Derived) and own._in_batches for own in (x, kept.mask))

@@ -39,6 +39,20 @@ def test_sizes_around_edges(backend, dtype):
         check(backend, values(size, dtype, size))
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("make", [values, any_finite])
+def test_what_a_mask_drops_never_matters(backend, dtype, make):
+    x = make(3 * 2111, dtype, 0).reshape(3, -1)
+    mask = (values(x.shape, "u1") % 4).view(bool)  # any byte but 0 is true
+    kept = mask.view("u1") != 0
+    x[~kept] = np.resize([np.nan, np.inf, -np.inf, 7], (~kept).sum())
+    sums = np.array([rounded(exact_sum(x[row, kept[row]]), dtype) for row in range(3)])
+    assert_same(backend(gp.sum, x, 1, where=backend.put(mask)), sums)
+    x[0, np.flatnonzero(kept[0])[9]] = np.inf
+    assert_same(backend(gp.sum, x[0], where=backend.put(mask[0])), x.dtype.type(np.inf))
+    assert backend(gp.mean, np.ones_like(x), where=backend.put(mask)) == 1
+
+
 @given(
     dtype=st.sampled_from(FLOATS),
     size=st.integers(1, 3000),

@@ -52,12 +52,15 @@ GP_INLINE void gp_prefetch_ahead(const void *address, int bytes) {
         __builtin_prefetch((const char *)address + 2048 + offset);
 }
 
-gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count);
+/* `mask` may be NULL. */
+gp_enclosure GP_CPU(enclose)(const void *x, const uint8_t *mask, gp_dtype dtype, int64_t count);
 /* The sum of each column, if double holds them all exactly; `room` has one for each. */
 bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows, int64_t pitch,
                           int64_t columns, double *restrict room);
 gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
                                int64_t first);
+gp_partial GP_CPU(masked_float_sum)(const void *x, const uint8_t *mask, gp_dtype dtype,
+                                    int64_t count);
 /* Sets `flags` where an item lies in one of the ranges, and clears them elsewhere. */
 void GP_CPU(test_ranges)(const void *x, int64_t itemsize, int64_t count, const gp_range *ranges,
                          int range_count, uint8_t *flags);

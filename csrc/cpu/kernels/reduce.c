@@ -131,12 +131,22 @@ static panel largest_panel(const gp_reduce_args *args) {
     return (panel){0, 0, 1, gp_max(1, gp_min(NARROW / columns, args->rows / 8)), columns};
 }
 
+static bool sums_masked_rows(const gp_reduce_args *args) {
+    const gp_filter *filter = &args->filter;
+    return args->sink.reduction.accumulator == GP_FLOAT_SUM && args->columns == 1 &&
+           args->x.row == 1 && filter->mask.data && filter->mask.row == 1 && !filter->has_predicate;
+}
+
 static void reduce_flat_rows(const gp_reduce_args *args) {
     const gp_reduction *reduction = &args->sink.reduction;
     for (int64_t output = 0; output < args->outer; output++) {
         const char *x = args->x.data;
         x += output * args->x.outer * gp_dtype_size(reduction->dtype);
-        gp_partial partial = GP_CPU(reduce_flat)(reduction, x, args->rows, args->first_row);
+        const uint8_t *mask = gp_filter_mask(&args->filter);
+        gp_partial partial =
+            mask ? GP_CPU(masked_float_sum)(x, mask + output * args->filter.mask.outer,
+                                            reduction->dtype, args->rows)
+                 : GP_CPU(reduce_flat)(reduction, x, args->rows, args->first_row);
         if (!gp_emit(&args->sink, reduction->accumulator, output, &partial))
             GP_CPU(finish_exactly)(args, output);
     }
@@ -148,8 +158,8 @@ int64_t GP_CPU(reduce_scratch_bytes)(const gp_reduce_args *args) {
 
 gp_status GP_CPU(reduce)(const gp_context *context, const gp_reduce_args *args) {
     (void)context;
-    if (gp_reduces_one_run(args) ||
-        (args->rows >= SHORTEST_FLAT_ROW && gp_reduces_flat_rows(args))) {
+    if (gp_reduces_one_run(args) || (args->rows >= SHORTEST_FLAT_ROW &&
+                                     (gp_reduces_flat_rows(args) || sums_masked_rows(args)))) {
         reduce_flat_rows(args);
         return GP_OK;
     }

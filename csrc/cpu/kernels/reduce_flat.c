@@ -184,6 +184,14 @@ static gp_extreme search(const gp_reduction *reduction, const void *x, int64_t c
     return best;
 }
 
+gp_partial GP_CPU(masked_float_sum)(const void *x, const uint8_t *mask, gp_dtype dtype,
+                                    int64_t count) {
+    gp_partial partial = gp_partial_of_nothing(GP_FLOAT_SUM);
+    partial.enclosure = GP_CPU(enclose)(x, mask, dtype, count);
+    partial.count = nonzero_count(mask, GP_BOOL, count);
+    return partial;
+}
+
 gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
                                int64_t first) {
     gp_dtype dtype = reduction->dtype;
@@ -191,7 +199,7 @@ gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int
     partial.count = count;
     switch (reduction->accumulator) {
     case GP_FLOAT_SUM:
-        partial.enclosure = GP_CPU(enclose)(x, dtype, count);
+        partial.enclosure = GP_CPU(enclose)(x, NULL, dtype, count);
         break;
     case GP_INTEGER_SUM:
         for (int64_t from = 0; from < count; from += SUM_BLOCK)

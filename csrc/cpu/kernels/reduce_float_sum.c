@@ -50,10 +50,41 @@ GP_INLINE doubles load(const void *x, gp_dtype dtype, int64_t i) {
 #endif
 }
 
+/* Items, of which those that a mask drops count as zero. All but the addresses is a constant. */
+typedef struct {
+    const void *x;
+    gp_dtype dtype;
+    bool has_mask;
+    const uint8_t *mask;
+} run;
+
+GP_INLINE doubles load_kept(run items, int64_t i) {
+    doubles values = load(items.x, items.dtype, i);
+    if (!items.has_mask)
+        return values;
+#if defined(__AVX512F__)
+    __m128i flags = _mm_loadl_epi64((const void *)(items.mask + i));
+    return _mm512_maskz_mov_pd((__mmask8)_mm_test_epi8_mask(flags, flags), values);
+#elif defined(__AVX2__)
+    int32_t four;
+    memcpy(&four, items.mask + i, sizeof four);
+    integers flags = (integers)_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(four));
+    return (doubles)((integers)values & (flags != 0));
+#else
+    return (doubles)((integers)values & (integers){-!!items.mask[i], -!!items.mask[i + 1]});
+#endif
+}
+
+GP_INLINE void prefetch_step(run items, int64_t i) {
+    int size = gp_dtype_size(items.dtype);
+    gp_prefetch_ahead((const char *)items.x + i * size, STEP * size);
+    if (items.has_mask)
+        gp_prefetch_ahead(items.mask + i, 1);
+}
+
 /* Sums in double of narrower floats, or of rounding errors, are nearly always exact, and the CPU
    says when they were not. */
-GP_INLINE bool add_if_exact(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from,
-                            int64_t to) {
+GP_INLINE bool add_if_exact(lane_sums *sums, run items, int64_t from, int64_t to) {
     /* The empty statements pin arithmetic to its side of each use of the flag. */
     __asm__ volatile("" : "+m"(*sums) : : "memory");
     if (gp_fp_was_inexact())
@@ -61,9 +92,9 @@ GP_INLINE bool add_if_exact(lane_sums *sums, const void *x, gp_dtype dtype, int6
     __asm__ volatile("" : : : "memory");
     doubles chains[CHAINS] = {{0}};
     for (int64_t i = from; i < to; i += STEP) {
-        gp_prefetch_ahead((const char *)x + i * gp_dtype_size(dtype), STEP * gp_dtype_size(dtype));
+        prefetch_step(items, i);
         for (int64_t chain = 0; chain < CHAINS; chain++)
-            chains[chain] += load(x, dtype, i + chain * LANES);
+            chains[chain] += load_kept(items, i + chain * LANES);
     }
     doubles total = (chains[0] + chains[1]) + (chains[2] + chains[3]);
     __asm__ volatile("" : "+m"(total) : : "memory");
@@ -73,33 +104,34 @@ GP_INLINE bool add_if_exact(lane_sums *sums, const void *x, gp_dtype dtype, int6
     return true;
 }
 
-GP_INLINE void add_block(lane_sums *sums, const void *x, gp_dtype dtype, int64_t from, int64_t to) {
-    if (!add_if_exact(sums, x, dtype, from, to))
+GP_INLINE void add_block(lane_sums *sums, run items, int64_t from, int64_t to) {
+    if (!add_if_exact(sums, items, from, to))
         for (int64_t i = from; i < to; i += LANES)
-            add(sums, load(x, dtype, i));
+            add(sums, load_kept(items, i));
 }
 
 /* Doubles have no bits to spare, so TwoSum first splits a block into sums and their errors. */
-GP_INLINE void add_block_of_doubles(lane_sums *sums, const double *x, int64_t count) {
+GP_INLINE void add_block_of_doubles(lane_sums *sums, run items, int64_t from, int64_t count) {
     doubles chains[CHAINS] = {{0}}, errors[BLOCK / LANES];
     for (int64_t i = 0; i < count; i += STEP) {
-        gp_prefetch_ahead(x + i, STEP * sizeof *x);
+        prefetch_step(items, from + i);
         for (int64_t chain = 0; chain < CHAINS; chain++) {
-            doubles values = load(x, GP_F64, i + chain * LANES), sum = chains[chain] + values;
+            doubles values = load_kept(items, from + i + chain * LANES),
+                    sum = chains[chain] + values;
             errors[i / LANES + chain] = GP_SUM_ERROR(chains[chain], values, sum);
             chains[chain] = sum;
         }
     }
     for (int chain = 0; chain < CHAINS; chain++)
         add(sums, chains[chain]);
-    add_block(sums, errors, GP_F64, 0, count);
+    add_block(sums, (run){errors, GP_F64, false, NULL}, 0, count);
 }
 
 /* The sum of the items that are not finite; only called when the sum as a whole is not. */
-GP_INLINE double sum_specials(const void *x, gp_dtype dtype, int64_t count) {
+GP_INLINE double sum_specials(run items, int64_t count) {
     doubles specials = {0};
     for (int64_t i = 0; i < count; i += LANES) {
-        doubles values = load(x, dtype, i);
+        doubles values = load_kept(items, i);
         specials += (doubles)((integers)values & (values * 0 != 0));
     }
     double special = 0;
@@ -108,15 +140,15 @@ GP_INLINE double sum_specials(const void *x, gp_dtype dtype, int64_t count) {
     return special;
 }
 
-GP_INLINE gp_enclosure enclose(const void *x, gp_dtype dtype, int64_t count) {
+GP_INLINE gp_enclosure enclose(run items, int64_t count) {
     lane_sums sums = {{0}, {0}, {0}};
     int64_t body = count - count % STEP;
     for (int64_t from = 0; from < body; from += BLOCK) {
         int64_t to = gp_min(from + BLOCK, body);
-        if (dtype == GP_F64)
-            add_block_of_doubles(&sums, (const double *)x + from, to - from);
+        if (items.dtype == GP_F64)
+            add_block_of_doubles(&sums, items, from, to - from);
         else
-            add_block(&sums, x, dtype, from, to);
+            add_block(&sums, items, from, to);
     }
 
     gp_enclosure sum = {0, 0, 0, 0};
@@ -128,16 +160,24 @@ GP_INLINE gp_enclosure enclose(const void *x, gp_dtype dtype, int64_t count) {
             gp_enclosure_widen(&sum, -slack, slack);
     }
     if (!gp_is_finite(sum.hi))
-        sum.special = sum_specials(x, dtype, body);
+        sum.special = sum_specials(items, body);
     for (int64_t i = body; i < count; i++)
-        gp_enclosure_add(&sum, gp_load_double(x, dtype, i));
+        if (!items.has_mask || items.mask[i])
+            gp_enclosure_add(&sum, gp_load_double(items.x, items.dtype, i));
     return sum;
 }
 
-gp_enclosure GP_CPU(enclose)(const void *x, gp_dtype dtype, int64_t count) {
+GP_INLINE gp_enclosure enclose_as(gp_dtype dtype, const void *x, const uint8_t *mask,
+                                  int64_t count) {
+    return mask ? enclose((run){x, dtype, true, mask}, count)
+                : enclose((run){x, dtype, false, NULL}, count);
+}
+
+gp_enclosure GP_CPU(enclose)(const void *x, const uint8_t *mask, gp_dtype dtype, int64_t count) {
     if (dtype == GP_F64)
-        return enclose(x, GP_F64, count);
-    return dtype == GP_F32 ? enclose(x, GP_F32, count) : enclose(x, GP_F16, count);
+        return enclose_as(GP_F64, x, mask, count);
+    return dtype == GP_F32 ? enclose_as(GP_F32, x, mask, count)
+                           : enclose_as(GP_F16, x, mask, count);
 }
 
 __attribute__((noinline)) static void add_rows(double *restrict sums, const float *x, int64_t rows,
