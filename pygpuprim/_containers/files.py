@@ -40,6 +40,7 @@ class Sliced(Store):
         self.data, self.name, self.in_memory = data, name, in_memory
         self.family = family(type(data))
         self.may_have_nulls = self.family not in _WITHOUT_NULLS
+        self.reads_ahead = self.family == "zarr"  # which decodes one while it copies out another
         with self._lock():
             self.shape, self.dtype = tuple(map(int, data.shape)), data.dtype
             grain = _grain(data)

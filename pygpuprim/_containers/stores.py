@@ -21,6 +21,7 @@ class Store:
     dtype: DType
     grain: Shape | None = None  # the shape of its own chunks
     is_in_memory = True  # so that reading it twice costs little
+    reads_ahead = False  # two batches at once, on other threads
     may_have_nulls = False
     is_zoned = False
 

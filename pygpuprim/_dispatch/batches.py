@@ -1,18 +1,20 @@
 """A step whose operands are in files. One batch is computed while the next is read.
 
-Files are read and written on the calling thread alone, which may hold their library's lock, as in
-h5py's `visititems`. It also sees Ctrl-C, and reports progress.
+Files are read and written on the calling thread, which may hold their library's lock, as in h5py's
+`visititems`, unless their store `reads_ahead`. That thread also sees Ctrl-C, and reports progress.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._arrays.operands import arrays_of
 from .._arrays.operators import Derived
 from .._containers.stores import Box, Window
 from .boxes import any_tile, boxes, part
@@ -56,22 +58,31 @@ def refuse_nulls_first(call: Call, *operands: Any) -> None:
 
 
 class _Helper(contextlib.ExitStack):
-    """One thread, which starts on first use, and whose work has ended on leaving."""
+    """Threads that start on first use, and whose work has ended on leaving."""
 
-    _executor: Any = None
+    def __init__(self, threads: int) -> None:
+        super().__init__()
+        self._threads = threads
+        self._executor: Any = None
 
-    def submit(self, work: Callable[[Batch], Any], batch: Batch) -> Callable[[], Any]:
+    def submit(self, work: Callable[[], Any]) -> Callable[[], Any]:
         """Returns what waits for the result."""
         try:
             if self._executor is None:
                 from concurrent.futures import ThreadPoolExecutor
 
-                self._executor = self.enter_context(ThreadPoolExecutor(1, "pygpuprim"))
+                self._executor = self.enter_context(ThreadPoolExecutor(self._threads, "pygpuprim"))
                 self._executor.submit(int)  # which stays queued if no thread can start
-            return self._executor.submit(work, batch).result  # type: ignore[no-any-return]
+            return self._executor.submit(work).result  # type: ignore[no-any-return]
         except RuntimeError:  # the process is out of threads, or its main one has ended
             self._executor = None
-        return functools.partial(work, batch)
+        return work
+
+
+def _may_read_ahead(call: Call, operands: Sequence[Any]) -> bool:
+    stores = [own.source for own in arrays_of(*operands) if isinstance(own, Window)]
+    writes_a_file = isinstance(call.target, Window)  # whose chunks the next batch may share
+    return bool(stores) and not writes_a_file and all(own.reads_ahead for own in stores)
 
 
 def in_batches(
@@ -96,22 +107,26 @@ def in_batches(
         if meter is not None and done < total_bytes:
             meter(done, total_bytes)
 
+    def begin_reading(box: Box, operands: Sequence[Any]) -> Callable[[], Batch]:
+        read = functools.partial(Batch, box, operands)
+        return readers.submit(read) if _may_read_ahead(call, operands) else read
+
     if meter is not None:
         meter(0, total_bytes)
     call.progress = None
     call.start()
     try:
-        with _Helper() as helper:
+        with _Helper(2) as readers, _Helper(1) as helper:
             under_way: Callable[[], Any] | None = None
-            batches = iter(each)
+            batches = itertools.starmap(begin_reading, each)
             upcoming = next(batches)
             for following in batches:
-                batch, upcoming = Batch(*upcoming), following
+                batch, upcoming = upcoming(), following
                 ended = None if under_way is None else under_way()
-                under_way = helper.submit(compute, batch)
+                under_way = helper.submit(functools.partial(compute, batch))
                 if ended is not None:
                     retire(*ended)
-            batch = Batch(*upcoming)  # the last, and often the only one, needs no thread
+            batch = upcoming()  # the last, and often the only one, needs no thread
             if under_way is not None:
                 retire(*under_way())
             retire(*compute(batch))

@@ -260,6 +260,23 @@ def test_a_batch_is_read_while_the_last_is_computed(monkeypatch):
     assert gp.sum(Watched(X, lambda n: n and reading.set())) == X.sum()
 
 
+def test_two_batches_of_a_zarr_array_are_read_at_once(monkeypatch):
+    zarr = library("zarr")
+    x = values((2, BATCH_BYTES // 4), "i4")
+    stored, both_began = zarr.array(x, chunks=(1, x.shape[1])), threading.Barrier(2, timeout=20)
+    read = zarr.Array.__getitem__
+    monkeypatch.setattr(zarr.Array, "__getitem__", lambda *a: (both_began.wait(), read(*a))[1])
+    assert gp.sum(stored) == x.sum()
+
+    def fail(*_):
+        raise OSError("a bad chunk")
+
+    monkeypatch.setattr(zarr.Array, "__getitem__", fail)
+    with pytest.raises(OSError, match="a bad chunk"):
+        gp.sum(stored)
+    assert not any(own.name.startswith("pygpuprim") for own in threading.enumerate())
+
+
 def test_a_thread_that_outlives_the_main_one():
     script = """
         import h5py, threading

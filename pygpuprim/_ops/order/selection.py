@@ -7,6 +7,7 @@ which two keys the rank lies, and further passes divide that range.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -30,6 +31,7 @@ _MISSES = 1e-3  # at most this share of calls needs more passes, on any data tha
 _KEPT_FOR_A_SAMPLE = 12  # the room that a census needs, at most, for each item of its sample
 _SPLITTERS = 1024  # in a pass that only counts
 _INTERLEAVED_LINES = 1024  # that share a pass, however long they are
+_FEW_BRACKETS = 100
 _MOST_PASSES = 100
 
 
@@ -111,12 +113,21 @@ def _brackets(shares: Table, counts: Table, shape: tuple[int, ...], room: int) -
     return np.where(ranks < counts, ranks, size), capacity
 
 
+@functools.lru_cache(maxsize=16)
+def _usual_brackets(shares: bytes, shape: tuple[int, ...], room: int) -> tuple[Table, int]:
+    """Of samples from which nothing is dropped. A GPU would wait for them."""
+    return _brackets(np.frombuffer(shares)[None], np.array([shape[2:]]), shape, room)
+
+
 def _first_plan(work: Workspace, lines: Lines, shares: Table, room: int, skips_nan: bool) -> Plan:
     number, length = lines.number, lines.length
     size = min(_sample_size(length, shares.shape[1]), room // 4 or 1)
     sample, counts = as_table(work, _sample(work, lines, size), skips_nan)
     sample = sorted_table(work, sample)
-    ranks, capacity = _brackets(shares, work.peeked(counts), (number, length, size), room)
+    if lines.mask is None and not skips_nan and shares.shape <= (1, _FEW_BRACKETS):
+        ranks, capacity = _usual_brackets(shares.tobytes(), (number, length, size), room)
+    else:
+        ranks, capacity = _brackets(shares, work.peeked(counts), (number, length, size), room)
     splitters = work.new((number, ranks.shape[1]), key_dtype(sample.dtype))
     _core.splitters(work.aside, (sample.dtype, False), sample, work.sent(ranks), splitters)
     return Plan(splitters, capacity)
