@@ -95,6 +95,10 @@ JOBS: dict[str, tuple[Callable[..., Any], Callable[[Any], Any]]] = {
         lambda x, **o: gp.nanmedian(x, where=_later_columns(x), **o),
         lambda x: np.median(x[:, 4:]),
     ),
+    "nanquantile (rows)": (
+        lambda x, **o: gp.nanquantile(x, 0.25, 1, method="higher", **o),
+        lambda x: np.quantile(x, 0.25, 1, method="higher"),
+    ),
     "top_k": (
         lambda x, **o: gp.top_k(x, 2, None, largest=False, **o)[1],
         lambda x: np.argsort(x, None, "stable")[:2],

@@ -195,7 +195,6 @@ def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
             gp.dask.mean(lazy, 0, device=where),
             gp.dask.histogram(lazy, 9, device=where)[0],
             gp.dask.group_sum(keys, lazy, device=where)[0],
-            gp.dask.stats(lazy, 0, where=gp.gt(0), device=where).sum,
             gp.dask.median(lazy, device=where),
             gp.dask.quantile(lazy, [0.1, 0.9], 0, device=where),
             gp.dask.top_k(lazy, 5, 0, device=where)[1],
@@ -203,6 +202,8 @@ def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
             gp.dask.max(lazy, device=where),
             gp.dask.var(lazy > 0, device=where).round(9),
             gp.dask.std(lazy > 0, 0, ddof=1, device=where).round(9),
+            # Dask moves a Delayed after the arrays that it is computed with.
+            gp.dask.stats(lazy, 0, where=gp.gt(0), device=where).sum,
         ]
         results = client.gather(client.compute(jobs))
         held = client.persist(lazy)
@@ -214,7 +215,6 @@ def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
         gp.mean(x, 0),
         np.histogram(x, 9)[0],
         gp.group_sum(keys, x)[0],
-        gp.sum(x, 0, where=gp.gt(0)),
         np.median(x),
         np.quantile(x, [0.1, 0.9], 0),
         np.argsort(-x, 0, "stable")[:5],
@@ -222,6 +222,7 @@ def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
         x.max(),
         np.var(x > 0).round(9),
         np.std(x > 0, 0, ddof=1).round(9),
+        gp.sum(x, 0, where=gp.gt(0)),
     ]
     for result, wanted in zip(results, expected, strict=True):
         assert_same(result[()], wanted)

@@ -320,7 +320,7 @@ def test_refusals():
         (lambda: np.tan(x), TypeError, "np.tan"),
         (lambda: np.add.reduce(x), TypeError, "add.reduce"),
         (lambda: np.add(x, 1, where=x > 0), TypeError, "where="),
-        (lambda: np.sort(x), TypeError, "np.sort"),
+        (lambda: np.roll(x, 1), TypeError, "np.roll"),
         (lambda: np.where(x), TypeError, "copy_if"),
         (lambda: np.isin(x, range(65)), ValueError, "64"),
         (lambda: x + np.ones(2), ValueError, r"\(3,\) and \(2,\)"),
