@@ -80,7 +80,8 @@ class _Helper(contextlib.ExitStack):
 
 
 def _may_read_ahead(call: Call, operands: Sequence[Any]) -> bool:
-    stores = [own.source for own in arrays_of(*operands) if isinstance(own, Window)]
+    arrays: list[Any] = arrays_of(*operands)
+    stores = [own.source for own in arrays if isinstance(own, Window)]
     writes_a_file = isinstance(call.target, Window)  # whose chunks the next batch may share
     return bool(stores) and not writes_a_file and all(own.reads_ahead for own in stores)
 
