@@ -34,8 +34,8 @@ def test_profile_example(tmp_path):
 
 @pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.real_gpu)])
 def machine(request):
-    """The device that an example should use, and the environment for that."""
-    return request.param, NO_GPU if request.param == "cpu" else {}
+    """The device that an example should use, even at a small size, and the environment for that."""
+    return request.param, NO_GPU if request.param == "cpu" else {"PYGPUPRIM_DEVICE": request.param}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Prints the worst error of each transcendental function, in units in the last place (ULP)."""
 
 import argparse
+import functools
 import math
 
 import numpy as np
@@ -115,7 +116,11 @@ def errors_by_numpy(name, arguments, result):
 def errors_by_mpmath(name, arguments, result):
     import mpmath
 
-    function, info = getattr(mpmath, MPMATH_NAMES.get(name, name)), np.finfo(result.dtype)
+    if name == "log2":  # which mpmath has only from 1.4
+        function = functools.partial(mpmath.log, b=2)
+    else:
+        function = getattr(mpmath, MPMATH_NAMES.get(name, name))
+    info = np.finfo(result.dtype)
     nearest, residue = np.zeros((2, result.size))
     with mpmath.workprec(120):
         for i, point in enumerate(zip(*(each.tolist() for each in arguments), strict=True)):
