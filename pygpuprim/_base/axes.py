@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import Any, NamedTuple
@@ -36,16 +37,22 @@ class Split(NamedTuple):
     items: int  # for each output
 
 
+@functools.lru_cache(maxsize=256)  # making a Split is a twentieth of a small call
+def _split_simply(axis: int | None, shape: Shape) -> Split:
+    if axis is None:
+        return Split((1 << len(shape)) - 1, (), (1,) * len(shape), math.prod(shape))
+    before, after = shape[:axis], shape[axis + 1 :]
+    return Split(1 << axis, before + after, (*before, 1, *after), shape[axis])
+
+
 def split_axes(axis: Any, shape: Shape) -> Split:
     if axis is not None and not shape and not isinstance(axis, tuple):
         normalize_axes(axis, 1)  # NumPy lets a 0-d array be reduced over axis 0 or -1
         axis = None
     if axis is None:
-        return Split((1 << len(shape)) - 1, (), (1,) * len(shape), math.prod(shape))
+        return _split_simply(None, shape)
     if type(axis) is int and -len(shape) <= axis < len(shape):
-        axis %= len(shape)
-        before, after = shape[:axis], shape[axis + 1 :]
-        return Split(1 << axis, before + after, (*before, 1, *after), shape[axis])
+        return _split_simply(axis % len(shape), shape)
     reduced = normalize_axes(axis, len(shape))
     return Split(
         sum(1 << place for place in reduced),

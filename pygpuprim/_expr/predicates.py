@@ -103,8 +103,9 @@ class Predicate:
         return _core.in_default_fp_env(_compile, self._steps, own)
 
     def _ranges_for(self, x: Any) -> bytes:
-        encoded = self._encoded(x.dtype)
-        if x.dtype.kind == "M":
+        dtype = x.dtype
+        encoded = self._encoded(dtype)
+        if dtype.kind == "M":
             values = [value for _, value, _ in self._steps if value is not None]
             zones = [value.is_zoned for value in values if value.ticks != times.NAT]
             times.check_zones(getattr(x, "_is_zoned", False), *zones)

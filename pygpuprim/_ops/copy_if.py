@@ -129,9 +129,11 @@ def copy_if(
     """
     array = as_input(x, "x")
     dtype = array.dtype
+    ranges: bytes | None
     if isinstance(cond, Predicate):
-        leading = array.ndim
-        array, (mask, ranges) = skipping_nulls(array, Filter(None, cond._ranges_for(array)))
+        mask, ranges, leading = None, cond._ranges_for(array), array.ndim
+        if isinstance(array, Derived):
+            array, (mask, ranges) = skipping_nulls(array, Filter(None, ranges))
     else:
         check_movable(dtype, "copy_if")
         mask = _row_mask(cond, array.shape)

@@ -24,8 +24,9 @@ from .._runtime.devices import Device
 # What `reduce` takes by name.
 OPS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
 
-_HEAVY = "prod", "var", "std"
-PRIMITIVES = {op: Primitive(op, is_light=op not in _HEAVY) for op in [*OPS, "var", "std"]}
+_SPREADS = "var", "std"
+_HEAVY = "prod", *_SPREADS
+PRIMITIVES = {op: Primitive(op, is_light=op not in _HEAVY) for op in OPS + _SPREADS}
 _NEED_AN_ITEM = frozenset(["min", "max", "argmin", "argmax"])
 _WARNINGS = {
     "mean": "Mean of empty slice",
@@ -104,25 +105,28 @@ def reduce(
     skips_nan: bool = False,
 ) -> Any:
     """`option` is `initial` for min and max, and the checked `ddof` for var and std."""
-    array = x if type(x) is np.ndarray else as_input(x, "x")
+    array: Any = x
+    is_derived = has_nulls = in_batches = False
+    if type(x) is not np.ndarray and isinstance(array := as_input(x, "x"), Derived):
+        is_derived, has_nulls, in_batches = True, array._has_nulls, array._in_batches
+    shape, given = array.shape, array.dtype
     primitive, code, usual_dtypes = _BY_NAME[op]
-    result = (
-        usual_dtypes.get(array.dtype) if dtype is None else result_dtype(op, array.dtype, dtype)
-    )
+    result = usual_dtypes.get(given) if dtype is None else result_dtype(op, given, dtype)
     if result is None:
-        result = usual_dtypes[array.dtype] = result_dtype(op, array.dtype)
-    # The two usual cases need no Call, which would cost as much as adding thousands of items.
-    shape = array.shape
-    is_plain = where is None and out is None and option is None and progress is None
-    is_simple = array.dtype.kind not in "mM"
-    if array is not x or type(x) is not np.ndarray:
-        is_simple &= not (isinstance(array, Derived) and (array._has_nulls or array._in_batches))
-    refuses, skips_nan = skips_nan, skips_nan and array.dtype.kind in "fmM"
-    if is_plain and is_simple and not skips_nan and not keepdims and 0 not in shape:
-        if axis is None:
+        result = usual_dtypes[given] = result_dtype(op, given)
+    is_simple = not (has_nulls or in_batches or given.kind in "mM")
+    refuses, skips_nan = skips_nan, skips_nan and given.kind in "fmM"
+    # The usual cases need no Call, which would cost as much as adding thousands of items.
+    if where is out is progress is None and is_simple and not (skips_nan or keepdims or 0 in shape):
+        if axis is None and option is None:
             return _core.reduce_all(place(primitive, (array,), device, stream), code, array, result)
         ndim = len(shape)
-        if type(axis) is int and ndim > 1 and -ndim <= axis < ndim:
+        if axis is None and op in _SPREADS and option < array.size and not is_derived:
+            placement, item = place(primitive, (array,), device, stream), np.empty((), result)
+            bits = (1 << ndim) - 1
+            _core.reduce(placement, code, array, bits, EVERYTHING, (option, False), item, False)
+            return item[()]
+        if option is None and type(axis) is int and ndim > 1 and -ndim <= axis < ndim:
             axis %= ndim
             placement = place(primitive, (array,), device, stream)
             kept = shape[:axis] + shape[axis + 1 :]
@@ -147,7 +151,7 @@ def reduce(
     shape = axes.kept_dims if keepdims else axes.kept
     call = Call(primitive, (array, kept_items.mask), out, device, stream, progress)
     must_have_items = op in _NEED_AN_ITEM and option is None
-    too_few = axes.items <= (max(option, 0) if op in ("var", "std") else 0)
+    too_few = axes.items <= (max(option, 0) if op in _SPREADS else 0)
     if too_few and (must_have_items or op in _WARNINGS):
         report_too_few(op, False)
 
@@ -156,12 +160,12 @@ def reduce(
     is_all_nan_warned = skips_nan and must_have_items
     warns = is_all_nan_warned or (op in _WARNINGS and not too_few)
     # A warning is not worth a wait, so a result that stays on the GPU gives none.
-    may_drop = kept_items is not EVERYTHING or (isinstance(array, Derived) and array._has_nulls)
+    may_drop = kept_items is not EVERYTHING or has_nulls
     watch = may_drop and (not isinstance(written, DeviceArray) if warns else must_have_items)
-    if op in ("var", "std"):
+    if op in _SPREADS:
         option = option, skips_nan
     squeezed = written.reshape(axes.kept) if keepdims else written
-    if is_simple and not (call.in_batches or isinstance(array, Derived)):
+    if is_simple and not (call.in_batches or is_derived):
         too_few = _core.reduce(call, code, array, axes.bits, kept_items, option, squeezed, watch)
     elif (frame := _steps().frame_of(array, axes.bits)) is not None:
         call.expect(*_steps().values_of(frame, kept_items.mask))

@@ -20,7 +20,7 @@ from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._expr.filters import Filter, as_filter, skipping_nulls
 from .._runtime.devices import Device
-from .aggregate import Aggregate, Feed
+from .aggregate import Aggregate
 from .reduce import result_dtype
 
 
@@ -90,12 +90,13 @@ def _fed(
     call: Call, op: str, x: Input, kept: Filter, bits: int, shape: Shape, requested: Any
 ) -> Reduction:
     x, kept = skipping_nulls(x, kept)
-    if any(isinstance(own, Derived) and own._in_batches for own in (x, kept.mask)):
-        from . import reduce_batches
+    for own in x, kept.mask:
+        if isinstance(own, Derived) and own._in_batches:
+            from . import reduce_batches
 
-        return reduce_batches.gather(call, op, x, bits, kept, canonical(x.dtype), requested)
+            return reduce_batches.gather(call, op, x, bits, kept, canonical(x.dtype), requested)
     state = Reduction(op, canonical(x.dtype), shape, requested)
-    _core.accumulate(call, f"pygpuprim.{op}", bits, Feed(state, x, kept))
+    _core.accumulate(call, f"pygpuprim.{op}", bits, (state, x, kept, None))  # a Feed, made sooner
     return state
 
 
@@ -113,7 +114,8 @@ def gather(
     array = as_input(x, "x")
     dtype, axes = numeric(array.dtype, primitive.name), split_axes(axis, array.shape)
     kept = as_filter(where, array)
-    check_items(x, where, "x and where")
+    if kept.mask is not None:
+        check_items(x, where, "x and where")
     call = Call(primitive, (array, kept.mask), None, device, stream, progress)
     if primitive.name == "stats" and isinstance(array, Derived):
         from . import reduce_steps
