@@ -90,17 +90,21 @@ class Predicate:
     array([False, False,  True, False,  True])
     """
 
-    __slots__ = ("_steps",)
+    __slots__ = ("_encodings", "_steps")
     __array_ufunc__ = None  # mask & predicate is an error, not an array of predicates
 
     def __init__(self, steps: tuple[_Step, ...]) -> None:
         if len(steps) > MAX_STEPS:
             raise ValueError(f"a predicate has at most {MAX_STEPS} terms and operators; use a mask")
         self._steps = steps
+        self._encodings: dict[DType, bytes] = {}  # quicker than hashing the steps for `_compile`
 
     def _encoded(self, dtype: DType) -> bytes:
-        own = canonical(dtype) if dtype.kind in "mM" else numeric(dtype, "a predicate")
-        return _core.in_default_fp_env(_compile, self._steps, own)
+        encoded = self._encodings.get(dtype)
+        if encoded is None:
+            own = canonical(dtype) if dtype.kind in "mM" else numeric(dtype, "a predicate")
+            encoded = self._encodings[dtype] = _core.in_default_fp_env(_compile, self._steps, own)
+        return encoded
 
     def _ranges_for(self, x: Any) -> bytes:
         dtype = x.dtype
@@ -181,7 +185,7 @@ class Predicate:
         steps = [(name, times.Moment(*v) if type(v) is tuple else v) for name, v in state[1]]
         if not _is_program(steps):
             raise ValueError("this pickled predicate is damaged, or has an unknown operator")
-        self._steps = tuple(_step(name, value) for name, value in steps)
+        Predicate.__init__(self, tuple(_step(name, value) for name, value in steps))
 
 
 def _comparison(name: str, value: Any) -> Predicate:

@@ -89,13 +89,14 @@ def concatenated(parts: list[Reduction], axis: int) -> Reduction:
 def _fed(
     call: Call, op: str, x: Input, kept: Filter, bits: int, shape: Shape, requested: Any
 ) -> Reduction:
-    x, kept = skipping_nulls(x, kept)
-    for own in x, kept.mask:
-        if isinstance(own, Derived) and own._in_batches:
+    dtype = canonical(x.dtype)
+    if type(x) is not np.ndarray or kept.mask is not None:
+        x, kept = skipping_nulls(x, kept)
+        if any(isinstance(own, Derived) and own._in_batches for own in (x, kept.mask)):
             from . import reduce_batches
 
-            return reduce_batches.gather(call, op, x, bits, kept, canonical(x.dtype), requested)
-    state = Reduction(op, canonical(x.dtype), shape, requested)
+            return reduce_batches.gather(call, op, x, bits, kept, dtype, requested)
+    state = Reduction(op, dtype, shape, requested)
     _core.accumulate(call, f"pygpuprim.{op}", bits, (state, x, kept, None))  # a Feed, made sooner
     return state
 
