@@ -109,7 +109,8 @@ def _in_memory(data: Any, name: str, allows_objects: bool = False) -> Column:
     if library == "pint":
         return _in_memory(data.magnitude, name)
     refusals.check_is_data(data, name)
-    if library == "pyarrow" and hasattr(data, "chunks") and not hasattr(data, "__arrow_c_stream__"):
+    kind = type(data)  # asked instead of `data`, whose `chunks` makes an object for each
+    if library == "pyarrow" and hasattr(kind, "chunks") and not hasattr(kind, "__arrow_c_stream__"):
         data = data.combine_chunks()  # before version 16, only what is in one piece is exported
     if hasattr(data, "__arrow_c_array__") or hasattr(data, "__arrow_c_stream__"):
         from . import arrow

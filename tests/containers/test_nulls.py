@@ -255,3 +255,19 @@ def test_arrow_gets_its_memory_back(device):
     assert gp.sum(kept, device=device) == 518
     del kept
     assert pa.total_allocated_bytes() == before
+
+
+def test_arrow_chunks_are_listed_only_if_they_cannot_be_streamed():
+    column = pa.chunked_array([[1, None], [], [5]])
+
+    class Older:
+        __module__ = "pyarrow"
+        chunks = property(lambda self: pytest.fail("the chunks were listed"))
+        combine_chunks = column.combine_chunks
+
+    class Newer(Older):
+        __module__ = "pyarrow"
+        __arrow_c_stream__ = column.__arrow_c_stream__
+        combine_chunks = None
+
+    assert gp.sum(Older()) == gp.sum(Newer()) == 6
