@@ -59,7 +59,10 @@ def fail_call(nth, how="at once"):
 
 @contextlib.contextmanager
 def room_for_only(on_gpu=4 << 30, pinned=4 << 30):
-    """As if other processes had taken the rest."""
+    """As if other processes had taken the rest, after this thread had made its streams."""
+    from pygpuprim._runtime import streams  # not before `install`
+
+    streams.current_stream(0), streams.side_stream(0)
     controls().fake_leave_room(ctypes.c_int64(on_gpu), ctypes.c_int64(pinned))
     try:
         yield
