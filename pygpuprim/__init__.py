@@ -11,7 +11,6 @@ from ._dispatch.last_run import last_run
 from ._expr.predicates import Predicate, between, eq, ge, gt, isfinite, isnan, le, lt, ne, notnan
 from ._ops.copy_if import copy_if
 from ._ops.cumsum import cumsum
-from ._ops.group_sum import group_sum
 from ._ops.histogram import histogram
 from ._ops.matmul import matmul
 from ._ops.reduce_functions import (
@@ -47,6 +46,7 @@ __all__ = [
     "Predicate",
     "Stats",
     "Stream",
+    "aggregate",
     "all",
     "any",
     "argmax",
@@ -104,6 +104,7 @@ __all__ = [
     "top_k",
     "transpose",
     "trim",
+    "unique",
     "var",
 ]
 
@@ -116,6 +117,9 @@ if _TYPE_CHECKING:
     from . import records as records
     from ._expr.evaluate import evaluate
     from ._expr.expr import Expr, lazy
+    from ._ops.group.aggregate import aggregate
+    from ._ops.group.group_sum import group_sum
+    from ._ops.group.unique import unique
     from ._ops.nan_functions import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
     from ._ops.order.flatnonzero import flatnonzero
     from ._ops.order.quantile import median, nanmedian, nanquantile, quantile
@@ -129,6 +133,9 @@ else:
         for module, names in {
             "._expr.evaluate": "evaluate",
             "._expr.expr": "Expr lazy",
+            "._ops.group.aggregate": "aggregate",
+            "._ops.group.group_sum": "group_sum",
+            "._ops.group.unique": "unique",
             "._ops.nan_functions": "nanmax nanmean nanmin nanstd nansum nanvar",
             "._ops.order.flatnonzero": "flatnonzero",
             "._ops.order.quantile": "median nanmedian nanquantile quantile",

@@ -9,7 +9,7 @@ _Step: TypeAlias = Call | Placement  # the latter for a call of one step, which 
 _Operand: TypeAlias = object  # a NumPy array or a DeviceArray; or, as an input, an Expr
 _Filter: TypeAlias = tuple[_Operand | None, bytes | None]  # a mask, and a predicate's ranges
 _Aggregate: TypeAlias = object  # has a `_handle`, which one of the *_aggregate functions made
-_Feed: TypeAlias = tuple[_Aggregate, _Operand, _Filter, _Operand | None]
+_Feed: TypeAlias = tuple[_Aggregate, _Operand, _Filter]
 _Order: TypeAlias = tuple[np.dtype[Any], bool]  # and whether it is descending
 _Lines: TypeAlias = tuple[Any, Any, int, bool]  # as _ops/lines.py has them
 
@@ -35,6 +35,18 @@ KEYS_SUFFICE: int
 NO_NANS: int
 LEAST_GROUP_BITS: int
 LONGEST_WARP_LINE: int
+MOST_KEYS: int
+TALLY: int
+TOTAL: int
+SQUARES: int
+GREATEST: int
+FIRST_GREATEST: int
+GROUP_KEY: int
+GROUP_FIELD: int
+GROUP_MEAN: int
+GROUP_VAR: int
+GROUP_STD: int
+GROUP_ROW: int
 REDUCE_OPS: dict[str, int]
 
 class Placement:
@@ -112,7 +124,6 @@ def fit_bins(edges: NDArray[Any], /) -> tuple[float, float]: ...
 def histogram_aggregate(
     dtype: np.dtype[Any], edges: _Operand, guess: tuple[float, float], counts: _Operand, /
 ) -> object: ...
-def group_sum_aggregate(dtype: np.dtype[Any], groups: int, columns: int, /) -> object: ...
 def accumulate(call: _Step, name: str, axes: int, /, *feeds: _Feed) -> None: ...
 def merge(call: _Step, aggregate: _Aggregate, other: _Aggregate, /) -> None: ...
 def finish(
@@ -122,6 +133,53 @@ def adopt(stats: _Aggregate, output: int, part: _Aggregate, /) -> None: ...
 def saved_words(aggregate: _Aggregate, /) -> int: ...
 def save(call: _Step, aggregate: _Aggregate, /) -> NDArray[np.int64]: ...
 def load(call: _Step, aggregate: _Aggregate, words: NDArray[np.int64], /) -> None: ...
+def new_grouping(
+    groups: int, keys: tuple[np.dtype[Any], ...], fields: tuple[Any, ...], /
+) -> object: ...
+def add_groups(
+    call: _Step,
+    name: str,
+    grouping: object,
+    columns: list[Any],
+    keys: _Shape,
+    mask: int,
+    first_row: int,
+    repeats_rows: bool,
+    bins: Any,
+    /,
+) -> None: ...
+def locate_groups(
+    call: _Step,
+    grouping: object,
+    columns: list[Any],
+    keys: _Shape,
+    mask: int,
+    ranks: _Operand,
+    out: _Operand,
+    /,
+) -> None: ...
+def absorb_groups(
+    call: _Step,
+    grouping: object,
+    keys: tuple[_Operand, ...],
+    records: _Operand,
+    windows: _Operand,
+    first_row: int,
+    /,
+) -> None: ...
+def seal_groups(call: _Step, grouping: object, /) -> tuple[int, int]: ...
+def finish_groups(
+    call: _Step,
+    grouping: object,
+    request: _Shape,
+    ddof: float,
+    order: _Operand | None,
+    out: _Operand,
+    /,
+) -> None: ...
+def save_groups(
+    call: _Step, grouping: object, /
+) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
 def in_default_fp_env(function: Callable[[Any, Any], bytes], a: Any, b: Any, /) -> bytes: ...
 def last_run() -> tuple[int, str, int, int, int, float] | None: ...
 def configure(threads: int, cpu_quota: int, chunk_bytes: int, memory_limit: int, /) -> None: ...

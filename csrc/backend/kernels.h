@@ -3,6 +3,7 @@
 #ifndef GP_KERNELS_H
 #define GP_KERNELS_H
 
+#include "backend/group_args.h"
 #include "backend/order_args.h"
 #include "backend/program.h"
 #include "backend/reduce_args.h"
@@ -10,7 +11,6 @@
 #include "base/view.h"
 #include "math/bins.h"
 #include "math/cumsum.h"
-#include "math/group_sum.h"
 #include "math/random.h"
 
 enum {
@@ -95,8 +95,7 @@ typedef struct {
     void *scratch;
 } gp_cumsum_args;
 
-/* The next two add to tables that other launches share on a GPU, and that are a thread's own on the
-   CPU. */
+/* It adds to a table that other launches share on a GPU, and that is a thread's own on the CPU. */
 typedef struct {
     gp_dtype dtype;
     const void *x;
@@ -105,24 +104,6 @@ typedef struct {
     int64_t *counts;
     gp_filter filter;
 } gp_histogram_args;
-
-/* Values of shape (rows, width), which are part of a table's `columns`. */
-typedef struct {
-    gp_dtype dtype, key_dtype;
-    const void *values, *keys;
-    int64_t rows, width, first_column;
-    int64_t key_step; /* items from one row's key to the next */
-    gp_group_table table;
-    gp_filter filter;
-} gp_group_sum_args;
-
-/* Rounds `count` of a table's sums, from output number `first`. */
-typedef struct {
-    gp_group_table table;
-    gp_dtype result_dtype;
-    int64_t first, count;
-    void *out;
-} gp_group_sum_finish_args;
 
 /* Every kernel, in the one list from which each back end makes its prototypes and its table. Kernel
    `name` takes a gp_name_args. */
@@ -134,9 +115,12 @@ typedef struct {
     X(cumsum) \
     X(evaluate) \
     X(evaluate_sum) \
+    X(find_bins) \
+    X(group_finish) \
+    X(group_locate) \
     X(group_maxima) \
-    X(group_sum) \
-    X(group_sum_finish) \
+    X(group_merge) \
+    X(group_update) \
     X(histogram) \
     X(random) \
     X(reduce) \

@@ -37,7 +37,8 @@ void gp_chunk_box(const gp_chunk *chunk, const gp_operand *operand, gp_view *box
     gp_view_assign(box, whole);
     bool collapses = operand->broadcast != GP_REPEAT_BROADCAST;
     for (int axis = whole->ndim - 1; axis >= 0; axis--) {
-        bool broadcast = whole->strides[axis] == 0;
+        bool broadcast =
+            whole->strides[axis] == 0 && (axis > 0 || operand->broadcast != GP_COLLAPSE_COLUMNS);
         collapses = collapses && (broadcast || operand->broadcast != GP_COLLAPSE_ROWS);
         box->data += chunk->start[axis] * whole->strides[axis];
         box->shape[axis] = collapses && broadcast ? 1 : chunk->shape[axis];

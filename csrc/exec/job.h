@@ -11,6 +11,7 @@ typedef enum {
     GP_REPEAT_BROADCAST,   /* every repetition */
     GP_COLLAPSE_BROADCAST, /* one: each such axis has length 1 */
     GP_COLLAPSE_ROWS,      /* one along those that come last, so an item for each row */
+    GP_COLLAPSE_COLUMNS,   /* one along all but the first, even if it is broadcast there too */
 } gp_broadcast_rule;
 
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct {
     int64_t min_lines;
     int64_t line_bytes; /* what a kernel writes for each line, if that should bound their number */
     int64_t cpu_chunk_bytes, resident_chunk_bytes;
+    bool bounds_scratch; /* which grows with the chunk, so even a resident job is cut */
     int max_cpu_workers;
 } gp_tiling;
 

@@ -242,8 +242,9 @@ static int64_t bytes_moved(const gp_operand *operand, int64_t items) {
     const gp_view *view = &operand->view;
     if (operand->broadcast == GP_COLLAPSE_BROADCAST)
         items = gp_min(items, gp_view_distinct_items(view));
-    if (operand->broadcast == GP_COLLAPSE_ROWS)
-        for (int axis = view->ndim - 1; axis >= 0 && view->strides[axis] == 0; axis--)
+    int first = operand->broadcast == GP_COLLAPSE_COLUMNS;
+    if (first || operand->broadcast == GP_COLLAPSE_ROWS)
+        for (int axis = view->ndim - 1; axis >= first && view->strides[axis] == 0; axis--)
             items /= view->shape[axis];
     return items * view->itemsize;
 }

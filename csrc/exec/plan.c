@@ -303,7 +303,7 @@ static gp_status plan_resident(planner *p) {
         return refuse("it is to be queued, but the call has no stream");
     plan->workers = 1;
     lay_out(p, INT64_MAX);
-    bool packs = packs_an_operand(plan);
+    bool packs = packs_an_operand(plan) || p->job->tiling.bounds_scratch;
     if (!packs && plan->pinned_bytes <= GP_STAGING_PINNED_BYTES && p->most_bytes == INT64_MAX &&
         (!p->job->tiling.line_bytes || plan->work_bytes <= gp_gpu_room(p->call->gpu) / 8))
         return GP_OK;

@@ -38,7 +38,6 @@ static gp_portion portion_of(const gp_job *job, const gp_chunk *chunk, const rea
                         chunk,
                         &((const pass *)job->state)->shape,
                         operand_in(chunk, feed->values),
-                        operand_in(chunk, feed->keys),
                         operand_in(chunk, feed->mask),
                         feed->predicate,
                         records,
@@ -106,7 +105,6 @@ static int add_operand(const pass *p, gp_job *job, int column) {
     if (p->operand_of[column] == GP_NO_COLUMN) {
         gp_operand *operand = &p->operands[job->inputs];
         gp_operand_init(operand, p->batch->columns[column]);
-        gp_view_repeat_rows(&operand->view, p->batch->columns[0]);
         operand->strided_ok = true;
         operand->broadcast = GP_COLLAPSE_BROADCAST;
         p->operand_of[column] = job->inputs++;
@@ -128,8 +126,7 @@ static void restrict_operands(const pass *p, const gp_feed *feed) {
     bool loose_mask = type->reduces_lines && gp_reduce_takes_strided_mask(&p->shape);
     restrict_operand(p, feed->values,
                      type->reduces_lines && gp_reduce_takes_strided(&p->shape, values), false);
-    restrict_operand(p, feed->keys, false, true);
-    restrict_operand(p, feed->mask, loose_mask, loose_mask || type->has_keys);
+    restrict_operand(p, feed->mask, loose_mask, loose_mask);
 }
 
 static bool is_derived(const pass *p, int operand) {
@@ -156,7 +153,6 @@ static void enrol(const pass *p, gp_job *job, reader *own, gp_axes_rule *rule) {
     const gp_aggregate *aggregate = given->aggregate;
     own->feed = *given;
     own->feed.values = add_operand(p, job, given->values);
-    own->feed.keys = add_operand(p, job, given->keys);
     own->feed.mask = add_operand(p, job, given->mask);
     GP_ASSERT(aggregate->type->reduces_lines == (aggregate->record_bytes > 0));
     own->records_offset = job->result_bytes;
@@ -165,9 +161,7 @@ static void enrol(const pass *p, gp_job *job, reader *own, gp_axes_rule *rule) {
     int *workers = &job->tiling.max_cpu_workers;
     if (aggregate->max_cpu_workers && (!*workers || aggregate->max_cpu_workers < *workers))
         *workers = aggregate->max_cpu_workers;
-    if (aggregate->type->has_keys)
-        *rule = GP_FIXED_AXES;
-    else if (aggregate->finds_index && *rule == GP_ANY_ORDER)
+    if (aggregate->finds_index)
         *rule = GP_ROWS_IN_ORDER;
 }
 
@@ -182,8 +176,6 @@ static gp_status run_pass(gp_call *call, pass *p) {
         job.type = &WITH_RECORDS;
         gp_spread_outputs(&p->shape.lines, NULL, p->batch->columns[0], p->batch->axes);
         gp_reduce_shape_arrange(&p->shape, &job, rule, job.result_bytes);
-    } else if (rule == GP_FIXED_AXES) {
-        job.tiling.c_order = true;
     } else {
         gp_job_simplify(&job);
     }
@@ -229,10 +221,8 @@ static bool is_column(const gp_batch *batch, int column) {
 
 static gp_status check_feed(const gp_call *call, const gp_batch *batch, const gp_feed *feed) {
     GP_TRY(gp_aggregate_check(call, feed->aggregate));
-    bool has_keys = feed->aggregate->type->has_keys;
     bool fits = is_column(batch, feed->values) &&
                 batch->columns[feed->values]->dtype == feed->aggregate->dtype &&
-                (has_keys ? is_column(batch, feed->keys) : feed->keys == GP_NO_COLUMN) &&
                 (feed->mask == GP_NO_COLUMN ||
                  (is_column(batch, feed->mask) && batch->columns[feed->mask]->dtype == GP_BOOL));
     return fits ? GP_OK : gp_aggregate_mismatch();
@@ -241,7 +231,7 @@ static gp_status check_feed(const gp_call *call, const gp_batch *batch, const gp
 static gp_status check_batch(const gp_batch *batch) {
     for (int i = 1; i < batch->count; i++) {
         const gp_view *column = batch->columns[i], *first = batch->columns[0];
-        if (column->ndim > first->ndim ||
+        if (column->ndim != first->ndim ||
             memcmp(column->shape, first->shape, (size_t)column->ndim * sizeof *first->shape) != 0)
             return gp_fail(GP_BAD_VALUE, "the columns of a batch differ in shape");
     }

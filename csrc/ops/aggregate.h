@@ -1,5 +1,5 @@
-/* An aggregate is a state that builds up from data: a reduction's partial results, a histogram's
-   counts, the sums of groups. Any number of them can share a pass over the same columns, each can
+/* An aggregate is a state that builds up from data: a reduction's partial results, or a
+   histogram's counts. Any number of them can share a pass over the same columns, each can
    be fed batch after batch, and two of a kind can be merged.
 
      for each batch:   begin
@@ -16,8 +16,7 @@
 
 typedef struct gp_aggregate gp_aggregate;
 
-/* Columns of one shape, which is the first's. Any other may lack the last axes, and then has an
-   item for each row. */
+/* Columns of one shape. */
 typedef struct {
     const gp_view *const *columns;
     int count;
@@ -29,7 +28,7 @@ enum { GP_NO_COLUMN = -1 };
 /* Which columns of a batch an aggregate reads, and its filter. */
 typedef struct {
     gp_aggregate *aggregate;
-    int values, keys, mask;
+    int values, mask;
     const gp_predicate *predicate; /* on the values; may be NULL */
 } gp_feed;
 
@@ -37,8 +36,8 @@ typedef struct {
 typedef struct {
     const gp_job *job;
     const gp_chunk *chunk;
-    const gp_reduce_shape *shape;        /* if the aggregate has records */
-    const gp_view *values, *keys, *mask; /* the last two may be NULL */
+    const gp_reduce_shape *shape; /* if the aggregate has records */
+    const gp_view *values, *mask; /* which may be NULL */
     const gp_predicate *predicate;
     void *records; /* between the kernel and the host: one for each output of the chunk */
     bool is_fused;
@@ -55,8 +54,8 @@ typedef struct {
 /* The calling thread calls these, except where they say otherwise. */
 typedef struct {
     /* Its kernel takes (outer, rows, columns), as in reduce_shape.h. Otherwise its columns come
-       contiguous; but if it has keys, they keep their axes, and keys and mask may be collapsed. */
-    bool reduces_lines, has_keys;
+       contiguous. */
+    bool reduces_lines;
 
     /* Checks the batch, and makes ready for its first pass. */
     gp_status (*begin)(gp_call *call, const gp_batch *batch, const gp_feed *feed);

@@ -88,7 +88,7 @@ static gp_status reduce_as_aggregate(gp_call *call, const gp_reduction *reductio
     GP_TRY(gp_reduce_aggregate_init(&own, reduction, outputs, GP_SUMS_ROUNDED));
     const gp_view *columns[] = {x, where.mask};
     gp_batch batch = {columns, where.mask ? 2 : 1, axes};
-    gp_feed feed = {&own.base, X, GP_NO_COLUMN, where.mask ? MASK : GP_NO_COLUMN, where.predicate};
+    gp_feed feed = {&own.base, X, where.mask ? MASK : GP_NO_COLUMN, where.predicate};
     gp_status status = gp_accumulate(call, &batch, &feed, 1);
     if (status == GP_OK)
         status = gp_aggregate_finish(call, &own.base, &(gp_result){reduction, 0, out, too_few});

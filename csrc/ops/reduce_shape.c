@@ -71,14 +71,13 @@ void gp_reduce_shape_arrange(gp_reduce_shape *shape, gp_job *job, gp_axes_rule r
                              int64_t line_bytes) {
     bool one_output = gp_view_distinct_items(&shape->lines) == 1;
     gp_tiling *tiling = &job->tiling;
-    tiling->c_order = rule == GP_FIXED_AXES || (rule == GP_ROWS_IN_ORDER && one_output);
+    tiling->c_order = rule == GP_ROWS_IN_ORDER && one_output;
     tiling->lines = &shape->lines;
     tiling->min_rows = FEWEST_ROWS;
     tiling->line_bytes = line_bytes;
     tiling->cpu_chunk_bytes = one_output ? 0 : CPU_CHUNK;
     tiling->resident_chunk_bytes = RESIDENT_CHUNK;
-    if (rule != GP_FIXED_AXES)
-        simplify(job, rule == GP_ROWS_IN_ORDER);
+    simplify(job, rule == GP_ROWS_IN_ORDER);
     find_groups(shape);
 }
 

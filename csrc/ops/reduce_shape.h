@@ -13,7 +13,6 @@ typedef struct {
 typedef enum {
     GP_ANY_ORDER,
     GP_ROWS_IN_ORDER, /* so that a row's number is an index */
-    GP_FIXED_AXES,    /* at most two, which stay just as they are */
 } gp_axes_rule;
 
 /* Gives `spread` the shape of `x`, by repeating `outputs` along the reduced `axes`. If `outputs` is

@@ -3,7 +3,6 @@
 #include "base/check.h"
 #include "ops/ops.h"
 #include "runtime/pages.h"
-#include "runtime/staging_pool.h"
 
 #include <stdlib.h>
 
@@ -40,27 +39,6 @@ gp_status gp_table_clear(const gp_table *table, gp_call *call) {
     return gp_driver.zero(call->stream->context.stream, table->words, bytes_of(table->length));
 }
 
-gp_status gp_table_allocate(gp_table *table, gp_call *call, const gp_aggregate *aggregate,
-                            int64_t length) {
-    table->length = length;
-    const gp_stream *stream = aggregate->stream;
-    if (!stream)
-        return allocate_on_host(length, &table->words);
-    void *words;
-    GP_TRY(gp_allocate_or_trim(stream->gpu, stream->context.stream, bytes_of(length), &words));
-    table->words = words;
-    return gp_table_clear(table, call);
-}
-
-void gp_table_free(gp_table *table, const gp_aggregate *aggregate) {
-    const gp_stream *stream = aggregate->stream;
-    if (!stream)
-        free(table->words);
-    else if (table->words)
-        gp_gpu_release(stream->gpu, stream->context.stream, table->words, bytes_of(table->length));
-    table->words = NULL;
-}
-
 gp_status gp_table_of_chunk(gp_table *table, const gp_chunk *chunk, int64_t **words) {
     *words = table->words;
     if (chunk->on_gpu || chunk->worker == 0)
@@ -84,13 +62,6 @@ void gp_table_collect(gp_table *table, gp_aggregate *aggregate,
         free(words);
         table->private_words[worker] = NULL;
     }
-}
-
-void gp_table_view(const gp_table *table, const gp_aggregate *aggregate, int64_t first,
-                   int64_t count, gp_view *view) {
-    GP_ASSERT(first >= 0 && first + count <= table->length);
-    gp_view_of_array(view, table->words + first, GP_I64, count);
-    view->space = aggregate->stream ? GP_DEVICE : GP_PAGEABLE;
 }
 
 gp_status gp_table_read(const gp_table *table, gp_call *call, const gp_aggregate *aggregate,

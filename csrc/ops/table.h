@@ -9,7 +9,7 @@ enum { GP_MOST_PRIVATE_TABLES = 64 };
 
 /* It lies on the GPU if its aggregate has a stream. */
 typedef struct {
-    int64_t *words; /* NULL until it is allocated */
+    int64_t *words; /* which are someone else's */
     int64_t length;
     int64_t *private_words[GP_MOST_PRIVATE_TABLES];
 } gp_table;
@@ -20,12 +20,7 @@ gp_status gp_table_place(gp_call *call, gp_aggregate *aggregate);
 /* Before each pass over `items`. */
 void gp_table_limit_workers(const gp_table *table, gp_aggregate *aggregate, int64_t items);
 
-/* As zeros. */
-gp_status gp_table_allocate(gp_table *table, gp_call *call, const gp_aggregate *aggregate,
-                            int64_t length);
-void gp_table_free(gp_table *table, const gp_aggregate *aggregate);
-
-/* For a table on the GPU that is someone else's. */
+/* For a table on the GPU. */
 gp_status gp_table_clear(const gp_table *table, gp_call *call);
 
 /* The words that the chunk adds to. */
@@ -38,9 +33,5 @@ void gp_table_collect(gp_table *table, gp_aggregate *aggregate,
 /* Fills `out`, in C order, from word `first` on. */
 gp_status gp_table_read(const gp_table *table, gp_call *call, const gp_aggregate *aggregate,
                         int64_t first, const gp_view *out);
-
-/* Describes `count` of its words. */
-void gp_table_view(const gp_table *table, const gp_aggregate *aggregate, int64_t first,
-                   int64_t count, gp_view *view);
 
 #endif

@@ -3,7 +3,6 @@
 #include "python/step.h"
 
 #include "base/fp_env.h"
-#include "ops/group_sum.h"
 #include "ops/histogram.h"
 #include "ops/reduce_aggregate.h"
 
@@ -14,7 +13,6 @@ typedef struct {
         gp_aggregate base;
         gp_reduce_aggregate reduce;
         gp_histogram histogram;
-        gp_group_sum group_sum;
     };
     PyObject *read, *written; /* arrays that each of its steps uses; or NULL */
 } held;
@@ -113,20 +111,6 @@ static PyObject *histogram_aggregate(PyObject *module, PyObject *args) {
     return wrap(own, GP_OK);
 }
 
-/* group_sum_aggregate(dtype, groups, columns) */
-static PyObject *group_sum_aggregate(PyObject *module, PyObject *args) {
-    (void)module;
-    gp_dtype dtype;
-    long long groups, columns;
-    if (!PyArg_ParseTuple(args, "O&LL", as_dtype, &dtype, &groups, &columns))
-        return NULL;
-    held *own = PyMem_Calloc(1, sizeof *own);
-    if (!own)
-        return PyErr_NoMemory();
-    gp_group_sum_init(&own->group_sum, dtype, groups, columns);
-    return wrap(own, GP_OK);
-}
-
 /* These two return NULL with an exception set. */
 
 static held *held_by(PyObject *aggregate) {
@@ -144,7 +128,7 @@ static gp_aggregate *use(gp_py_step *step, PyObject *aggregate) {
     return &own->base;
 }
 
-enum { COLUMNS_PER_FEED = 3 };
+enum { COLUMNS_PER_FEED = 2 };
 
 /* Has room for every feed to bring columns of its own. */
 typedef struct {
@@ -175,17 +159,17 @@ static bool read_column(gp_py_step *step, batch_reader *own, PyObject *array, in
 }
 
 static bool read_feed(gp_py_step *step, batch_reader *own, PyObject *fields, int i) {
-    PyObject *aggregate, *values, *mask, *ranges, *keys;
+    PyObject *aggregate, *values, *mask, *ranges;
     gp_feed *feed = &own->feeds[i];
-    if (!PyArg_ParseTuple(fields, "OO(OO)O", &aggregate, &values, &mask, &ranges, &keys))
+    if (!PyArg_ParseTuple(fields, "OO(OO)", &aggregate, &values, &mask, &ranges))
         return false;
     feed->aggregate = use(step, aggregate);
     return feed->aggregate && read_column(step, own, values, &feed->values) &&
-           read_column(step, own, keys, &feed->keys) && read_column(step, own, mask, &feed->mask) &&
+           read_column(step, own, mask, &feed->mask) &&
            gp_py_read_predicate(ranges, &own->predicates[i], &feed->predicate);
 }
 
-/* accumulate(call, name, axes, *feeds), each of which is (aggregate, values, filter, keys). */
+/* accumulate(call, name, axes, *feeds), each of which is (aggregate, values, filter). */
 static PyObject *accumulate(PyObject *module, PyObject *const *args, Py_ssize_t given) {
     (void)module;
     GP_PY_STEP(step);
@@ -297,7 +281,6 @@ PyMethodDef gp_py_aggregates[] = {
     {"reduce_aggregate", reduce_aggregate, METH_VARARGS, NULL},
     {"fit_bins", fit_bins, METH_O, NULL},
     {"histogram_aggregate", histogram_aggregate, METH_VARARGS, NULL},
-    {"group_sum_aggregate", group_sum_aggregate, METH_VARARGS, NULL},
     GP_FAST_CALL("accumulate", accumulate),
     GP_FAST_CALL("merge", merge),
     GP_FAST_CALL("adopt", adopt),

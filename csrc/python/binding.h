@@ -60,6 +60,7 @@ int gp_py_as_address(PyObject *integer, void **address);
 
 /* The functions of the module, by file. */
 extern PyMethodDef gp_py_primitives[], gp_py_aggregates[], gp_py_calls[], gp_py_settings[],
-    gp_py_devices[], gp_py_memory[], gp_py_streams[], gp_py_dlpack[], gp_py_arrow[], gp_py_order[];
+    gp_py_devices[], gp_py_memory[], gp_py_streams[], gp_py_dlpack[], gp_py_arrow[], gp_py_order[],
+    gp_py_grouping[];
 
 #endif

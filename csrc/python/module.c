@@ -43,6 +43,18 @@ static int add_constants(PyObject *module) {
         CONSTANT(NO_NANS),
         CONSTANT(LEAST_GROUP_BITS),
         CONSTANT(LONGEST_WARP_LINE),
+        CONSTANT(MOST_KEYS),
+        CONSTANT(TALLY),
+        CONSTANT(TOTAL),
+        CONSTANT(SQUARES),
+        CONSTANT(GREATEST),
+        CONSTANT(FIRST_GREATEST),
+        CONSTANT(GROUP_KEY),
+        CONSTANT(GROUP_FIELD),
+        CONSTANT(GROUP_MEAN),
+        CONSTANT(GROUP_VAR),
+        CONSTANT(GROUP_STD),
+        CONSTANT(GROUP_ROW),
         {"LEGACY_STREAM", (long)legacy_stream},
     };
     for (size_t i = 0; i < sizeof constants / sizeof constants[0]; i++)
@@ -62,7 +74,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     gp_py_settings_init();
     PyMethodDef *tables[] = {gp_py_primitives, gp_py_aggregates, gp_py_calls,   gp_py_settings,
                              gp_py_devices,    gp_py_memory,     gp_py_streams, gp_py_dlpack,
-                             gp_py_arrow,      gp_py_order};
+                             gp_py_arrow,      gp_py_order,      gp_py_grouping};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof tables / sizeof tables[0]; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)

@@ -1,6 +1,8 @@
 /* Streams and events, and the two bare steps that the overlap demo queues on them. */
 #include "python/binding.h"
 
+#include "runtime/staging_pool.h"
+
 static const char EVENT[] = "pygpuprim.event";
 
 typedef struct {
@@ -19,7 +21,7 @@ static PyObject *stream_open(PyObject *module, PyObject *args) {
     gp_owner owner = gp_py_owner(object);
     gp_stream *stream = NULL;
     gp_status status;
-    GP_WITHOUT_GIL(GP_ON_GPU(status, gpu, gp_stream_open(gpu, handle, owner, &stream)));
+    GP_WITHOUT_GIL(GP_ON_GPU(status, gpu, gp_open_stream_or_trim(gpu, handle, owner, &stream)));
     if (status != GP_OK) {
         Py_DECREF(object);
         return gp_py_raise(status);

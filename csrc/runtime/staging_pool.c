@@ -44,14 +44,9 @@ static void destroy(gp_staging *staging) {
 
 static gp_status equip(gp_gpu *gpu, gp_staging *staging, int64_t pinned_bytes, int64_t work_bytes,
                        gp_staging_need need) {
-    if (!staging->stream) {
-        gp_status status = gp_stream_open(gpu, NULL, (gp_owner){0}, &staging->stream);
-        if (status == GP_NO_MEMORY && need != GP_STAGING_EXTRA) {
-            gp_trim(gpu);
-            status = gp_stream_open(gpu, NULL, (gp_owner){0}, &staging->stream);
-        }
-        GP_TRY(status);
-    }
+    if (!staging->stream)
+        GP_TRY((need == GP_STAGING_EXTRA ? gp_stream_open : gp_open_stream_or_trim)(
+            gpu, NULL, (gp_owner){0}, &staging->stream));
     if (staging->work_bytes < work_bytes) {
         drop_work(staging);
         if (need == GP_STAGING_EXTRA && gpu->staging_bytes + work_bytes > gp_gpu_room(gpu) / 2)
@@ -158,4 +153,12 @@ gp_status gp_allocate_or_trim(gp_gpu *gpu, void *stream, int64_t bytes, void **d
         return status;
     gp_trim(gpu);
     return gp_gpu_allocate(gpu, stream, bytes, data);
+}
+
+gp_status gp_open_stream_or_trim(gp_gpu *gpu, void *handle, gp_owner owner, gp_stream **stream) {
+    gp_status status = gp_stream_open(gpu, handle, owner, stream);
+    if (status != GP_NO_MEMORY)
+        return status;
+    gp_trim(gpu);
+    return gp_stream_open(gpu, handle, owner, stream);
 }

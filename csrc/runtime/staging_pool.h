@@ -42,7 +42,8 @@ void gp_staging_return(gp_staging *staging);
 /* Frees the idle staging buffers, waits for the GPU, and gives the pool's unused memory back. */
 void gp_trim(gp_gpu *gpu);
 
-/* gp_gpu_allocate, with a second try after gp_trim. */
+/* gp_gpu_allocate and gp_stream_open, with a second try after gp_trim. */
 gp_status gp_allocate_or_trim(gp_gpu *gpu, void *stream, int64_t bytes, void **data);
+gp_status gp_open_stream_or_trim(gp_gpu *gpu, void *handle, gp_owner owner, gp_stream **stream);
 
 #endif

@@ -12,16 +12,25 @@ constexpr int TABLE_THREADS = 1024; // one block for each SM, with all its share
 
 struct PrivateTable {
     static constexpr unsigned FREE = ~0u;
-    static constexpr unsigned ZERO = 1u
-                                     << 31; // mid-range, so that a change of sign carries nothing
-    int words;                              // for each slot
-    int slots;                              // a power of two, if they are claimed
-    int copies;                             // a power of two; 0 if slots are claimed
+    int words;  // for each slot
+    int slots;  // even; and a power of two, if they are claimed
+    int copies; // a power of two; 0 if slots are claimed
+
+    // The best that takes at most `room` words.
+    __host__ __device__ static PrivateTable within(int room, int64_t outputs, int words) {
+        constexpr int MOST_CLAIMED = 4096;
+        int copies = WARP, slots = MOST_CLAIMED;
+        while (copies && gp_round_up(outputs * copies, 2) * words > room)
+            copies /= 2;
+        while (slots * (words + 1) > room)
+            slots /= 2;
+        return {words, copies ? int(gp_round_up(outputs * copies, 2)) : slots, copies};
+    }
 
     __host__ __device__ int size() const { return slots * (words + !copies); }
 
     __device__ static unsigned *memory() {
-        extern __shared__ unsigned cells[];
+        extern __shared__ __align__(8) unsigned cells[];
         return cells;
     }
 
@@ -29,7 +38,7 @@ struct PrivateTable {
 
     __device__ void clear() const {
         for (int i = threadIdx.x; i < size(); i += TABLE_THREADS)
-            memory()[i] = i < slots * words ? ZERO : FREE;
+            memory()[i] = i < slots * words ? 0 : FREE;
         __syncthreads();
     }
 
@@ -42,17 +51,21 @@ struct PrivateTable {
         return owner == FREE || owner == output ? slot : -1;
     }
 
-    // Calls add(output, word, sum) for each sum that is not zero.
+    __device__ int run() const { return max(copies, 1); } // the slots of one output
+    __device__ unsigned output_of(int number) const {
+        return copies ? number : *cell(number, words);
+    }
+
+    // After a barrier, calls add(output, i, sum) for each sum of word `first + i` that is not zero.
     template <typename Add>
-    __device__ void flush(Add add) const {
-        __syncthreads();
-        int run = max(copies, 1), runs = slots / run;
-        for (int i = threadIdx.x; i < runs * words; i += TABLE_THREADS) {
+    __device__ void flush(int first, int count, Add add) const {
+        int runs = slots / run();
+        for (int i = threadIdx.x; i < runs * count; i += TABLE_THREADS) {
             int64_t sum = 0;
-            for (int copy = 0; copy < run; copy++)
-                sum += int(memory()[i * run + ((copy + threadIdx.x) & (run - 1))] - ZERO);
+            for (int copy = 0; copy < run(); copy++)
+                sum += int(cell(0, first)[i * run() + ((copy + threadIdx.x) & (run() - 1))]);
             if (sum)
-                add(copies ? i % runs : *cell(i % runs, words), i / runs, sum);
+                add(output_of(i % runs), i / runs, sum);
         }
     }
 };
@@ -74,16 +87,6 @@ struct TableLaunch {
         blocks = gp_max(blocks, gp_ceil_div(items, 1 << 30)); // so that no count overflows
         room = int(gp_min(most_bytes / 4, gp_max(LEAST_WORDS, items / blocks / 2)));
         return GP_OK;
-    }
-
-    PrivateTable private_table_for(int64_t outputs, int words) const {
-        constexpr int MOST_CLAIMED = 4096;
-        int copies = WARP, slots = MOST_CLAIMED;
-        while (outputs * words * copies > room)
-            copies /= 2;
-        while (slots * (words + 1) > room)
-            slots /= 2;
-        return {words, copies ? int(outputs) * copies : slots, copies};
     }
 
     template <typename Args>

@@ -1,9 +1,10 @@
-// A privatised histogram.
+// A privatised histogram; and for one with weights, the bin of each item.
 #include "common/private_table.cuh"
 
 namespace {
 
 constexpr int BATCH = 4; // loads in flight for each thread
+constexpr int FIND_THREADS = 256;
 
 // Each finds the bin of an item's bits, by way of one kind of edges.
 #define DEFINE_BINNER(Name, name, item_from_bits)                                                  \
@@ -121,7 +122,8 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
     for (int end = 0; end < 2; end++)
         count_items<Item>(args, end ? head + body : 0, end ? args.count : head, bin_of,
                           private_table);
-    private_table.flush([&](int bin, int, int64_t count) { add_to_table(args, bin, count); });
+    __syncthreads();
+    private_table.flush(0, 1, [&](int bin, int, int64_t count) { add_to_table(args, bin, count); });
 }
 
 template <gp_dtype DTYPE>
@@ -135,6 +137,30 @@ auto kernel_for(const gp_bins &bins) -> void (*)(gp_histogram_args, PrivateTable
                                : histogram<uint64_t, ByUint64<GP_U64>>;
 }
 
+template <typename Bins, typename BinOf>
+__device__ __forceinline__ void store_bins(const gp_find_bins_args &args, Bins bins, BinOf bin_of) {
+#pragma unroll BATCH
+    for (int64_t i = thread_in_grid(); i < args.count; i += threads_in_grid())
+        args.codes[i] = bin_of(&bins, i);
+}
+
+__global__ void __launch_bounds__(FIND_THREADS)
+    find_bins(const __grid_constant__ gp_find_bins_args args) {
+#define STORE(name, item)                                                                          \
+    store_bins(args, gp_read_bins_##name(&args.bins), [&](const gp_bins_##name *bins, int64_t i) { \
+        return gp_bin_of_##name(bins, item);                                                       \
+    })
+    if (args.bins.dtype == GP_F32)
+        STORE(float32, gp_load_float(args.x, args.dtype, i));
+    else if (args.bins.dtype == GP_F64)
+        STORE(float64, gp_load_double(args.x, args.dtype, i));
+    else if (args.bins.dtype == GP_I64)
+        STORE(int64, static_cast<const int64_t *>(args.x)[i]);
+    else
+        STORE(uint64, static_cast<const uint64_t *>(args.x)[i]);
+#undef STORE
+}
+
 } // namespace
 
 gp_status gp_cuda_histogram(const gp_context *context, const gp_histogram_args *args) {
@@ -142,7 +168,12 @@ gp_status gp_cuda_histogram(const gp_context *context, const gp_histogram_args *
     GP_TRY(table_launch.plan(context, args->count));
 #define RUN(dtype)                                                                                 \
     return table_launch.run(context, "histogram kernel", kernel_for<dtype>(args->bins), *args,     \
-                            table_launch.private_table_for(args->bins.count, 1))
+                            PrivateTable::within(table_launch.room, args->bins.count, 1))
     GP_DISPATCH_DTYPE(args->dtype, RUN)
 #undef RUN
+}
+
+gp_status gp_cuda_find_bins(const gp_context *context, const gp_find_bins_args *args) {
+    return launch_kernel(context, "kernel that finds bins", find_bins,
+                         gp_ceil_div(args->count, FIND_THREADS * 2 * BATCH), FIND_THREADS, *args);
 }

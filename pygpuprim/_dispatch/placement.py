@@ -38,6 +38,7 @@ def _on_cpu(reason: str | None) -> Placement:
 ON_CPU = _on_cpu(None)  # for work on a result, which is no call of its own
 _TOO_SMALL = _on_cpu(f"the array is under {GPU_THRESHOLD_BYTES >> 20} MiB")
 _TOO_LIGHT = _on_cpu("there is too little work to repay crossing the link")
+_LARGE_ENOUGH = "the array is large enough for the GPU to beat NumPy"
 _CPU_NAMED = _on_cpu("device='cpu' was asked for")
 
 
@@ -69,7 +70,12 @@ def _for_host_arrays(device: Device, stream: Any) -> Placement:
     obstacle = why_unusable()
     if obstacle is not None:
         return _on_cpu(obstacle)
-    return Placement((0, None, "the array is large enough for the GPU to beat NumPy", False))
+    return Placement((0, None, _LARGE_ENOUGH, False))
+
+
+def may_move_to_cpu(placement: Placement) -> bool:
+    """Whether it is on a GPU that nobody named, and that no operand is on."""
+    return placement.reason == _LARGE_ENOUGH
 
 
 def with_stream(placement: Placement, resident: bool = False) -> Placement:

@@ -85,14 +85,25 @@ def skipping_nulls(x: Any, kept: Filter) -> tuple[Input, Filter]:
     )
 
 
-def fusable(x: Input, kept: Filter) -> tuple[Input, Filter]:
-    """For a flat sum, whose fused kernel takes both values and mask as formulas, or neither."""
+def _as_formula(x: Input) -> Any:
+    """An expression that the interpreter computes, even if it is just an array."""
     from .expr import lazy, operation
 
-    def as_formula(array: Input) -> Any:
-        own = lazy(array)
-        return operation("astype", own.dtype, (own.dtype,), [own]) if own._is_one_array else own
+    own = lazy(x)
+    return operation("astype", own.dtype, (own.dtype,), [own]) if own._is_one_array else own
 
+
+def as_one_mask(x: Input, kept: Filter) -> Input | None:
+    """For a kernel that tests no predicate."""
+    if kept.ranges is None:
+        return kept.mask
+    from .expr import as_expr, within
+
+    return both(kept.mask, within(as_expr(x, "where")._bare(), kept.ranges))  # type: ignore[no-any-return]
+
+
+def fusable(x: Input, kept: Filter) -> tuple[Input, Filter]:
+    """For a flat sum, whose fused kernel takes both values and mask as formulas, or neither."""
     if kept.mask is None or kept.ranges is not None:
         return x, kept
-    return as_formula(x), Filter(as_formula(kept.mask))
+    return _as_formula(x), Filter(_as_formula(kept.mask))

@@ -76,12 +76,11 @@ def merged(parts: Sequence[_Kind]) -> _Kind:
 
 
 class Feed(NamedTuple):
-    """What one aggregate takes from a batch. `keys` has an item for each row of `values`."""
+    """What one aggregate takes from a batch."""
 
     aggregate: Aggregate
     values: Input
     filter: Filter = EVERYTHING
-    keys: Input | None = None
 
 
 def accumulate(call: Call, name: str, feeds: Iterable[Feed], axes: int = _EVERY_AXIS) -> None:
@@ -97,18 +96,15 @@ def accumulate(call: Call, name: str, feeds: Iterable[Feed], axes: int = _EVERY_
     from .._dispatch import batches, boxes
 
     feeds = list(feeds)
-    columns = {id(x): x for own in feeds for x in (own.values, own.filter.mask, own.keys)}
+    columns = {id(x): x for own in feeds for x in (own.values, own.filter.mask)}
     operands, shape = list(columns.values()), feeds[0].values.shape
-    if any(own.keys is not None for own in feeds):
-        tile = boxes.ordered_tile(operands, shape, 1)
-    else:
-        tile = boxes.any_tile(operands, shape)
+    tile = boxes.any_tile(operands, shape)
 
     def work(batch: batches.Batch) -> None:
         own = dict(zip(columns, batch.operands, strict=True))
         fields = [
-            (state, own[id(values)], (own[id(mask)], ranges), own[id(keys)])
-            for state, values, (mask, ranges), keys in feeds
+            (state, own[id(values)], (own[id(mask)], ranges))
+            for state, values, (mask, ranges) in feeds
         ]
         _core.accumulate(call, name, axes, *fields)
 

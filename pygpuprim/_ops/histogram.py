@@ -22,17 +22,21 @@ from .reduce_aggregate import Reduction
 _HISTOGRAM = Primitive("histogram", needs_stream=True)
 
 
+def bins_for(call: Call | None, dtype: DType, edges: NDArray[Any]) -> tuple[Any, Any, Any]:
+    """NumPy's edges as kernels compare with them; the same where `call` runs; and their fit."""
+    # Kernels need a bin, so where there is none they get one that nothing falls in.
+    compared = bin_edges.comparable(edges if len(edges) > 1 else np.array([1.0, 0.0]), dtype)
+    return compared, compared if call is None else call.uploaded(compared), _core.fit_bins(compared)
+
+
 class Histogram(Aggregate):
     """Counts for NumPy's `edges`, where `call` runs. `counts` is the state itself."""
 
     def __init__(self, call: Call | None, dtype: DType, edges: NDArray[Any]) -> None:
         self.bins = max(len(edges) - 1, 0)
-        # Kernels need a bin, so where there is none they get one that nothing falls in.
-        self.compared = bin_edges.comparable(edges if self.bins else np.array([1.0, 0.0]), dtype)
+        self.compared, self.edges, guess = bins_for(call, dtype, edges)
         length = len(self.compared) - 1
         self.counts = np.zeros(length, INT64) if call is None else call.table(length, INT64)
-        self.edges = self.compared if call is None else call.uploaded(self.compared)
-        guess = _core.fit_bins(self.compared)
         self._handle = _core.histogram_aggregate(dtype, self.edges, guess, self.counts)
         self._recipe = None, dtype, edges
 
@@ -60,8 +64,10 @@ def gather(
     device: Device,
     stream: Any = None,
     progress: Progress = None,
-) -> tuple[Call, Histogram, NDArray[Any]]:
-    """The call, which has yet to end; its state; and NumPy's edges."""
+    weights: Any = None,
+) -> tuple[Call, Any, NDArray[Any]]:
+    """The call, which has yet to end; its `Histogram`, or with weights its `Groups`; and NumPy's
+    edges."""
     array = as_input(x, "x")
     dtype = numeric(array.dtype, "histogram")
     if type(bins) is not int:
@@ -70,12 +76,16 @@ def gather(
     array, kept = skipping_nulls(array, as_filter(where, array))
     if where is not None:
         labels.check_items(x, where, "x and where")
-    call = Call(_HISTOGRAM, (array, kept.mask), None, device, stream, progress)
+    if weights is not None:
+        from .group import weighted
+
+        weights, kept = weighted.checked_weights(x, array, weights, kept)
+    call = Call(_HISTOGRAM, (array, kept.mask, weights), None, device, stream, progress)
     edges = bins
     if isinstance(bins, int):
         found = []
         if range is None:
-            call.expect(*call.inputs, *call.inputs)
+            call.expect(array, kept.mask, *call.inputs)
             stats = Reduction("stats", dtype, (), None, _core.SUMS_IGNORED)
             accumulate(call, "stats", [Feed(stats, array, kept)])
             found = extremes(stats)
@@ -83,6 +93,12 @@ def gather(
         if (inside := _exact_range(range, dtype)) is not None:
             both = inside & where if isinstance(where, Predicate) else inside
             kept = Filter(kept.mask, both._encoded(dtype))
+    if weights is not None:
+        return (
+            call,
+            weighted.gather(call, array, weights, kept, bins_for(call, dtype, edges)),
+            edges,
+        )
     state = Histogram(call, dtype, edges)
     accumulate(call, "histogram", [Feed(state, array, kept)])
     return call, state, edges
@@ -97,11 +113,18 @@ def _results(call: Call, state: Histogram, edges: NDArray[Any]) -> tuple[Array, 
     return counts, edges
 
 
+def as_density(sums: NDArray[Any], edges: NDArray[Any]) -> NDArray[Any]:
+    with np.errstate(all="ignore"):
+        return sums / np.diff(edges).astype(float) / sums.sum()  # type: ignore[no-any-return]
+
+
 def histogram(
     x: Any,
     bins: Any = 10,
     range: Any = None,
     *,
+    weights: Any = None,
+    density: bool = False,
     where: Any = None,
     device: Device = None,
     stream: Any = None,
@@ -109,9 +132,24 @@ def histogram(
 ) -> tuple[Any, Any]:
     """NumPy's counts and edges, for a number of bins or for explicit edges.
 
+    With `weights`, each bin has their correctly rounded sum. `density` scales the area to 1.
+
     >>> gp.histogram([1, 2, 2, 4, np.nan], 3, where=gp.notnan())
     (array([1, 2, 1]), array([1., 2., 3., 4.]))
     """
-    call, state, edges = gather(x, bins, range, where, device, stream, progress)
-    call.bytes_out = state.counts.nbytes
-    return call.end(_results(call, state, edges))
+    call, state, edges = gather(x, bins, range, where, device, stream, progress, weights)
+    if weights is None:
+        sums, own_edges = _results(call, state, edges)
+    else:
+        from .group.weighted import finished
+
+        sums = finished(call, state, len(edges), call.new)
+        own_edges = call.uploaded(edges) if call.placement.resident else edges
+    call.bytes_out = sums.nbytes
+    if density and isinstance(sums, np.ndarray):
+        sums = as_density(sums, edges)
+    elif density:
+        on_host = np.empty(sums.shape, sums.dtype)
+        call.deliver(sums, on_host)
+        sums = call.uploaded(as_density(on_host, edges))
+    return call.end((sums, own_edges))

@@ -19,6 +19,7 @@ from .._expr.expr import Expr, as_expr, of_column
 from . import nan_functions, reduce_functions
 from .cumsum import cumsum
 from .device_items import assign, astype, select
+from .group.unique import unique
 from .histogram import histogram
 from .matmul import matmul
 from .order.flatnonzero import flatnonzero
@@ -149,6 +150,21 @@ def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "
     return take(a, indices, axis, out=out)
 
 
+def _unique(
+    ar: Any, *args: Any, equal_nan: bool = True, sorted: bool = True, **options: Any
+) -> Any:
+    if not equal_nan:
+        raise _refuse("unique with equal_nan=False", [type(ar)])
+    options = dict(
+        zip(["return_index", "return_inverse", "return_counts", "axis"], args, strict=False),
+        **options,
+    )
+    for name, unset in ("return_index", False), ("axis", None):
+        if options.pop(name, unset) is not unset:
+            raise _refuse(f"unique with {name}=", [type(ar)])
+    return unique(ar, **options)
+
+
 def _in_percent(of_shares: Callable[..., Any]) -> Callable[..., Any]:
     def function(a: Any, q: Any, *args: Any, **options: Any) -> Any:
         return of_shares(
@@ -220,6 +236,7 @@ FUNCTIONS |= {
     np.sort: _stable(sort),
     np.argsort: _stable(argsort),
     np.take: _take,
+    np.unique: _unique,
     np.flatnonzero: lambda a: flatnonzero(a),
     np.dot: _dot,
     np.array_equal: _array_equal,

@@ -97,7 +97,7 @@ def _fed(
 
             return reduce_batches.gather(call, op, x, bits, kept, dtype, requested)
     state = Reduction(op, dtype, shape, requested)
-    _core.accumulate(call, f"pygpuprim.{op}", bits, (state, x, kept, None))  # a Feed, made sooner
+    _core.accumulate(call, f"pygpuprim.{op}", bits, (state, x, kept))  # a Feed, made sooner
     return state
 
 

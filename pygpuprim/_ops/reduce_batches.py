@@ -46,7 +46,7 @@ class _Cuts:
         """The state so far, or at the start of a box of outputs a new one, with this batch too."""
         x, mask = batch.operands
         state = make(self.of_outputs(x.shape)) if self.begins(batch.box) else state
-        feed = state, x, (mask, self.kept.ranges), None
+        feed = state, x, (mask, self.kept.ranges)
         _core.accumulate(call, "pygpuprim.reduce", self.bits, feed)
         return state
 

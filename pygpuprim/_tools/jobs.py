@@ -40,6 +40,14 @@ def _derived(x: Any) -> Any:
     return np.where(x > 4, np.sqrt(abs(x * 1.0)), x[::-1] - _row(x))
 
 
+def _halves(x: Any) -> Any:
+    return np.arange(len(x)) % 2 * -(10**12)
+
+
+def _columns(x: Any) -> dict[str, Any]:
+    return {"s": (x, "sum"), "v": (x[:, 0], "var"), "i": (x[:, 1], "argmin"), "n": "size"}
+
+
 def _weights(x: Any) -> Any:
     return np.arange(2 * x.shape[1], dtype="f4").reshape(-1, 2)
 
@@ -85,6 +93,25 @@ JOBS: dict[str, tuple[Callable[..., Any], Callable[[Any], Any]]] = {
     "group_sum": (
         lambda x, **o: gp.group_sum(np.arange(len(x)) % 2, x, 2, **o)[0],
         lambda x: np.stack([x[::2].sum(0), x[1::2].sum(0)]),
+    ),
+    "aggregate": (
+        lambda x, **o: gp.aggregate(_columns(x), {"a": _halves(x), "b": _halves(x) * 0.5}, **o)[
+            "s"
+        ],
+        lambda x: np.stack([x[1::2].sum(0), x[::2].sum(0)]),
+    ),
+    "aggregate (median)": (
+        lambda x, **o: gp.aggregate({"m": (x[:, 0], "median")}, _halves(x), **o)["m"],
+        lambda x: np.array([np.median(x[1::2, 0]), np.median(x[::2, 0])]),
+    ),
+    "unique": (gp.unique, np.unique),
+    "unique (inverse)": (
+        lambda x, **o: gp.unique(x, return_inverse=True, **o)[1],
+        lambda x: np.unique(x, return_inverse=True)[1].reshape(x.shape),
+    ),
+    "histogram (weights)": (
+        lambda x, **o: gp.histogram(x, 7, weights=gp.lazy(x) * 2.0**70, **o)[0],
+        lambda x: np.histogram(x, 7, weights=x * 2.0**70)[0],
     ),
     "median": (gp.median, np.median),
     "quantile (columns)": (

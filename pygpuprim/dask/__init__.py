@@ -17,18 +17,21 @@ try:
 except ImportError as error:
     raise ImportError("pygpuprim.dask needs Dask: pip install 'dask[array]>=2025.1'") from error
 
-from .._base.dtypes import INT64, numeric
+from .._base.dtypes import FLOAT64, INT64, numeric
 from .._containers import labels
-from .._expr.filters import needs_no_mask
 from .._ops import bin_edges
-from .._ops.group_sum import check_labels, checked_groups, checked_operands, for_rows
+from .._ops.group.partial import merged
+from .._ops.group.weighted import sum_dtype
+from .._ops.histogram import as_density
 from .._runtime.devices import Device
-from . import _tasks
-from ._operands import as_dask, as_dask_mask, blocks_of, checked_where, cut_like
+from . import _group_tasks, _tasks
+from ._groups import aggregate, group_sum
+from ._operands import as_dask, blocks_of, checked_where, cut_like
 from ._order import median, quantile, top_k
 from ._reductions import max, mean, min, stats, std, sum, var
 
 __all__ = [
+    "aggregate",
     "group_sum",
     "histogram",
     "max",
@@ -45,7 +48,14 @@ __all__ = [
 
 
 def histogram(
-    x: Any, bins: Any = 10, range: Any = None, *, where: Any = None, device: Device = None
+    x: Any,
+    bins: Any = 10,
+    range: Any = None,
+    *,
+    weights: Any = None,
+    density: bool = False,
+    where: Any = None,
+    device: Device = None,
 ) -> tuple[Any, Any]:
     """`pygpuprim.histogram`, as two Dask arrays. Without `range`, it reads `x` twice.
 
@@ -55,71 +65,46 @@ def histogram(
     array([5, 5])
     """
     labels.check_items(x, where, "x and where")
+    labels.check_items(x, weights, "x and weights", refuses=True)
     labels.common_unit(labels.unit_of(x), labels.unit_of(bins), "x and bins")
     x, bins = as_dask(x, "x"), bin_edges.checked_bins(bins)
     where, dtype = checked_where(x, where, device), numeric(x.dtype, "histogram")
     range = bin_edges.checked_range(range)
-    graph = Graph("histogram", x, bins, range, where, device)
-    if not isinstance(bins, int):
-        edges = da.from_array(bins, -1)
-    elif range is not None:
-        edges = da.from_array(bin_edges.even_edges([], dtype, bins, range), -1)
+    if weights is not None:
+        weights = as_dask(weights, "weights")
+        if weights.ndim != x.ndim or any(np.abs(np.subtract(weights.shape, x.shape)) > 0):
+            raise ValueError(f"weights has shape {weights.shape}, but x has shape {x.shape}")
+        weights = cut_like(weights, x.chunks, "weights")
+    result = INT64 if weights is None else sum_dtype(weights.dtype)
+    graph = Graph("histogram", x, bins, range, weights, bool(density), where, device)
+    if not isinstance(bins, int) or range is not None:
+        known = bin_edges.even_edges([], dtype, bins, range) if isinstance(bins, int) else bins
+        edges, found = da.from_array(known, -1), graph.value(known)
     else:
+        counted = (
+            x
+            if weights is None
+            else da.map_blocks(_group_tasks.with_nulls_of, x, weights, meta=x._meta)
+        )
         range = graph.task(
-            _tasks.found_range, graph.value(stats(x, where=where, device=device)), bins
+            _tasks.found_range, graph.value(stats(counted, where=where, device=device)), bins
         )
         found = graph.task(_tasks.even_edges, dtype, bins, range)
         edges = graph.as_block(found, (bins + 1,), bin_edges.even_edges([], dtype, 1, None).dtype)
     shared, (blocks, wheres) = (graph.value(bins), graph.value(range)), blocks_of(graph, x, where)
-    parts = [
-        graph.task(_tasks.histogram_of_block, block, *shared, own, device)
-        for block, own in zip(blocks.flat, wheres.flat, strict=True)
-    ]
-    shape = (len(edges) - bool(len(edges)),)
-    counts = graph.task(_tasks.finish, graph.tree(_tasks.merge, parts), "count", shape, INT64)
-    return graph.as_block(counts, shape, INT64), edges
-
-
-def group_sum(
-    keys: Any,
-    values: Any,
-    num_groups: int | None = None,
-    *,
-    where: Any = None,
-    device: Device = None,
-) -> tuple[Any, Any]:
-    """`pygpuprim.group_sum`, as two Dask arrays. Without `num_groups` their length is unknown.
-
-    >>> import dask.array as da
-    >>> values = da.arange(10, chunks=3)
-    >>> sums, counts = gp.dask.group_sum(values % 2, values, 2)
-    >>> sums.compute()
-    array([20, 25])
-    """
-    check_labels(keys, values, where)
-    keys, values = as_dask(keys, "keys"), as_dask(values, "values")
-    dtype, row_shape = checked_operands(keys, values), values.shape[1:]
-    rows = values.rechunk({1: -1}) if row_shape else values[:, None]
-    if not needs_no_mask(where):
-        where = for_rows(as_dask_mask(where), values)
-    where, keys = checked_where(rows, where, device), cut_like(keys, rows.chunks[:1], "keys")
-    length = np.nan if num_groups is None else checked_groups(num_groups, row_shape)
-    graph = Graph("group_sum", keys, rows, row_shape, length, where, device)
-    groups: Any = length
-    if num_groups is None:
-        groups = graph.task(_tasks.count_groups, graph.value(stats(keys, device=device)))
-    blocks, wheres = blocks_of(graph, rows, where)
-    parts = [
-        graph.task(_tasks.group_sum_of_block, own_keys, block, groups, own_where, device)
-        for own_keys, block, own_where in zip(
-            graph.blocks(keys), blocks.flat, wheres.flat, strict=True
-        )
-    ]
-    merged = graph.tree(_tasks.merge, parts)
-    sums, counts = (
-        graph.task(_tasks.finish_groups, merged, op, row_shape, own)
-        for op, own in (("sum", dtype), ("count", INT64))
+    pairs, shape = (
+        list(zip(blocks.flat, wheres.flat, strict=True)),
+        (len(edges) - bool(len(edges)),),
     )
-    return graph.as_block(sums, (length, *row_shape), dtype), graph.as_block(
-        counts, (length, *row_shape), INT64
-    )
+    if weights is None:
+        parts = [graph.task(_tasks.histogram_of_block, a, *shared, own, device) for a, own in pairs]
+        sums = graph.task(_tasks.finish, graph.tree(_tasks.merge, parts), "count", shape, INT64)
+    else:
+        parts = [
+            graph.task(_group_tasks.weighted_of_block, a, *shared, own, device, own_weights)
+            for (a, own), own_weights in zip(pairs, graph.blocks(weights).flat, strict=True)
+        ]
+        sums = graph.task(_group_tasks.finish_weighted, graph.tree(merged, parts), len(edges))
+    if density:
+        sums, result = graph.task(as_density, sums, found), FLOAT64
+    return graph.as_block(sums, shape, result), edges

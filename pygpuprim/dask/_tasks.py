@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import as_input
 from .._arrays.memory import to_numpy
 from .._base.dtypes import BOOL, INT64, DType
 from .._base.layout import Shape
@@ -17,7 +16,7 @@ from .._containers.reading import read
 from .._dispatch.call import Call
 from .._dispatch.placement import ON_CPU
 from .._expr.expr import as_expr
-from .._ops import bin_edges, group_sum, histogram, reduce, reduce_aggregate
+from .._ops import bin_edges, histogram, reduce, reduce_aggregate
 from .._ops.aggregate import Aggregate, merged
 from .._ops.stats import STATS, Stats
 from .._runtime.devices import Device
@@ -67,12 +66,6 @@ def histogram_of_block(x: Any, bins: Any, range: Any, where: Any, device: Device
     return _ended(*histogram.gather(x, bins, range, where, device))
 
 
-def group_sum_of_block(keys: Any, values: Any, groups: int, where: Any, device: Device) -> Any:
-    keys, values = as_input(keys, "keys"), as_input(values, "values")
-    group_sum.checked_operands(keys, values)  # their lengths may have been unknown
-    return _ended(*group_sum.gather(keys, values, groups, where, device))
-
-
 def merge(*parts: Aggregate) -> Aggregate:
     return merged(parts)
 
@@ -100,10 +93,6 @@ def finish_reduction(
     return np.add(result, _shift(op), out=result).view(dtype) if is_time else result
 
 
-def finish_groups(state: group_sum.GroupSum, op: str, row_shape: Shape, dtype: DType) -> Any:
-    return finish(state, op, (state.groups, *row_shape), dtype)
-
-
 def reduce_block(
     op: str, x: Any, axes: Any, dtype: Any, where: Any, device: Device, option: Any
 ) -> Any:
@@ -121,7 +110,3 @@ def found_range(found: Stats, count: int) -> Any:
 
 def even_edges(dtype: DType, count: int, range: Any) -> NDArray[Any]:
     return bin_edges.even_edges([], dtype, count, range)
-
-
-def count_groups(keys: Stats) -> int:
-    return group_sum.groups_up_to(keys.max if keys.count else -1)

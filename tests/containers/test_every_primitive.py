@@ -2,6 +2,7 @@
 
 import warnings
 
+import grouped
 import numpy as np
 import pytest
 from awkward import FLOATS, INTEGERS, assert_same, axes_of, selections
@@ -12,8 +13,13 @@ from hypothesis import strategies as st
 import pygpuprim as gp
 from pygpuprim._ops.reduce import OPS as REDUCE_OPS
 
+CATEGORICAL = "dictionary", "categorical"  # which group in the order of their categories
 chunk_sizes = st.sampled_from([None, 16, 200])  # a file's batches are 16 of these
 OPS = [*REDUCE_OPS, "var", "nansum", "nanmax"]
+
+
+def _few_keys(shape, dtype, seed):
+    return np.asarray(np.random.default_rng(seed).integers(0, 7, shape)).astype(dtype)
 
 
 def outcome(call, *args, **options):
@@ -80,10 +86,7 @@ def test_stats_and_histograms(backend, held, chunk_bytes, data):
     st.data(),
 )
 def test_grouped_sums(backend, rows, row_shape, groups, chunk_bytes, data):
-    def small(shape, dtype, seed):
-        return np.random.default_rng(seed).integers(0, 7, shape).astype(dtype)
-
-    keys = data.draw(containers(INTEGERS, (rows,), make=small))
+    keys = data.draw(containers(INTEGERS, (rows,), make=_few_keys))
     held = data.draw(containers(shape=(rows, *row_shape)))
     codes = np.where(keys.valid, keys.items.astype(int), -1)
     expected = gp.group_sum(codes, held.items, groups, where=held.valid, device="cpu")
@@ -91,6 +94,51 @@ def test_grouped_sums(backend, rows, row_shape, groups, chunk_bytes, data):
         actual = backend(gp.group_sum, keys.container, held.container, groups)
     for own, other in zip(actual, expected, strict=True):
         assert_same(own, other)
+
+
+@some
+@given(st.integers(0, 200), st.sampled_from([(), (3,)]), chunk_sizes, st.data())
+def test_aggregate(backend, rows, row_shape, chunk_bytes, data):
+    keys = data.draw(containers(shape=(rows,), make=_few_keys))
+    held, other = (data.draw(containers(shape=(rows, *own))) for own in (row_shape, (2,)))
+    ops = data.draw(st.lists(st.sampled_from(grouped.OPS), min_size=1, max_size=3, unique=True))
+
+    def columns(x, y):
+        return {op: (x, op) for op in ops} | {"other": (y, "mean"), "size": "size"}
+
+    clean = (np.ma.array(own.items, mask=~own.valid) for own in (held, other))
+    expected = outcome(grouped.expected, columns(*clean), {"key": keys.items}, keys.valid)[0]
+    with gp.config(chunk_bytes=chunk_bytes):
+        actual = outcome(
+            backend, gp.aggregate, columns(held.container, other.container), keys.container
+        )[0]
+    if expected is ValueError:
+        assert actual is ValueError
+    else:
+        order = np.argsort(actual["key"]) if keys.kind in CATEGORICAL else ...
+        grouped.assert_as_promised({name: own[order] for name, own in actual.items()}, expected)
+
+
+@some
+@given(containers(make=_few_keys), chunk_sizes, st.data())
+def test_unique_and_weights(backend, held, chunk_bytes, data):
+    weights = data.draw(containers(["f4", "i8"], held.items.shape))
+    both = held.valid & weights.valid
+    with gp.config(chunk_bytes=chunk_bytes):
+        found, counts = backend(gp.unique, held.container, return_counts=True)
+        sums = backend(gp.histogram, held.container, 3, weights=weights.container)[0]
+        if held.valid.all():
+            inverse = backend(gp.unique, held.container, return_inverse=True)[1]
+            assert_same(found[inverse], held.items[()])
+        else:
+            with pytest.raises(TypeError, match="fill_null"):
+                backend(gp.unique, held.container, return_inverse=True)
+    order = np.argsort(found) if held.kind in CATEGORICAL else ...
+    np.testing.assert_equal(
+        (found[order], counts[order]), np.unique(held.items[held.valid], return_counts=True)
+    )
+    expected = gp.histogram(held.items[both], 3, weights=weights.items[both], device="cpu")[0]
+    assert_same(sums, expected)
 
 
 def moving_calls(backend, x, data):

@@ -16,6 +16,7 @@ import pygpuprim as gp
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 _tasks = pytest.importorskip("pygpuprim.dask._tasks")
+_group_tasks = pytest.importorskip("pygpuprim.dask._group_tasks")
 
 
 @pytest.fixture(autouse=True)
@@ -168,6 +169,13 @@ def die_once(block, marker, block_id=None):
     return block
 
 
+SPREADS = "sum", "var", "argmax", "median"
+
+
+def spreads(x):
+    return {op: (x, op) for op in SPREADS}
+
+
 def devices_used(block, device):
     gp.dask._tasks.reduction_of_block("stats", block, None, None, None, device)
     return gp.last_run().device
@@ -204,6 +212,7 @@ def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
             gp.dask.std(lazy > 0, 0, ddof=1, device=where).round(9),
             # Dask moves a Delayed after the arrays that it is computed with.
             gp.dask.stats(lazy, 0, where=gp.gt(0), device=where).sum,
+            *(gp.dask.aggregate(spreads(lazy), -keys << 40, device=where)[op] for op in SPREADS),
         ]
         results = client.gather(client.compute(jobs))
         held = client.persist(lazy)
@@ -223,6 +232,7 @@ def test_a_cluster_of_processes_survives_losing_a_worker(tmp_path, where):
         np.var(x > 0).round(9),
         np.std(x > 0, 0, ddof=1).round(9),
         gp.sum(x, 0, where=gp.gt(0)),
+        *(gp.aggregate(spreads(x), -keys << 40)[op] for op in SPREADS),
     ]
     for result, wanted in zip(results, expected, strict=True):
         assert_same(result[()], wanted)
@@ -265,7 +275,7 @@ def test_an_empty_mask_in_other_blocks():
 def test_dask_sees_the_size_of_partial_results():
     x, many = np.arange(10.0), 10**4
     for partial in (
-        _tasks.group_sum_of_block(np.arange(10), x, many, None, "cpu"),
+        _group_tasks.group_sum_of_block(np.arange(10), x, many, None, "cpu"),
         _tasks.histogram_of_block(x, many, (0, 9), None, "cpu"),
         _tasks.reduction_of_block("sum", np.ones((2, many)), 0, None, None, "cpu"),
     ):

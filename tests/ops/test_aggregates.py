@@ -1,4 +1,4 @@
-"""The protocol behind the reductions, stats, histogram, group_sum and Dask's partial results."""
+"""The protocol behind the reductions, stats, histogram and Dask's partial results."""
 
 import pickle
 
@@ -17,14 +17,12 @@ from pygpuprim._dispatch.call import Call
 from pygpuprim._dispatch.placement import Primitive
 from pygpuprim._expr.filters import EVERYTHING, Filter
 from pygpuprim._ops.aggregate import Feed, accumulate, merged
-from pygpuprim._ops.group_sum import GroupSum
 from pygpuprim._ops.histogram import Histogram
 from pygpuprim._ops.reduce import OPS, result_dtype
 from pygpuprim._ops.reduce_aggregate import Reduction
 
 few = settings(max_examples=min(60, settings().max_examples))
 EDGES = np.array([-1e9, -2, 0, 1, 3, 1e9])
-GROUPS = 4
 
 
 def new_call(backend, progress=None):
@@ -42,22 +40,17 @@ class Kind:
         self.op, self.axis, dtype = op, axis, canonical(dtype)
         if op == "histogram":
             self.state, self.shape = Histogram(call, dtype, EDGES), len(EDGES) - 1
-        elif op == "group_sum":
-            self.state, self.shape = GroupSum(dtype, GROUPS, shape[1]), (GROUPS, shape[1])
         else:
             self.shape = split_axes(axis, shape).kept
             self.state = Reduction(op, dtype, self.shape)
 
-    def feed(self, x, kept, keys):
-        return Feed(self.state, x, kept, keys if self.op == "group_sum" else None)
+    def feed(self, x, kept=EVERYTHING):
+        return Feed(self.state, x, kept)
 
-    def check(self, call, state, x, mask, keys):
+    def check(self, call, state, x, mask):
         op, options = self.op, {"where": mask, "device": "cpu"}
         if op == "histogram":
             expected = {"count": gp.histogram(x, EDGES, **options)[0]}
-        elif op == "group_sum":
-            both = gp.group_sum(keys, x, GROUPS, **options)
-            expected = dict(zip(["sum", "count"], both, strict=True))
         else:
             ops = ["sum", "mean", "min", "max", "var"] if op == "stats" else [op]
             expected = {own: getattr(gp, own)(x, self.axis, **options) for own in ops}
@@ -66,7 +59,7 @@ class Kind:
             assert_as_promised(own, found, np.asarray(wanted))
 
 
-EVERY_OP = [*OPS, "var", "std", "stats", "histogram", "group_sum"]
+EVERY_OP = [*OPS, "var", "std", "stats", "histogram"]
 tables = st.tuples(st.integers(1, 200), st.sampled_from([1, 1, 3, 40]))
 
 
@@ -82,50 +75,35 @@ def filters(data, backend, x, shared_mask):
 @given(data=st.data(), shape=tables, axis=st.sampled_from([None, 0]), chunk=chunk_sizes)
 def test_any_aggregates_share_a_pass(backend, data, shape, axis, chunk):
     columns = data.draw(st.lists(arrays(shape=shape), min_size=1, max_size=3))
-    keys = LAYOUTS[data.draw(layouts)](values(shape[0], "u1") % GROUPS)
     mask = values(data.draw(st.sampled_from([shape, (shape[0], 1)])), "?", 1)
     mask[0] = True
     mask = np.broadcast_to(LAYOUTS[data.draw(layouts)](mask), shape)
-    placed, own_keys, own_mask = (
-        list(map(backend.put, columns)),
-        backend.put(keys),
-        backend.put(mask),
-    )
+    placed, own_mask = list(map(backend.put, columns)), backend.put(mask)
     call, feeds, checks = new_call(backend), [], []
     for op in data.draw(st.lists(st.sampled_from(EVERY_OP), min_size=2, max_size=6)):
         which = data.draw(st.integers(0, len(columns) - 1))
         kind = Kind(op, call, columns[which].dtype, shape, axis)
         kept, as_mask = filters(data, backend, columns[which], (mask, own_mask))
-        feeds.append(kind.feed(placed[which], kept, own_keys))
+        feeds.append(kind.feed(placed[which], kept))
         checks.append((kind, columns[which], as_mask))
     with gp.config(chunk_bytes=chunk):
         feed(call, *feeds, axes=split_axes(axis, shape).bits)
     for kind, x, as_mask in checks:
-        kind.check(call, kind.state, x, as_mask, keys)
+        kind.check(call, kind.state, x, as_mask)
 
 
 def test_a_column_is_read_once_and_again_only_for_who_asks(backend):
-    keys = np.arange(5000) % GROUPS
     x, cancelling = values((5000, 1), "f4"), np.tile([1e100, 1e50, 1, -1e100, -1e50], 1000)[:, None]
-    own_x, own_keys, call = backend.put(x), backend.put(keys), new_call(backend)
+    own_x, call = backend.put(x), new_call(backend)
     kinds = [Kind(op, call, x.dtype, x.shape, None) for op in EVERY_OP]
     exact = Reduction("sum", cancelling.dtype, ())
-    feeds = [kind.feed(own_x, EVERYTHING, own_keys) for kind in kinds]
+    feeds = [kind.feed(own_x) for kind in kinds]
     with gp.config(chunk_bytes=4096, threads=3):
         feed(call, *feeds, Feed(exact, backend.put(cancelling)))
-    assert call.bytes_in == x.nbytes + keys.nbytes + 2 * cancelling.nbytes
+    assert call.bytes_in == x.nbytes + 2 * cancelling.nbytes
     assert exact.result("sum") == 1000
     for kind in kinds:
-        kind.check(call, kind.state, x, True, keys)
-
-
-def test_the_keys_may_also_be_values(backend):
-    keys, x = np.arange(999) % GROUPS, values((999, 3), "i2")
-    own, call = backend.put(keys), new_call(backend)
-    groups, greatest = GroupSum(x.dtype, GROUPS, 3), Reduction("max", keys.dtype, ())
-    feed(call, Feed(groups, backend.put(x), keys=own), Feed(greatest, own))
-    assert greatest.result("max") == GROUPS - 1
-    assert_same(groups.finish(call, "sum", np.empty((GROUPS, 3), "i8")), gp.group_sum(keys, x)[0])
+        kind.check(call, kind.state, x, True)
 
 
 @pytest.mark.parametrize("count", [5, 300])
@@ -168,19 +146,19 @@ def wide(shape, dtype):
 def test_batches_and_merges_give_the_result_of_the_whole(
     backend, data, op, shape, dtype, axis, chunk
 ):
-    x = (wide if op in ("sum", "mean", "group_sum") else values)(shape, dtype)
-    keys, axes = values(shape[0], "u1") % GROUPS, split_axes(axis, shape).bits
+    x = (wide if op in ("sum", "mean") else values)(shape, dtype)
+    axes = split_axes(axis, shape).bits
     cuts = sorted(data.draw(st.lists(st.integers(0, shape[0]), max_size=4)))
     call = new_call(backend)
     whole, parts = Kind(op, call, x.dtype, shape, axis), []
     for rows in map(slice, [0, *cuts], [*cuts, None]):
         part = Kind(op, call, x.dtype, shape, axis)
-        batch = backend.put(x[rows]), EVERYTHING, backend.put(keys[rows])
+        batch = backend.put(x[rows])
         with gp.config(chunk_bytes=chunk):
-            feed(call, whole.feed(*batch), part.feed(*batch), axes=axes)
+            feed(call, whole.feed(batch), part.feed(batch), axes=axes)
         parts.append(pickle.loads(pickle.dumps(part.state.on_host(call))))
-    whole.check(call, whole.state, x, True, keys)
-    whole.check(None, merged(parts), x, True, keys)
+    whole.check(call, whole.state, x, True)
+    whole.check(None, merged(parts), x, True)
 
 
 def test_a_later_batch_cancels_an_earlier_one(backend):
@@ -190,47 +168,25 @@ def test_a_later_batch_cancels_an_earlier_one(backend):
     assert state.result("sum") == 1e-200
 
 
-def test_a_later_batch_widens_a_table_of_groups(backend):
-    groups, keys = 3000, np.arange(6) % 3
-    batches = [
-        np.full(6, 1.5),
-        np.array([1e300, 0, 1e-300, 1, 1, -1]),
-        np.array([-1e300, 0, -2, 0, 0, 0]),
-    ]
-    state, parts, call = GroupSum(np.dtype("f8"), groups, 1), [], new_call(backend)
-    for batch in batches:
-        parts.append(GroupSum(batch.dtype, groups, 1))
-        own = backend.put(batch[:, None]), EVERYTHING, backend.put(keys)
-        feed(call, Feed(state, *own), Feed(parts[-1], *own))
-    for total, own_call in (state, call), (merged([part.on_host(call) for part in parts]), None):
-        assert total.finish(own_call, "sum", np.empty(4)).tolist() == [4, 4, 1e-300, 0]
-        assert total.finish(own_call, "count", np.empty(2, "i8"), first=2).tolist() == [6, 0]
-
-
 def test_misuse_is_refused(backend):
     x, f8, call = np.ones((4, 2)), np.dtype("f8"), new_call(backend)
-    keys = np.zeros(4, "i4")
 
     def fed(state, *more):
         feed(call, Feed(state, x, *more))
         return state
 
-    twice, spoiled = Reduction("sum", f8, ()), GroupSum(f8, 1, 2)
-    with pytest.raises(ValueError, match="key 1 is out of range"):
-        fed(spoiled, EVERYTHING, keys + 1)
+    twice, spoiled = Reduction("sum", f8, ()), Reduction("sum", f8, (2,))
+    with pytest.raises(ValueError, match="unlike its own"):
+        fed(spoiled)
     for misuse, words in [
         (lambda: fed(Reduction("sum", np.dtype("f4"), ())), "unlike its own"),
-        (lambda: fed(Reduction("sum", f8, (2,))), "unlike its own"),
-        (lambda: fed(GroupSum(f8, 1, 3), EVERYTHING, keys), "unlike its own"),
-        (lambda: fed(GroupSum(f8, 1, 2)), "unlike its own"),
-        (lambda: fed(GroupSum(f8, 1, 2), EVERYTHING, keys[:3]), "differ in shape"),
+        (lambda: fed(Reduction("sum", f8, ()), Filter(x[:3] > 0)), "differ in shape"),
         (lambda: feed(call, Feed(twice, x), Feed(twice, x)), "twice"),
         (lambda: spoiled.finish(call, "sum", np.empty(2)), "an earlier step failed"),
         (lambda: Reduction("sum", f8, ()).result("sum"), "no batch"),
         (lambda: fed(Reduction("sum", f8, ())).result("max"), "no such result"),
         (lambda: merged([fed(Reduction(op, f8, ())) for op in ("min", "max")]), "unlike its own"),
         (lambda: Reduction("sum", f8, ()).load(np.zeros(5, "i8")), "damaged"),
-        (lambda: GroupSum(f8, 1, 2).load(np.array([60, 70])), "damaged"),
     ]:
         with pytest.raises(ValueError, match=words):
             misuse()
@@ -238,14 +194,14 @@ def test_misuse_is_refused(backend):
 
 @pytest.mark.gpu
 def test_a_table_on_a_gpu_keeps_to_its_stream():
-    x, keys, state = np.ones((4, 1)), np.zeros(4, "i4"), GroupSum(np.dtype("f8"), 1, 1)
     calls = [Call(Primitive("test"), (), None, None, gp.Stream(), None) for _ in range(2)]
-    feed(calls[0], Feed(state, x, keys=keys))
+    x, state = np.ones(4), Histogram(calls[0], np.dtype("f8"), EDGES)
+    feed(calls[0], Feed(state, x))
     with pytest.raises(ValueError, match="the stream it began on"):
-        feed(calls[1], Feed(state, x, keys=keys))
-    with pytest.raises(ValueError, match="only on the host"):
+        feed(calls[1], Feed(state, x))
+    with pytest.raises(ValueError, match="needs a stream on its own GPU"):
         merged([state])
-    assert state.finish(calls[0], "sum", np.empty(1)) == 4
+    assert state.finish(calls[0], "count", np.empty(5, "i8")).sum() == 4
 
 
 @few

@@ -136,6 +136,30 @@ def test_histogram_and_group_sum(dtype):
             assert_same(own.to_numpy(), wanted)
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i8", "u8", *FLOATS])
+def test_aggregate_unique_and_weights(dtype):
+    x, rng = values(9000, dtype), np.random.default_rng(0)
+    x[::1000] = 1e-30 if dtype == "f4" else 1e300 if dtype == "f8" else 1  # which widens the table
+    for groups, shape in (5, (-1,)), (3000, (-1,)), (40, (-1, 3)):
+        table = x.reshape(shape)
+        by = {"a": rng.integers(0, groups, len(table)), "b": np.zeros(len(table), dtype)}
+        ops = "mean", "var", "max", "argmin", "median"
+        expected = gp.aggregate({op: (table, op) for op in ops}, by, device="cpu")
+        actual = gp.aggregate({op: (gp.to_device(table), op) for op in ops}, by)
+        for name, wanted in expected.items():
+            assert_same(actual[name].to_numpy(), wanted)
+    many = np.arange(70_000)[::-1] if dtype == "i8" else x  # for which the table grows
+    for own, wanted in zip(
+        gp.unique(gp.to_device(many), return_inverse=True),
+        np.unique(many, return_inverse=True),
+        strict=True,
+    ):
+        np.testing.assert_array_equal(own.to_numpy(), wanted)
+    edges = np.array([0, 1, 2, 100], dtype)
+    expected = gp.histogram(x, edges, weights=x, device="cpu")[0]
+    assert_same(gp.histogram(x, edges, weights=x, device="cuda")[0], expected)
+
+
 @pytest.mark.parametrize("dtype", NUMERIC)
 def test_expressions(dtype):
     x = values((301, 12), dtype)

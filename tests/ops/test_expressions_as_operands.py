@@ -95,7 +95,7 @@ def test_the_rest(backend):
             assert backend(gp.matmul, shifted[1], shifted[2]) == (x[1] - x[0]) @ (x[2] - x[0])
 
 
-def test_group_sum_samples_an_expression(backend):
+def test_group_sum_of_a_long_expression(backend):
     x = np.asfortranarray(values((70_001, 2), "f8"))
     keys = np.arange(len(x)) % 30_000
     sums, _ = backend(gp.group_sum, gp.lazy(keys)[::-1] + 0, gp.lazy(backend.put(x)) * x[0])

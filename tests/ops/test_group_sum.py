@@ -97,8 +97,7 @@ def test_many_rows(backend, dtype, groups, hot):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_terms_that_the_sample_missed(backend, dtype):
-    """Too many groups for a table of every magnitude, and a sample of every third row."""
+def test_terms_that_widen_the_table_cost_no_pass(backend, dtype):
     rows, groups = 150_000, 20_000
     x, keys = np.round(values(rows, dtype) * 8), keys_for(rows, 7, "u1")
     outliers, once = np.zeros_like(x), x.nbytes + keys.nbytes
@@ -112,11 +111,11 @@ def test_terms_that_the_sample_missed(backend, dtype):
         assert_same(counts, np.bincount(keys if mask is None else keys[mask], minlength=groups))
         return backend.run.bytes_in / (once + (0 if mask is None else mask.nbytes))
 
-    assert check(x, np.bincount(keys, x, groups)) == pytest.approx(1 + 1 / 3)
+    assert check(x, np.bincount(keys, x, groups)) == 1
     expected = np.bincount(keys, x * (keys != 5), groups)
     expected[3] = outliers[2]
-    assert check(x + outliers, expected, keys != 5) == pytest.approx(2 + 1 / 3)
-    assert check(0 * x, np.zeros(groups)) == pytest.approx(1 + 1 / 3)
+    assert check(x + outliers, expected, keys != 5) == 1
+    assert check(0 * x, np.zeros(groups)) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import numpy as np
+import oracles
 import pytest
 from awkward import (
     EDGE_SIZES,
@@ -135,3 +136,40 @@ def test_bad_arguments():
             gp.histogram([1.0], bins, range)
     with pytest.raises(TypeError, match="complex"):
         gp.histogram([1j])
+
+
+@given(data=st.data(), x=arrays(), bins=st.integers(1, 9), chunk=chunk_sizes)
+def test_weights_are_summed_exactly(backend, data, x, bins, chunk):
+    weights = data.draw(arrays(shape=x.shape))
+    where, mask = data.draw(selections(x))
+    edges = np.linspace(-9, 200, bins + 1) if data.draw(st.booleans()) else bins
+    with gp.config(chunk_bytes=chunk):
+        sums, edges = backend(
+            gp.histogram, x, edges, weights=backend.put(weights), where=backend.put(where)
+        )
+    assert_same(edges, gp.histogram(x, bins if edges[0] != -9 else edges, where=where)[1])
+    wanted = []
+    for number in range(bins):
+        below = np.less_equal if number == bins - 1 else np.less
+        inside = (x >= edges[number]) & below(x, edges[number + 1]) & mask
+        wanted.append(oracles.expected("sum", weights, None, inside))
+    dtype = "i8" if weights.dtype == bool else weights.dtype.newbyteorder("=")
+    assert_same(sums, np.array(wanted).astype(dtype))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("bins", [4, [-5, 0, 1, 7], [3]])
+def test_density_is_numpys(backend, weighted, bins):
+    x = values(1000, "f8")
+    weights = np.round(x * x) if weighted else None
+    expected = np.histogram(x, bins, weights=weights, density=True)
+    actual = backend(gp.histogram, x, bins, weights=backend.put(weights), density=True)
+    for own, wanted in zip(actual, expected, strict=True):
+        assert_same(own, wanted)
+
+
+def test_bad_weights():
+    with pytest.raises(ValueError, match=r"weights has shape \(1,\), but x has shape \(2,\)"):
+        gp.histogram([1, 2], weights=[1])
+    with pytest.raises(TypeError, match="weights= does not support dtype complex"):
+        gp.histogram([1], weights=[1j])

@@ -49,15 +49,12 @@ def test_the_pass_that_finds_a_histograms_range_counts(backend):
 
 
 def test_every_pass_of_a_group_sum_counts(backend):
-    """One finds the greatest key, one is a sample, and the third meets a term that it missed."""
+    """One finds the greatest key. A term that widens the table costs none."""
     keys, x = np.arange(100_000) % 30_000, np.ones(100_000)
     x[1] = 1e300
     (sums, _), reports = reported(backend, gp.group_sum, keys, x)
     assert sums[:3].tolist() == [4, 1e300, 4]
-    once = keys.nbytes + x.nbytes
-    assert reports[0] == (0, keys.nbytes + once)
-    assert reports[-1][1] == keys.nbytes + 2 * once
-    assert backend.run.bytes_in == keys.nbytes + once // 2 + 2 * once
+    assert {total for _, total in reports} == {backend.run.bytes_in} == {2 * keys.nbytes + x.nbytes}
 
 
 @pytest.mark.gpu

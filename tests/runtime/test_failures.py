@@ -1,5 +1,6 @@
 """Calls to the fake device that fail, and memory that runs short."""
 
+import contextlib
 import gc
 import itertools
 
@@ -108,6 +109,18 @@ def test_the_cache_is_trimmed_to_make_room():
     with fake_device.room_for_only(on_gpu=4 << 20):
         gp.sum(table(5000), device="cuda")
         assert gp.empty(4 << 20, "u1").size == 4 << 20
+
+
+@pytest.mark.fake_gpu
+def test_the_cache_is_trimmed_to_open_a_stream():
+    gp.trim()
+    with fake_device.room_for_only(on_gpu=8 << 20):
+        gp.sum(table(5000), device="cuda")
+        held = []
+        with contextlib.suppress(MemoryError):
+            while True:
+                held.append(gp.Stream())
+        assert len(held) >= 62  # of 128 KiB each
 
 
 @pytest.mark.gpu

@@ -31,7 +31,13 @@ class Backend:
         self.device = "cuda:0" if name in ("streamed", "resident") else "cpu"
 
     def put(self, value):
-        if self.name == "resident" and isinstance(value, np.ndarray) and not hasattr(value, "mask"):
+        if isinstance(value, dict):  # the columns of an aggregate, or its keys
+            return {
+                name: (self.put(own[0]), own[1]) if type(own) is tuple else self.put(own)
+                for name, own in value.items()
+            }
+        is_plain = isinstance(value, np.ndarray) and not hasattr(value, "mask")
+        if self.name == "resident" and is_plain and value.dtype.kind not in "OT":
             with gp.config(chunk_bytes=None):
                 return to_device_with_strides(value)
         return value
@@ -39,6 +45,8 @@ class Backend:
     def get(self, value):
         if isinstance(value, tuple):
             return tuple(map(self.get, value))
+        if isinstance(value, dict):
+            return {name: self.get(own) for name, own in value.items()}
         with gp.config(chunk_bytes=None):
             return value.to_numpy() if isinstance(value, gp.DeviceArray) else value
 

@@ -18,8 +18,7 @@ from ..._base.layout import Shape
 from ..._containers.stores import Box, Window
 from ..._dispatch import batches, boxes
 from ..._dispatch.workspace import Workspace
-from ..._expr.expr import as_expr, within
-from ..._expr.filters import EVERYTHING, Filter, both, skipping_nulls
+from ..._expr.filters import EVERYTHING, Filter, as_one_mask, skipping_nulls
 from ..._expr.traits import Traits
 from ..transpose import permuted
 
@@ -129,14 +128,13 @@ def arranged(
     Axes follow memory, except that lines that are `in_order` keep C order. Nulls are dropped,
     unless there is no filter.
     """
-    x, (mask, ranges) = (x, EVERYTHING) if kept is None else skipping_nulls(x, kept)
+    x, kept = (x, EVERYTHING) if kept is None else skipping_nulls(x, kept)
     if isinstance(x, Derived):
         own: Any = x
         x = own._with(
             Traits(own._traits.valid, own._traits.time)
         )._simplest()  # no zone, label or unit matters now
-    if ranges is not None:
-        mask = both(mask, within(as_expr(x, "where")._bare(), ranges))
+    mask = as_one_mask(x, kept)
     if x.ndim < 2 and bits == 1:
         return Lines(x, mask, 0), ()
     steps = _steps(x)

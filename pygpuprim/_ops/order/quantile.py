@@ -32,7 +32,7 @@ _FEW_RESULTS = 1 << 14  # which NumPy finishes sooner than an expression is buil
 _SLAB_BYTES_ON_CPU = 16 << 20  # which malloc reuses, with no page faults
 
 
-class _Finder:
+class Finder:
     """Fills results, and notes whether any had no items."""
 
     def __init__(self, work: Workspace, wanted: Quantiles, dtype: DType, skips_nan: bool) -> None:
@@ -115,7 +115,7 @@ def quantiles(
     is_scalar = out is None and not shape and not (keepdims and call.placement.resident)
     own_shape = wanted.shares.size, *axes.kept
     result = np.empty(own_shape, wanted.dtype) if is_scalar else call.new(own_shape, wanted.dtype)
-    finder = _Finder(Workspace(call), wanted, dtype, name.startswith("nan"))
+    finder = Finder(Workspace(call), wanted, dtype, name.startswith("nan"))
     frame = reduce_steps.frame_of(array, axes.bits) if dtype.kind not in "mM" else None
 
     def fill() -> None:

@@ -13,11 +13,10 @@ from ..._base.pickling import publish
 from ..._dispatch.batches import refuse_nulls_first
 from ..._dispatch.boxes import part
 from ..._dispatch.call import Call
-from ..._dispatch.placement import Primitive
+from ..._dispatch.placement import Primitive, may_move_to_cpu
 from ..._dispatch.progress import Progress
 from ..._dispatch.workspace import Workspace
 from ..._expr.expr import as_expr
-from ..._runtime import config
 from ..._runtime.devices import CPU, Device, device_name
 from .lines import Lines, arranged, key_dtype, like_lines, ordered_dtype
 
@@ -133,7 +132,7 @@ def _sorted(
     except MemoryError as error:
         if work.stream is None:
             raise
-        if call.placement.resident or not (device is stream is config.default_device is None):
+        if not may_move_to_cpu(call.placement):
             raise _too_large(call, lines.length, dtype, numbers) from error
         call.placement = _TOO_LARGE
         work = Workspace(call)

@@ -119,15 +119,42 @@ static void run_evaluate_sum(gp_evaluate_sum_args *args) {
     free(args->scratch);
 }
 
-static void run_group_sum(const gp_group_sum_args *args) {
-    if (reachable(args->values) && reachable(args->keys) && reachable(args->table.words) &&
-        reaches_mask(&args->filter))
-        CPU.group_sum(NULL, args);
+static void run_find_bins(const gp_find_bins_args *args) {
+    if (reachable(args->x) && reachable(args->bins.edges) && reachable(args->codes))
+        CPU.find_bins(NULL, args);
 }
 
-static void run_group_sum_finish(const gp_group_sum_finish_args *args) {
-    if (reachable(args->table.words) && reachable(args->out))
-        CPU.group_sum_finish(NULL, args);
+static bool reaches_if_given(const void *address) {
+    return !address || reachable(address);
+}
+
+static void run_group_locate(const gp_group_locate_args *args) {
+    for (int i = 0; i < args->key_count; i++)
+        if (!reachable(args->keys[i].items))
+            return;
+    if (reachable(args->table.slots) && reaches_if_given(args->mask) &&
+        reaches_if_given(args->codes) && reaches_if_given(args->ranks) &&
+        reaches_if_given(args->report))
+        CPU.group_locate(NULL, args);
+}
+
+static void run_group_update(const gp_group_update_args *args) {
+    for (int i = 0; i < args->field_count; i++)
+        if (!reaches_if_given(args->fields[i].values) || !reaches_if_given(args->fields[i].valid))
+            return;
+    if (reaches_if_given(args->codes) && reaches_if_given(args->mask) && reachable(args->status) &&
+        reachable(args->report))
+        CPU.group_update(NULL, args);
+}
+
+static void run_group_merge(const gp_group_merge_args *args) {
+    if (reachable(args->to.words) && reachable(args->from.words))
+        CPU.group_merge(NULL, args);
+}
+
+static void run_group_finish(const gp_group_finish_args *args) {
+    if (reachable(args->records.words) && reaches_if_given(args->order) && reachable(args->out))
+        CPU.group_finish(NULL, args);
 }
 
 static void run_histogram(const gp_histogram_args *args) {

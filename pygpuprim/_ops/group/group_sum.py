@@ -5,40 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._arrays.device_array import Input, as_input, broadcast
-from .._base.dtypes import INT64, DType, accumulated, canonical, numeric
-from .._base.layout import Shape
-from .._containers.labels import check_rows, labels_of
-from .._dispatch.call import Call
-from .._dispatch.placement import Primitive
-from .._dispatch.progress import Progress
-from .._expr.filters import (
+from ... import _core
+from ..._arrays.device_array import Input, as_input, broadcast
+from ..._base.dtypes import INT64, DType, accumulated, canonical, numeric
+from ..._base.layout import Shape
+from ..._base.pickling import publish
+from ..._containers.labels import check_rows, labels_of
+from ..._dispatch.call import Call
+from ..._dispatch.placement import Primitive
+from ..._dispatch.progress import Progress
+from ..._expr.expr import lazy
+from ..._expr.filters import (
     EVERYTHING,
     Filter,
     as_filter,
     as_mask,
+    as_one_mask,
     both,
     needs_no_mask,
     skipping_nulls,
 )
-from .._runtime.devices import Device
-from .aggregate import Aggregate, Feed, accumulate
-from .reduce import total
-from .reduce_aggregate import Reduction
+from ..._runtime.devices import Device
+from ..aggregate import Feed, accumulate
+from ..reduce import total
+from ..reduce_aggregate import Reduction
+from .table import ABSENT, MOST_OUTPUTS, Field, Groups, Plan, Request, as_rows
 
 _GROUP_SUM = Primitive("group_sum", needs_stream=True)
 
-MOST_OUTPUTS = 2**31 - 1
-
-
-class GroupSum(Aggregate):
-    """Exact sums, and counts, of `groups` rows of `columns`. It lies where it is first fed."""
-
-    def __init__(self, dtype: DType, groups: int, columns: int) -> None:
-        self._handle = _core.group_sum_aggregate(dtype, groups, columns)
-        self._recipe = dtype, groups, columns
-        self.groups = groups
+SUMS, COUNTS = Request(_core.GROUP_FIELD, 0), Request(_core.GROUP_FIELD, 1)
 
 
 def _differ(length: float, other: float) -> bool:
@@ -104,6 +99,24 @@ def _greatest_key(call: Call, keys: Input, kept: Filter) -> Any:
     return found.result("max") if found.result("count") else -1
 
 
+def _selection(values: Input, where: Any) -> tuple[Input, Any]:
+    """The values, less their nulls; and a mask, if any, over the rows if it can be."""
+    of_rows = None
+    if not needs_no_mask(where):
+        where = for_rows(as_mask(where, "where"), values)
+        if where.shape[1:] in ((), (1,)):
+            of_rows, where = broadcast(as_rows(where)[0], values.shape[:1]), None
+    values, kept = skipping_nulls(values, as_filter(where, values))
+    mask = as_one_mask(values, kept)
+    return values, _both_masks(mask, of_rows)
+
+
+def _both_masks(mask: Any, of_rows: Any) -> Any:
+    if mask is None or of_rows is None:
+        return of_rows if mask is None else mask
+    return both(mask, lazy(of_rows[:, None] if mask.ndim > 1 else of_rows)._bare())
+
+
 def gather(
     keys: Input,
     values: Input,
@@ -112,27 +125,38 @@ def gather(
     device: Device,
     stream: Any = None,
     progress: Progress = None,
-) -> tuple[Call, GroupSum]:
-    """The call, which has yet to end, and its state."""
+    counts_items: bool = False,
+) -> tuple[Call, Groups]:
+    """The call, which has yet to end, and its table.
+
+    That counts rows, unless it `counts_items` or they are selected one by one.
+    """
     groups = None if num_groups is None else checked_groups(num_groups, values.shape[1:])
-    rows = values if values.ndim == 2 else values[:, None]
-    if not needs_no_mask(where):
-        where = for_rows(as_mask(where, "where"), values)
-    rows, kept = skipping_nulls(rows, as_filter(where, rows))
+    rows, mask = _selection(values, where)
     keys, with_key = skipping_nulls(keys, EVERYTHING)
-    if with_key.mask is not None:
-        kept = Filter(both(kept.mask, broadcast(with_key.mask[:, None], rows.shape)), kept.ranges)
-    call = Call(_GROUP_SUM, (rows, keys, kept.mask), None, device, stream, progress)
+    mask = _both_masks(mask, with_key.mask)
+    call = Call(_GROUP_SUM, (rows, keys, mask), None, device, stream, progress)
     if groups is None:
         greatest = -1
         if len(keys):
             call.expect(keys, *call.inputs)
             greatest = _greatest_key(call, keys, with_key)
         groups = checked_groups(groups_up_to(greatest), values.shape[1:])
-    state = GroupSum(canonical(values.dtype), groups, rows.shape[1])
-    accumulate(call, "group_sum", [Feed(state, rows, kept, keys)])
-    call.bytes_out = 2 * groups * rows.shape[1] * INT64.itemsize
-    return call, state
+    rows, columns = as_rows(rows)
+    plan = Plan([keys], None if mask is None else as_rows(mask)[0], groups)
+    if columns:
+        place = plan.column(rows)
+        plan.field(Field(_core.TOTAL, canonical(values.dtype), False, columns, place))
+        counts_items = counts_items or (mask is not None and mask.ndim > 1)
+        plan.field(
+            Field(_core.TALLY, INT64, False, *((columns, place) if counts_items else (1, ABSENT)))
+        )
+    call.bytes_out = 2 * groups * columns * INT64.itemsize
+    return call, Groups.of(call, "group_sum", plan)
+
+
+def finished(call: Call | None, groups: Groups, request: Request, out: Any) -> Any:
+    return groups.finish(call, request, out) if groups.recipe.fields else out
 
 
 def group_sum(
@@ -157,7 +181,10 @@ def group_sum(
         check_labels(keys, values, where)
         keys, values = as_input(keys, "keys"), as_input(values, "values")
     dtype = checked_operands(keys, values)
-    call, state = gather(keys, values, num_groups, where, device, stream, progress)
-    shape = state.groups, *values.shape[1:]
-    sums = state.finish(call, "sum", call.new(shape, dtype))
-    return call.end((sums, state.finish(call, "count", call.new(shape, INT64))))
+    call, groups = gather(keys, values, num_groups, where, device, stream, progress)
+    shape = groups.count, *values.shape[1:]
+    sums = finished(call, groups, SUMS, call.new(shape, dtype))
+    return call.end((sums, finished(call, groups, COUNTS, call.new(shape, INT64))))
+
+
+publish("pygpuprim", [group_sum])

@@ -1,0 +1,95 @@
+/* Keys to codes. A block's hashes are made first, in vectors, so that its slots can be prefetched.
+ */
+#include "cpu/kernels/isa.h"
+
+enum { BLOCK = 256, LOOK_AHEAD = 16, CACHED_SLOTS = 1 << 13, FULL = -2 };
+
+typedef struct {
+    uint64_t words[GP_MOST_KEYS][BLOCK], hashes[BLOCK];
+    int64_t first, count;
+} block;
+
+GP_INLINE void pack_key(uint64_t *restrict words, const gp_key_column *column, gp_dtype dtype,
+                        int64_t first, int64_t count) {
+    gp_key_column key = *column;
+    int size = gp_dtype_size(dtype);
+    if (key.step == 1)
+        for (int64_t i = 0; i < count; i++)
+            words[i] |= gp_group_key(gp_load_bits(key.items, size, first + i), &key.order, dtype)
+                        << key.shift;
+    else
+        for (int64_t i = 0; i < count; i++)
+            words[i] |= gp_group_key(gp_load_bits(key.items, size, (first + i) * key.step),
+                                     &key.order, dtype)
+                        << key.shift;
+}
+
+static void hash_rows(block *restrict own, const gp_group_locate_args *args) {
+    int64_t count = own->count;
+    memset(own->words, 0, (size_t)args->table.key_words * sizeof own->words[0]);
+    memset(own->hashes, 0, sizeof own->hashes);
+    for (const gp_key_column *key = args->keys; key < args->keys + args->key_count; key++) {
+#define PACK(dtype) pack_key(own->words[key->word], key, dtype, own->first, count)
+        GP_DISPATCH_DTYPE(key->dtype, PACK)
+#undef PACK
+    }
+    for (int word = 0; word < args->table.key_words; word++)
+        for (int64_t i = 0; i < count; i++)
+            own->hashes[i] = gp_hash_with(own->hashes[i], own->words[word][i]);
+}
+
+static bool has_key_of(const gp_key_table *table, int64_t code, const block *own, int64_t i) {
+    for (int word = 0; word < table->key_words; word++)
+        if (table->keys[code * table->key_words + word] != own->words[word][i])
+            return false;
+    return true;
+}
+
+GP_INLINE int32_t code_of(const gp_key_table *table, gp_locate_mode mode, const block *own,
+                          int64_t i) {
+    uint64_t hash = own->hashes[i];
+    uint32_t at = gp_first_slot(table, hash);
+    for (; table->slots[at].number; at = gp_next_slot(table, at)) {
+        int32_t code = (int32_t)table->slots[at].number - 1;
+        if (table->slots[at].hash == hash &&
+            (table->key_words == 1 || has_key_of(table, code, own, i)))
+            return code;
+    }
+    if (mode == GP_FINDS_KEYS)
+        return GP_NO_CODE;
+    int64_t code = table->status[GP_GROUP_COUNT]++;
+    if (code >= table->capacity)
+        return FULL;
+    table->slots[at] = (gp_slot){hash, (uint32_t)code + 1};
+    for (int word = 0; word < table->key_words; word++)
+        table->keys[code * table->key_words + word] = own->words[word][i];
+    return (int32_t)code;
+}
+
+gp_status GP_CPU(group_locate)(const gp_context *context, const gp_group_locate_args *given) {
+    (void)context;
+    const gp_group_locate_args args = *given;
+    const gp_key_table *table = &args.table;
+    if (args.mode == GP_REINDEXES) /* they then arrive in the order of their codes */
+        table->status[GP_GROUP_COUNT] = 0;
+    block own;
+    for (own.first = 0; own.first < args.rows; own.first += BLOCK) {
+        int64_t count = own.count = gp_min(BLOCK, args.rows - own.first), first = own.first;
+        hash_rows(&own, given);
+        bool is_large =
+            args.mode == GP_REINDEXES || table->status[GP_GROUP_COUNT] > CACHED_SLOTS / 2;
+        int64_t fetched = is_large ? 0 : count;
+        for (int64_t i = 0; i < count; i++) {
+            for (; fetched < gp_min(i + LOOK_AHEAD, count); fetched++)
+                __builtin_prefetch(&table->slots[gp_first_slot(table, own.hashes[fetched])]);
+            int32_t code = args.mask && !args.mask[first + i] ? GP_NO_CODE
+                                                              : code_of(table, args.mode, &own, i);
+            if (code == FULL) {
+                args.report->is_full = true;
+                return GP_OK;
+            }
+            gp_store_code(&args, first + i, code);
+        }
+    }
+    return GP_OK;
+}

@@ -1,0 +1,236 @@
+"""A table of groups, as csrc/ops/grouping.h defines it, and the plan of what goes into one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from ... import _core
+from ..._arrays.aliasing import key_of
+from ..._arrays.device_array import DeviceArray, Input
+from ..._arrays.operators import Derived
+from ..._base.dtypes import BOOL, INT64, UINT64, DType, canonical
+from ..._dispatch import batches, boxes
+from ..._dispatch.call import Call
+from ..._dispatch.placement import GPU_THRESHOLD_BYTES, ON_CPU, Primitive, may_move_to_cpu
+from ..._dispatch.progress import Progress
+from ..._dispatch.workspace import Workspace
+from ..._runtime.devices import CPU, Device
+from ..order.sort import argsort_rows
+from ..order.take import along_rows
+
+HASHED = ABSENT = -1
+MOST_OUTPUTS = 2**31 - 1
+
+_TOO_LARGE = _core.Placement((CPU, None, "the groups do not fit on the GPU", False))
+_Out = TypeVar("_Out")
+
+
+class Field(NamedTuple):
+    """A part of each group's record. `values` and `valid` number the columns that it reads."""
+
+    kind: int
+    dtype: DType = BOOL
+    is_reversed: bool = False
+    columns: int = 1
+    values: int = ABSENT
+    valid: int = ABSENT
+
+
+class Recipe(NamedTuple):
+    groups: int  # if the one key, or the lack of any, gives each row's code; or HASHED
+    key_dtypes: tuple[DType, ...]
+    fields: tuple[Field, ...]
+
+
+class Request(NamedTuple):
+    """A result, and the numbers of the fields that it is made from."""
+
+    result: int
+    field: int
+    squares: int = ABSENT
+    tally: int = ABSENT
+
+
+class Plan:
+    """What one pass reads and builds. Whatever is named twice is read, and built, once."""
+
+    def __init__(self, keys: Iterable[Input], mask: Input | None, groups: int = HASHED) -> None:
+        self.groups, self.columns, self.fields = groups, list[Any](), list[Field]()
+        self._places: dict[Any, int] = {}
+        keys = list(keys)
+        self.key_dtypes = tuple([canonical(key.dtype) for key in keys])
+        self.keys, self.mask = tuple(map(self.column, keys)), self.column(mask)
+        self.bins: Any = None  # the edges and their fit, if the key's bin is its code
+
+    def column(self, x: Any) -> int:
+        """It has no nulls."""
+        if x is None:
+            return ABSENT
+        x = x._bare()._simplest() if isinstance(x, Derived) else x  # type: ignore[attr-defined]
+        if x.dtype.kind in "mM":
+            x = x.view(INT64.newbyteorder(x.dtype.byteorder))
+        name = (x._formula, x._keys, x.shape) if isinstance(x, Derived) else key_of(x)  # type: ignore[attr-defined]
+        place = self._places.setdefault(name, len(self.columns))
+        if place == len(self.columns):
+            self.columns.append(x)
+        return place
+
+    def field(self, field: Field, name: Any = None) -> int:
+        """Fields are the same if they have one `name`, or by default if they are equal."""
+        place = self._places.setdefault(field if name is None else name, len(self.fields))
+        if place == len(self.fields):
+            self.fields.append(field)
+        return place
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.groups, self.key_dtypes, tuple(self.fields))
+
+    @property
+    def is_wide(self) -> bool:
+        return any(field.columns > 1 for field in self.fields)
+
+    @property
+    def key_columns(self) -> list[Any]:
+        """With None for those that are neither keys nor the mask."""
+        used = *self.keys, self.mask
+        return [x if place in used else None for place, x in enumerate(self.columns)]
+
+
+def _in_batches(call: Call, columns: list[Any], use: Callable[[Any, list[Any]], None]) -> None:
+    """Files are read a box at a time, in C order. Rows are whole if the columns differ in shape."""
+    given = [x for x in columns if x is not None]
+    if not any(isinstance(x, Derived) and x._in_batches for x in given):
+        use((), columns)
+        return
+    shape, shapes = given[0].shape, {x.shape for x in given}
+    if len(shapes) == 1:
+        tile = boxes.ordered_tile(given, shape)
+    else:
+        alike = {own: [x for x in given if x.shape in (own, own[:1])] for own in shapes}
+        shape, tile = shape[:1], min(boxes.ordered_tile(alike[own], own, 1)[:1] for own in shapes)
+    each = batches.parts(boxes.boxes(shape, tile), *columns)
+    batches.in_batches(
+        call, batches.bytes_of(*given), each, lambda batch: use(batch.box, batch.operands)
+    )
+
+
+class Groups:
+    """It lies where it is first used. Only once it is sealed does it have a `count`, or results."""
+
+    count: int
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, self.handle = recipe, _core.new_grouping(*recipe)
+
+    @classmethod
+    def of(cls, call: Call, name: str, plan: Plan) -> Groups:
+        """A sealed one. Profilers show its pass as `name`."""
+        own, name = cls(plan.recipe), f"pygpuprim.{name}"
+
+        def add(columns: list[Any], first_row: int, repeats_rows: bool = False) -> None:
+            arguments = plan.keys, plan.mask, first_row, repeats_rows, plan.bins
+            _core.add_groups(call, name, own.handle, columns, *arguments)
+
+        def add_batch(box: Any, columns: list[Any]) -> None:
+            first_row = box[0].start if box else 0
+            if plan.is_wide:
+                _add_by_shape(call, plan, columns, first_row, add)
+            else:
+                add(columns, first_row)
+
+        if plan.fields or plan.groups == HASHED:
+            if call.in_batches:
+                _in_batches(call, plan.columns, add_batch)
+            else:
+                add_batch((), plan.columns)
+        return own.sealed(call)
+
+    def sealed(self, call: Call | None) -> Groups:
+        self.count, self._key_words = _core.seal_groups(call or ON_CPU, self.handle)
+        return self
+
+    def finish(
+        self, call: Call | None, request: Request, out: _Out, order: Any = None, ddof: float = 0
+    ) -> _Out:
+        """Fills `out`, which has a row for each group: in `order`, or else in that of the codes."""
+        _core.finish_groups(call or ON_CPU, self.handle, request, ddof, order, out)
+        return out
+
+    def key(self, call: Call | None, number: int, out: _Out, order: Any = None) -> _Out:
+        return self.finish(call, Request(_core.GROUP_KEY, number), out, order)
+
+    def order(self, work: Workspace) -> Any:
+        """The codes, sorted by key, as a table of one row; or None if they are in order."""
+        order = None
+        if self.recipe.groups != HASHED or self.count < 2:
+            return order
+        for word in reversed(range(self._key_words)):
+            words = work.new((1, self.count), UINT64)
+            self.key(work.call, len(self.recipe.key_dtypes) + word, words, order)
+            places = argsort_rows(work, words)
+            order = places if order is None else along_rows(work, order, places)
+        return order
+
+    def locate(self, work: Workspace, plan: Plan, order: Any, out: _Out) -> _Out:
+        """Fills `out`, in another pass, with each row's place in `order`; or -1."""
+        ranks = work.zeros((1, 1), INT64) if order is None else argsort_rows(work, order)
+
+        def locate_batch(box: Any, columns: list[Any]) -> None:
+            part = boxes.part(out, box) if box else out
+            _core.locate_groups(work.call, self.handle, columns, plan.keys, plan.mask, ranks, part)
+
+        _in_batches(work.call, plan.key_columns, locate_batch)
+        return out
+
+
+def _add_by_shape(
+    call: Call, plan: Plan, columns: list[Any], first_row: int, add: Callable[..., None]
+) -> None:
+    """A pass takes values of one shape. For several, some rows' keys wait on the GPU."""
+    shapes = list(dict.fromkeys(x.shape for x in columns if x.ndim > 1))
+    if len(shapes) == 1:
+        add(columns, first_row)
+        return
+    work, rows = Workspace(call), len(columns[0])
+    shared = {place for place in (*plan.keys, plan.mask) if place != ABSENT}
+    crossing = [i for i in shared if work.stream and type(columns[i]) is not DeviceArray]
+    step = work.budget // INT64.itemsize // len(crossing) if crossing else rows
+    for start in range(0, rows, step or 1):
+        own = [x[start : start + (step or 1)] for x in columns]
+        for place in crossing:
+            own[place] = work.held(own[place], own[place].shape)
+        for number, shape in enumerate(shapes):
+            taken = [
+                x
+                if x.shape[1:] == shape[1:] or (x.ndim == 1 and (i in shared or not number))
+                else None
+                for i, x in enumerate(own)
+            ]
+            add(taken, first_row + start, number > 0)
+
+
+def as_rows(x: Any) -> tuple[Any, int]:
+    """The values, with one axis if a row has one item; and how many a row has."""
+    columns = math.prod(x.shape[1:])
+    return x[(slice(None), *[0] * (x.ndim - 1))] if columns == 1 < x.ndim else x, columns
+
+
+def call_for(
+    primitive: Primitive, inputs: Sequence[Any], device: Device, stream: Any, progress: Progress
+) -> Call:
+    """Its cost follows all its columns, and not just the first."""
+    is_large = sum([x.nbytes for x in inputs]) >= GPU_THRESHOLD_BYTES
+    return Call(primitive, tuple(inputs), None, device, stream, progress, is_large or None)
+
+
+def on_cpu_if_too_large(call: Call, compute: Callable[[], _Out]) -> _Out:
+    try:
+        return compute()
+    except MemoryError:
+        if not may_move_to_cpu(call.placement):
+            raise
+    call.placement = _TOO_LARGE
+    return compute()

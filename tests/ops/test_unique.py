@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from awkward import NUMERIC, arrays, assert_same, chunk_sizes
+from hypothesis import given
+
+import pygpuprim as gp
+
+
+def check(backend, x):
+    found, inverse, counts = np.unique(x, return_inverse=True, return_counts=True)
+    found = found + 0 if found.dtype.kind == "f" else found
+    actual = backend(gp.unique, x, return_inverse=True, return_counts=True)
+    for own, wanted in zip(actual, (found, inverse.reshape(x.shape), counts), strict=True):
+        assert_same(own, wanted)
+    assert_same(backend(gp.unique, x), found)
+
+
+@given(arrays([*NUMERIC, "M8[s]"]), chunk_sizes)
+def test_any_layout(backend, x, chunk):
+    with gp.config(chunk_bytes=chunk):
+        check(backend, x)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_nans_are_one_item_and_so_are_zeros(backend, dtype):
+    x = np.array([-np.nan, -0.0, np.inf, np.nan, 0.0, -np.inf, -0.0], dtype)
+    found, counts = backend(gp.unique, x, return_counts=True)
+    assert found.tobytes() == np.array([-np.inf, 0.0, np.inf, np.nan], dtype).tobytes()
+    assert counts.tolist() == [1, 3, 1, 2]
+
+
+def test_no_key_is_reserved(backend):
+    """The last hashes to 0."""
+    check(backend, np.array([0, 2**64 - 1, 1, 2**63, 2**64 - 0x9E3779B97F4A7C15] * 2, "u8"))
+    assert backend(gp.unique, np.array([0, 1, 2, 255], "u1").view(bool)).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_many_distinct_items(backend, threads):
+    with gp.config(threads=threads):
+        check(backend, np.random.default_rng(0).integers(-200_000, 200_000, 500_000) << 20)
+
+
+def test_strings(backend):
+    found, inverse = backend(gp.unique, [["b", "a"], ["b", "c"]], return_inverse=True)
+    assert (found.tolist(), inverse.tolist()) == (["a", "b", "c"], [[1, 0], [1, 2]])
+
+
+def test_numpys_function_calls_ours():
+    found, counts = np.unique(gp.lazy([5, 1, 3]) // 2, return_counts=True)
+    assert (found.tolist(), counts.tolist()) == ([0, 1, 2], [1, 1, 1])
+    for options in {"return_index": True}, {"axis": 0}, {"equal_nan": False}:
+        with pytest.raises(TypeError, match=next(iter(options))):
+            np.unique(gp.lazy([1.0]), **options)
