@@ -31,6 +31,13 @@ GP_INLINE uint64_t gp_hash_with(uint64_t hash, uint64_t word) {
     return z ^ z >> 31;
 }
 
+/* The reverse, for such a key. */
+GP_INLINE uint64_t gp_word_of_hash(uint64_t z) {
+    z = (z ^ z >> 31 ^ z >> 62) * 0x319642b2d24d8ec3;
+    z = (z ^ z >> 27 ^ z >> 54) * 0x96de1b173f119089;
+    return (z ^ z >> 30 ^ z >> 60) - 0x9e3779b97f4a7c15;
+}
+
 typedef struct __attribute__((aligned(16))) {
     uint64_t hash;
     uint32_t number; /* its code plus one; 0 while it is empty */
@@ -71,6 +78,7 @@ typedef enum {
     GP_ADDS_KEYS,  /* and stops if the table is full, after which it can run again */
     GP_FINDS_KEYS, /* any other has no code */
     GP_REINDEXES,  /* the rows are the table's own groups, and its slots are empty */
+    GP_HASHES,     /* only on the CPU: a code is the low bits of the hash, and no table is read */
 } gp_locate_mode;
 
 typedef struct {
@@ -209,6 +217,7 @@ typedef struct {
     const uint8_t *mask; /* may be NULL */
     bool masks_items;    /* rather than rows */
     int64_t rows, width, first_row, first_column;
+    const int32_t *row_numbers; /* only on the CPU, if not NULL: of each row, from `first_row` */
     gp_records records;
     int64_t groups;    /* that have records */
     bool are_numbered; /* by a hash table, whose status counts those in use */

@@ -209,20 +209,26 @@ gp_status gp_group_table_add_records(const gp_group_table *table, const gp_recor
     return GP_OK;
 }
 
-static gp_status copy_groups(gp_group_table *table, const gp_group_table *old) {
-    if (is_hashed(table) && table->count > 0) {
-        gp_copy_args args = {.non_temporal = false};
-        int64_t words = table->count * table->index.key_words;
-        gp_view_of_array(&args.to, table->index.keys, GP_U64, words);
-        gp_view_of_array(&args.from, old->index.keys, GP_U64, words);
-        args.to.space = args.from.space = table->stream ? GP_DEVICE : GP_PAGEABLE;
-        gp_views_simplify_copy(&args.to, &args.from);
-        GP_TRY(table->kernels->copy(context_of(table), &args));
-        GP_TRY(gp_group_table_reindex(table));
-    }
-    return gp_group_table_add_records(
-        table, old->layout,
-        (gp_group_merge_args){table->records, old->records, .count = table->count});
+static gp_status copy_words(const gp_group_table *table, void *to, void *from, int64_t words) {
+    gp_copy_args args = {.non_temporal = false};
+    gp_view_of_array(&args.to, to, GP_U64, words);
+    gp_view_of_array(&args.from, from, GP_U64, words);
+    args.to.space = args.from.space = table->stream ? GP_DEVICE : GP_PAGEABLE;
+    gp_views_simplify_copy(&args.to, &args.from);
+    return words ? table->kernels->copy(context_of(table), &args) : GP_OK;
+}
+
+gp_status gp_group_table_copy(const gp_group_table *table, int64_t code,
+                              const gp_group_table *from) {
+    int64_t key_words = table->index.key_words;
+    GP_TRY(copy_words(table, table->index.keys + code * key_words, from->index.keys,
+                      from->count * key_words));
+    gp_records to = gp_records_from(table->records, code);
+    return to.pitch == from->records.pitch
+               ? copy_words(table, to.words, from->records.words, from->count * to.pitch)
+               : gp_group_table_add_records(
+                     table, from->layout,
+                     (gp_group_merge_args){to, from->records, .count = from->count});
 }
 
 static bool widen(gp_window *window, int first, int end) {
@@ -252,7 +258,9 @@ static gp_status move(gp_group_table *table, gp_record_layout *layout, int64_t w
                            ? gp_too_many_groups(table)
                            : allocate_up_to(table, wanted, least);
     if (status == GP_OK && old.block)
-        status = copy_groups(table, &old);
+        status = gp_group_table_copy(table, 0, &old);
+    if (status == GP_OK && is_hashed(table))
+        status = gp_group_table_reindex(table);
     if (status != GP_OK) {
         release(table);
         free(layout);

@@ -68,9 +68,7 @@ gp_status gp_group_table_bad_key(gp_group_table *table, int64_t *key);
 
 gp_status gp_too_many_groups(const gp_group_table *table);
 
-/* The rest are for the host. */
-
-/* Makes room for so many groups in all, and for the windows of `other`. */
+/* On the host: makes room for so many groups in all, and for the windows of `other`. */
 gp_status gp_group_table_reserve(gp_group_table *table, int64_t groups,
                                  const gp_record_layout *other);
 
@@ -80,11 +78,20 @@ void gp_columns_of_words(gp_group_locate_args *args, const uint64_t *words, int 
 /* Fills the slots of a table that has only keys. */
 gp_status gp_group_table_reindex(gp_group_table *table);
 
+static inline gp_records gp_records_from(gp_records records, int64_t code) {
+    return (gp_records){records.words + code * records.pitch, records.pitch};
+}
+
+/* Gives it the keys and records of `from`, whose windows it has, as unused codes from `code` on. */
+gp_status gp_group_table_copy(const gp_group_table *table, int64_t code,
+                              const gp_group_table *from);
+
 /* Adds records of that layout to the table's, of which `args` gives the rest. */
 gp_status gp_group_table_add_records(const gp_group_table *table, const gp_record_layout *layout,
                                      gp_group_merge_args args);
 
-/* Adds groups from elsewhere: a row of `keys`, whose `codes` it fills, for each of `records`. */
+/* On the host, adds groups from elsewhere: a row of `keys`, whose `codes` it fills, for each of
+ * `records`. */
 gp_status gp_group_table_absorb(gp_group_table *table, gp_group_locate_args *keys,
                                 const gp_record_layout *layout, gp_group_merge_args records);
 

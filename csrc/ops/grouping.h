@@ -25,18 +25,6 @@ typedef struct {
     int in_flight_count;
 } gp_grouping;
 
-/* Its columns are inputs of any kind, and NULL where this batch lacks one. Without wide fields,
-   which have several columns, they have one shape, and each item is a row. Otherwise those of one
-   axis have an item for each row, and all others have one shape. */
-typedef struct {
-    const gp_view *const *columns;
-    int count;
-    int keys[GP_MOST_KEYS], mask; /* which may be GP_ABSENT */
-    const gp_bins *bins;          /* if not NULL, the one key's bin is its code */
-    int64_t first_row;
-    bool repeats_rows; /* for wide fields of another shape, so the others have had them */
-} gp_group_batch;
-
 /* Its recipe is filled in afterwards. */
 void gp_grouping_init(gp_grouping *grouping);
 

@@ -42,13 +42,19 @@ struct PrivateTable {
         __syncthreads();
     }
 
-    // -1 if the output has none.
-    __device__ int slot_of(unsigned output) const {
-        if (copies)
-            return output * copies + (threadIdx.x & (copies - 1));
+    __device__ int copy_of(unsigned output) const {
+        return output * copies + (threadIdx.x & (copies - 1));
+    }
+
+    // -1 if another output has the slot.
+    __device__ int claim(unsigned output) const {
         int slot = ((output * 0x9E3779B1u >> 16) + threadIdx.x % WARP) & (slots - 1);
         unsigned owner = atomicCAS(cell(slot, words), FREE, output);
         return owner == FREE || owner == output ? slot : -1;
+    }
+
+    __device__ int slot_of(unsigned output) const {
+        return copies ? copy_of(output) : claim(output);
     }
 
     __device__ int run() const { return max(copies, 1); } // the slots of one output

@@ -1,159 +1,215 @@
 // Keys to codes, in a hash table that other launches share. A thread reads a slot before it tries
 // to claim it, so a key that is already there costs no atomic, and may be found in the L1 cache.
 //
-// A slot goes from empty to busy to its number, which is written last. So a read that is stale can
-// only show it empty or busy, and the atomic that follows gives the truth.
+// A slot goes from empty to busy, and then gets its hash and its number in one store. So a read
+// that is stale can only show it empty or busy, and the atomic that follows gives the truth.
 #include "common/common.cuh"
 
 namespace {
 
-constexpr int THREADS = 256, BATCH = 4, BLOCKS_PER_SM = 6;
+constexpr int THREADS = 256, BATCH = 4, BLOCKS_PER_SM = 4;
 constexpr unsigned BUSY = ~0u;
-constexpr int FULL = -2;
+
+using Args = gp_group_locate_args;
 
 __device__ __forceinline__ uint64_t key_bits(const gp_key_column &key, uint64_t item) {
     return gp_group_key(item, &key.order, key.dtype) << key.shift;
 }
 
-// Words are made again when they are needed, since registers cannot be indexed.
-__device__ uint64_t word_of(const gp_group_locate_args &args, int64_t row, int word) {
-    uint64_t bits = 0;
+__device__ __forceinline__ bool ends_word(const Args &args, int k) {
+    return k + 1 == args.key_count || args.keys[k + 1].word != args.keys[k].word;
+}
+
+// Calls use(number, word). Words are made again when needed, since registers cannot be indexed.
+template <typename Use>
+__device__ __forceinline__ void each_word(const Args &args, int64_t row, Use use) {
+    uint64_t word = 0;
+#pragma unroll 1
     for (int k = 0; k < args.key_count; k++) {
         const gp_key_column &key = args.keys[k];
-        if (key.word == word)
-            bits |= key_bits(key, gp_load_bits(key.items, key.order.itemsize, row * key.step));
+        word |= key_bits(key, gp_load_bits(key.items, key.order.itemsize, row * key.step));
+        if (ends_word(args, k)) {
+            use(key.word, word);
+            word = 0;
+        }
     }
-    return bits;
 }
 
 // The table's keys begin as zeros and are written once, so any other value is not stale.
-__device__ __noinline__ bool has_key_of(const gp_group_locate_args &args, int code, int64_t row) {
-    const uint64_t *stored = args.table.keys + int64_t(code) * args.table.key_words;
-    for (int word = 0; word < args.table.key_words; word++) {
-        uint64_t seen = stored[word];
-        if (word_of(args, row, word) != (seen ? seen : __ldcv(stored + word)))
-            return false;
-    }
-    return true;
+__device__ __forceinline__ bool has_key_of(const Args &args, int64_t code, int64_t row) {
+    const uint64_t *stored = args.table.keys + code * args.table.key_words;
+    bool is_same = true;
+    each_word(args, row, [&](int number, uint64_t word) {
+        uint64_t seen = stored[number];
+        is_same &= word == (seen ? seen : __ldcv(stored + number));
+    });
+    return is_same;
 }
 
-// Of a slot that this thread has made busy.
-__device__ __forceinline__ int fill(const gp_group_locate_args &args, gp_slot *slot, uint64_t hash,
-                                    int64_t row) {
-    const gp_key_table &table = args.table;
-    int64_t code = row;
-    if (args.mode == GP_ADDS_KEYS) {
-        code = atomicAdd(reinterpret_cast<unsigned long long *>(table.status + GP_GROUP_COUNT), 1);
-        for (int word = 0; word < table.key_words && code < table.capacity; word++)
-            table.keys[code * table.key_words + word] = word_of(args, row, word);
-    }
-    __stcg(&slot->hash, hash);
-    __threadfence();
-    atomicExch(&slot->number, code < table.capacity ? unsigned(code) + 1 : 0);
-    return code < table.capacity ? int(code) : FULL;
-}
-
-// One load, so that the number is never newer than the hash.
+template <bool IS_FRESH>
 __device__ __forceinline__ gp_slot read(const gp_slot *slot) {
-    uint64_t hash, number;
-    asm volatile("ld.global.v2.u64 {%0, %1}, [%2];" : "=l"(hash), "=l"(number) : "l"(slot));
-    return {hash, unsigned(number)};
-}
-
-__device__ __noinline__ int probe(const gp_group_locate_args &args, uint64_t hash, int64_t row) {
-    const gp_key_table &table = args.table;
-    int code = GP_NO_CODE;
-    for (unsigned at = gp_first_slot(&table, hash); code == GP_NO_CODE;) {
-        gp_slot *slot = table.slots + at, seen = read(slot);
-        if (seen.number == 0 || seen.number == BUSY) {
-            if (args.mode == GP_FINDS_KEYS)
-                break;
-            seen.number = atomicCAS(&slot->number, 0, BUSY);
-            if (seen.number == 0)
-                code = fill(args, slot, hash, row);
-            if (seen.number == 0 || seen.number == BUSY)
-                continue;
-            __threadfence();
-            seen.hash = __ldcv(&slot->hash);
-        }
-        if (seen.hash == hash && (table.key_words == 1 || has_key_of(args, seen.number - 1, row)))
-            code = seen.number - 1;
-        at = gp_next_slot(&table, at);
-    }
-    return code;
+    const ulonglong2 *both = reinterpret_cast<const ulonglong2 *>(slot);
+    ulonglong2 seen = IS_FRESH ? __ldcv(both) : __ldca(both);
+    return {seen.x, unsigned(seen.y)};
 }
 
 template <typename Item>
 __device__ __forceinline__ void load(uint64_t (&items)[BATCH], const gp_key_column &key,
-                                     const int64_t (&rows)[BATCH]) {
+                                     int64_t first, const unsigned (&places)[BATCH]) {
+    const Item *own = static_cast<const Item *>(key.items) + first * key.step;
 #pragma unroll
     for (int i = 0; i < BATCH; i++)
-        items[i] = __ldcs(static_cast<const Item *>(key.items) + rows[i] * key.step);
+        items[i] = __ldcs(own + places[i] * unsigned(key.step));
 }
 
-__device__ __forceinline__ void hash_rows(uint64_t (&hashes)[BATCH],
-                                          const gp_group_locate_args &args,
-                                          const int64_t (&rows)[BATCH]) {
-    uint64_t words[BATCH] = {};
-    for (int k = 0; k < args.key_count; k++) {
-        const gp_key_column &key = args.keys[k];
-        uint64_t items[BATCH];
-        if (key.order.itemsize == 8)
-            load<uint64_t>(items, key, rows);
-        else if (key.order.itemsize == 4)
-            load<uint32_t>(items, key, rows);
-        else if (key.order.itemsize == 2)
-            load<uint16_t>(items, key, rows);
-        else
-            load<uint8_t>(items, key, rows);
-        bool ends_word = k + 1 == args.key_count || args.keys[k + 1].word != key.word;
+// A thread's rows, which all probe in step, so that their reads overlap.
+struct Rows {
+    const Args &args;
+    int64_t first;
+    uint64_t hashes[BATCH];
+    unsigned at[BATCH], seeking; // which has a bit for each row
+    int codes[BATCH];
+
+    __device__ __forceinline__ int64_t row(int i) const {
+        return first + i * THREADS + threadIdx.x;
+    }
+
+    __device__ __forceinline__ void begin() {
+        unsigned places[BATCH], count = gp_min(args.rows - first, THREADS * BATCH);
+        uint64_t words[BATCH] = {};
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            words[i] |= key_bits(key, items[i]);
-            if (ends_word) {
+            places[i] = min(i * THREADS + threadIdx.x, count - 1);
+            bool is_selected = !args.mask || (args.mask + first)[places[i]];
+            seeking |= is_selected && i * THREADS + threadIdx.x < count ? 1 << i : 0;
+            codes[i] = GP_NO_CODE;
+        }
+#pragma unroll 1
+        for (int k = 0; k < args.key_count; k++) {
+            const gp_key_column &key = args.keys[k];
+            uint64_t items[BATCH];
+            if (key.order.itemsize == 8)
+                load<uint64_t>(items, key, first, places);
+            else if (key.order.itemsize == 4)
+                load<uint32_t>(items, key, first, places);
+            else if (key.order.itemsize == 2)
+                load<uint16_t>(items, key, first, places);
+            else
+                load<uint8_t>(items, key, first, places);
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                words[i] |= key_bits(key, items[i]);
+            if (!ends_word(args, k))
+                continue;
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
                 hashes[i] = gp_hash_with(hashes[i], words[i]);
                 words[i] = 0;
             }
         }
-    }
-}
-
-__global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
-    locate_groups(const __grid_constant__ gp_group_locate_args args) {
-    const gp_key_table &table = args.table;
-    if (args.mode == GP_REINDEXES && thread_in_grid() == 0)
-        table.status[GP_GROUP_COUNT] = args.rows;
-    bool is_refused = false;
-    for (int64_t first = int64_t(blockIdx.x) * (THREADS * BATCH); first < args.rows;
-         first += threads_in_grid() * BATCH) {
-        int64_t rows[BATCH];
-        bool selected[BATCH];
-        uint64_t hashes[BATCH] = {};
-        gp_slot seen[BATCH];
-#pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            rows[i] = gp_min(first + i * THREADS + threadIdx.x, args.rows - 1);
-            selected[i] = !args.mask || args.mask[rows[i]];
-        }
-        hash_rows(hashes, args, rows);
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
-            seen[i] = read(table.slots + gp_first_slot(&table, hashes[i]));
+            at[i] = gp_first_slot(&args.table, hashes[i]);
+    }
+
+    // Numbers the rows whose slots the warp has just made busy. Returns whether any is refused.
+    template <bool ONE_WORD>
+    __device__ __forceinline__ bool fill(unsigned claimed) {
+        const gp_key_table &table = args.table;
+        int upto = warp_running_sum(__popc(claimed));
+        unsigned long long next = 0, *count = reinterpret_cast<unsigned long long *>(table.status);
+        if (threadIdx.x % WARP == WARP - 1 && args.mode == GP_ADDS_KEYS)
+            next = atomicAdd(count + GP_GROUP_COUNT, upto);
+        next = __shfl_sync(ALL_LANES, next, WARP - 1) + upto - __popc(claimed);
+        bool is_refused = false;
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            int64_t row = first + i * THREADS + threadIdx.x;
-            int code = selected[i] ? int(seen[i].number - 1) : GP_NO_CODE;
-            bool is_found = code >= 0 && seen[i].hash == hashes[i] && table.key_words == 1;
-            if (row < args.rows && selected[i] && !is_found && !is_refused)
-                code = probe(args, hashes[i], row);
-            is_refused |= row < args.rows && code == FULL;
-            if (row < args.rows && !is_refused)
-                gp_store_code(&args, row, code);
+            if (!(claimed >> i & 1))
+                continue;
+            int64_t code = args.mode == GP_ADDS_KEYS ? next++ : row(i);
+            bool fits = code < table.capacity;
+            if (fits && args.mode == GP_ADDS_KEYS) {
+                if (ONE_WORD) {
+                    table.keys[code] = gp_word_of_hash(hashes[i]);
+                } else {
+                    uint64_t *stored = table.keys + code * table.key_words;
+                    each_word(args, row(i),
+                              [&](int number, uint64_t word) { stored[number] = word; });
+                    __threadfence();
+                }
+            }
+            __stcg(reinterpret_cast<ulonglong2 *>(table.slots + at[i]),
+                   {hashes[i], fits ? uint64_t(code) + 1 : 0});
+            codes[i] = int(code);
+            is_refused |= !fits;
         }
-        if (__any_sync(ALL_LANES, is_refused))
-            break;
+        seeking &= ~claimed;
+        return __any_sync(ALL_LANES, is_refused);
     }
-    if (__syncthreads_or(is_refused) && threadIdx.x == 0)
+
+    // One probe of each row that has yet to find its key. Returns whether the table is full.
+    template <bool ONE_WORD>
+    __device__ __forceinline__ bool step() {
+        gp_slot seen[BATCH] = {}, *slots = args.table.slots;
+        unsigned open = 0, claimed = 0;
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            if (seeking >> i & 1)
+                seen[i] = read<false>(slots + at[i]);
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            open |= int(seen[i].number) <= 0 ? seeking & 1 << i : 0;
+        if (args.mode == GP_FINDS_KEYS) {
+            seeking &= ~open;
+        } else if (__any_sync(ALL_LANES, open)) {
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                if (open >> i & 1)
+                    seen[i].number = atomicCAS(&slots[at[i]].number, 0, BUSY);
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                claimed |= seen[i].number == 0 ? open & 1 << i : 0;
+            if (__any_sync(ALL_LANES, claimed) && fill<ONE_WORD>(claimed))
+                return true;
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                if ((open & seeking) >> i & 1)
+                    seen[i] = read<true>(slots + at[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            int code = seen[i].number - 1;
+            if (!(seeking >> i & 1) || code < 0)
+                continue;
+            if (seen[i].hash == hashes[i] && (ONE_WORD || has_key_of(args, code, row(i)))) {
+                codes[i] = code;
+                seeking &= ~(1 << i);
+            } else {
+                at[i] = gp_next_slot(&args.table, at[i]);
+            }
+        }
+        return false;
+    }
+};
+
+template <bool ONE_WORD>
+__global__ void BOUNDS(THREADS, BLOCKS_PER_SM) locate_groups(const __grid_constant__ Args args) {
+    if (args.mode == GP_REINDEXES && thread_in_grid() == 0)
+        args.table.status[GP_GROUP_COUNT] = args.rows;
+    bool is_full = false;
+    for (int64_t first = int64_t(blockIdx.x) * (THREADS * BATCH); first < args.rows && !is_full;
+         first += threads_in_grid() * BATCH) {
+        Rows rows = {args, first};
+        rows.begin();
+#pragma unroll 1
+        while (!is_full && __any_sync(ALL_LANES, rows.seeking))
+            is_full = rows.step<ONE_WORD>();
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            if (rows.row(i) < args.rows && !is_full)
+                gp_store_code(&args, rows.row(i), rows.codes[i]);
+    }
+    if (__syncthreads_or(is_full) && threadIdx.x == 0)
         args.report->is_full = true;
 }
 
@@ -162,6 +218,7 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
 gp_status gp_cuda_group_locate(const gp_context *context, const gp_group_locate_args *args) {
     int64_t blocks =
         gp_min(gp_ceil_div(args->rows, THREADS * BATCH), context->multiprocessors * BLOCKS_PER_SM);
-    return launch_kernel(context, "kernel that locates groups", locate_groups, blocks, THREADS,
-                         *args);
+    return launch_kernel(context, "kernel that locates groups",
+                         args->table.key_words == 1 ? locate_groups<true> : locate_groups<false>,
+                         blocks, THREADS, *args);
 }

@@ -1,15 +1,16 @@
 // Rows into records, by way of a private table. Shared memory has native atomics for 32 bits only,
 // so there a sum is cut into signed cells of that size, and a thread passes on the carry that its
-// own add caused. An output that has no slot goes straight to its record.
+// own add caused.
+//
+// A block takes a tile of items in two stages. The first goes field by field, with no branches, and
+// adds the usual items that have a slot. The second goes item by item through whatever is left, so
+// that a record stays in the L2 cache from its first field to its last.
 #include "common/private_table.cuh"
 
 namespace {
 
-// Items in flight for each thread. Where most go to their records, fewer keep each record in the L2
-// cache from its first field to its last.
-constexpr int PRIVATE_BATCH = 8, SHARED_BATCH = 2;
+constexpr int BATCH = 8, TILE = BATCH * TABLE_THREADS;
 constexpr int CELL_BITS = 32, ROW_THREADS = 256;
-constexpr gp_dtype SIGNED = GP_I64; // stands for any integers that int64 holds
 
 using Args = gp_group_update_args;
 using Key = unsigned long long;
@@ -37,206 +38,321 @@ template <int CERTAIN>
 __device__ __forceinline__ void add_to_cells(unsigned *cells, int slots, int position,
                                              int64_t value) {
     unsigned *cell = cells + unsigned(position) / CELL_BITS * slots;
-    int shift = position & (CELL_BITS - 1);
-    int64_t rest = add_to_cell(cell, unsigned(value) << shift) + (value >> (CELL_BITS - shift));
+    unsigned low = value, high = value >> 32, sign = value >> 63;
+    int64_t rest = add_to_cell(cell, __funnelshift_l(0, low, position)) +
+                   (uint64_t(__funnelshift_l(high, sign, position)) << 32 |
+                    __funnelshift_l(low, high, position));
 #pragma unroll
     for (int i = 1; i < CERTAIN; i++)
         rest = add_to_cell(cell += slots, rest);
-    while (rest)
+#pragma unroll 1
+    while (CERTAIN == 1 ? rest != 0 : int(rest) != 0)
         rest = add_to_cell(cell += slots, rest);
 }
 
-// Any term. `cells` is null if the output has no slot. Returns whether the window lacks words.
-template <bool SQUARED>
-__device__ __noinline__ bool add_term(const Args &args, const gp_field_update &update,
-                                      unsigned *cells, int slots, unsigned output, uint64_t bits) {
-    gp_dtype dtype = update.field.dtype;
-    gp_fixed_term term = gp_fixed_term_of(bits, dtype, SQUARED);
-    int64_t *words = cell_of(args, update.field, output);
-    bool lacks_words = false;
-    if (term.special & ~(term.special ? *words : 0))
-        atomicOr(reinterpret_cast<Key *>(words), Key(term.special));
-    if (!gp_admits_term(&update, &term, dtype, SQUARED, &lacks_words))
-        return lacks_words;
-#pragma unroll
-    for (int i = 0; i < 2 + SQUARED; i++) {
-        int position = term.position - 64 * update.field.window.first + i * GP_PIECE_BITS;
-        if (term.pieces[i] && cells)
-            add_to_cells<1>(cells, slots, position, term.pieces[i]);
-        else if (term.pieces[i])
-            gp_fixed_add(words, position, term.pieces[i]);
+// The floats that the first stage adds to a total: zeros, and those of some normal exponents.
+template <gp_dtype DTYPE>
+struct UsualFloats {
+    static constexpr int FRACTION_BITS = gp_term_bits(DTYPE, false) - 1;
+    static constexpr int MOST_EXPONENT = DTYPE == GP_F64 ? 2046 : 254;
+    static constexpr int POSITION_OF_0 = -MOST_EXPONENT / 2 - FRACTION_BITS - GP_FIXED_EXPONENT;
+
+    int origin; // the exponent at the window's first bit
+    gp_positions positions;
+
+    __device__ __forceinline__ UsualFloats(const gp_field_update &update) {
+        gp_positions inside = gp_positions_in(update.field.window.words, DTYPE, false);
+        origin = 64 * update.field.window.first - POSITION_OF_0;
+        positions.low = max(inside.low, 1 - origin);
+        positions.span =
+            min(inside.low + int(inside.span), MOST_EXPONENT + 1 - origin) - positions.low;
     }
-    return false;
+
+    __device__ __forceinline__ int position(Word<DTYPE> bits) const {
+        return (int(bits >> FRACTION_BITS) & (MOST_EXPONENT + 1)) - origin;
+    }
+    __device__ __forceinline__ bool has_term(Word<DTYPE> bits) const {
+        return gp_is_among(positions, position(bits));
+    }
+};
+
+__device__ __forceinline__ bool has_first_stage(const gp_field &field) {
+    return field.kind != GP_SQUARES &&
+           (field.kind != GP_TOTAL || (field.dtype != GP_F16 && field.dtype != GP_U64));
 }
 
-// A block's items, a tile at a time. Each thread has BATCH of a tile.
-template <int BATCH, bool WIDE>
-struct Tiles {
-    static constexpr int ITEMS = BATCH * TABLE_THREADS;
+// Whether the first stage has taken an item that has a slot.
+__device__ __forceinline__ bool is_usual(const gp_field_update &update, uint64_t bits) {
+    const gp_field &field = update.field;
+    return has_first_stage(field) &&
+           (field.kind != GP_TOTAL || !gp_is_float(field.dtype) ||
+            (field.dtype == GP_F64 ? UsualFloats<GP_F64>(update).has_term(bits)
+                                   : UsualFloats<GP_F32>(update).has_term(bits)));
+}
 
+// `cells` is null if the output has no slot.
+__device__ __forceinline__ void add_term(const gp_field_update &update, int64_t *words,
+                                         unsigned *cells, int slots, uint64_t bits,
+                                         bool &lacks_words) {
+    gp_dtype dtype = update.field.dtype;
+    bool squared = update.field.kind == GP_SQUARES;
+    gp_fixed_term term = gp_fixed_term_of(bits, dtype, squared);
+    if (term.special && term.special & ~*words)
+        atomicOr(reinterpret_cast<Key *>(words), Key(term.special));
+    if (!gp_admits_term(&update, &term, dtype, squared, &lacks_words))
+        return;
+#pragma unroll 1
+    for (int position = term.position - 64 * update.field.window.first; !gp_is_zero_term(&term);
+         position += GP_PIECE_BITS) {
+        if (cells)
+            add_to_cells<1>(cells, slots, position, term.pieces[0]);
+        else
+            gp_fixed_add(words, position, term.pieces[0]);
+        term = {{term.pieces[1], term.pieces[2]}};
+    }
+}
+
+template <typename Use>
+__device__ __forceinline__ void with_size(int size, Use use) {
+    if (size == 8)
+        use(uint64_t());
+    else if (size == 4)
+        use(uint32_t());
+    else if (size == 2)
+        use(uint16_t());
+    else
+        use(uint8_t());
+}
+
+// A thread's items are a block apart, and its masks have a bit for each.
+template <bool WIDE>
+struct Tile {
     const Args &args;
     PrivateTable table;
-    int64_t first, end;
-    int outputs[BATCH], slots[BATCH]; // an output is negative for an item that is left out
-    bool lacks_words = false, has_bad_key = false;
+    int64_t first;
+    bool has_next;
+    int slots[BATCH]; // an item that has none adds nothing, to any
+    unsigned with_slot, left_over;
 
-    __device__ __forceinline__ unsigned place(int i) const {
-        return min(i * TABLE_THREADS + threadIdx.x, unsigned(gp_min(end - first, ITEMS)) - 1);
+    struct Place {
+        int64_t row;
+        int column;
+    };
+
+    __device__ __forceinline__ Place place(int i) const {
+        unsigned offset = i * TABLE_THREADS + threadIdx.x, width = args.width;
+        if (!WIDE)
+            return {first + offset, 0};
+        int64_t row = first / args.width;
+        offset += unsigned(first - row * args.width);
+        return {row + offset / width, int(args.first_column + offset % width)};
     }
 
-    template <typename Item, typename Place>
-    __device__ __forceinline__ void load_as(uint64_t (&bits)[BATCH], const void *all, int64_t from,
-                                            Place place_of) const {
-#pragma unroll
-        for (int i = 0; i < BATCH; i++)
-            bits[i] = (static_cast<const Item *>(all) + from)[place_of(i)];
-    }
-
-    template <typename Place>
-    __device__ __forceinline__ void load(uint64_t (&bits)[BATCH], const void *all, int size,
-                                         int64_t from, Place place_of) const {
-        if (size == 8)
-            load_as<uint64_t>(bits, all, from, place_of);
-        else if (size == 4)
-            load_as<uint32_t>(bits, all, from, place_of);
-        else if (size == 2)
-            load_as<uint16_t>(bits, all, from, place_of);
-        else
-            load_as<uint8_t>(bits, all, from, place_of);
+    __device__ __forceinline__ unsigned output_of(unsigned code, Place at) const {
+        return WIDE ? code * unsigned(args.fields[0].field.columns) + at.column : code;
     }
 
     // Columns are read one after another, so the next tile's are asked for now.
-    __device__ __forceinline__ void load(uint64_t (&bits)[BATCH], const void *all, int size) const {
-        load(bits, all, size, first, [&](int i) { return place(i); });
-        constexpr int LINE = 128;
-        int64_t ahead = (first + ITEMS) * size + threadIdx.x * LINE;
-        if (threadIdx.x * LINE < ITEMS * size && ahead < end * size)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(all) + ahead));
+    template <typename Item>
+    __device__ __forceinline__ void load(Item (&items)[BATCH], const void *all) const {
+        constexpr int LINE = 128 / sizeof(Item);
+        const Item *own = static_cast<const Item *>(all) + first;
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            items[i] = (own + threadIdx.x)[i * TABLE_THREADS];
+        if (has_next && threadIdx.x < TILE / LINE)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(own + TILE + threadIdx.x * LINE));
     }
 
-    __device__ __forceinline__ void find_outputs() {
-        unsigned width = args.width, rows[BATCH], columns[BATCH];
-        int64_t first_row = WIDE ? first / args.width : first;
-        uint64_t codes[BATCH] = {}, flags[BATCH];
+    template <typename Item>
+    __device__ __forceinline__ void load_rows(Item (&items)[BATCH], const void *all) const {
 #pragma unroll
-        for (int i = 0; WIDE && i < BATCH; i++) {
-            unsigned along = unsigned(first - first_row * args.width) + place(i);
-            rows[i] = along / width;
-            columns[i] = unsigned(args.first_column) + along % width;
-        }
-        auto of_rows = [&](uint64_t (&bits)[BATCH], const void *all, int size) {
-            WIDE ? load(bits, all, size, first_row, [&](int i) { return rows[i]; })
-                 : load(bits, all, size);
-        };
-        if (args.codes)
-            of_rows(codes, args.codes, gp_dtype_size(args.code_dtype));
-        if (args.mask)
-            WIDE &&args.masks_items ? load(flags, args.mask, 1) : of_rows(flags, args.mask, 1);
-        unsigned own = gp_min(end - first, ITEMS);
+        for (int i = 0; WIDE && i < BATCH; i++)
+            items[i] = static_cast<const Item *>(all)[place(i).row];
+        if (!WIDE)
+            load(items, all);
+    }
+
+    __device__ __forceinline__ unsigned selected(const uint8_t *mask, bool of_items) const {
+        if (!mask)
+            return (1 << BATCH) - 1;
+        uint8_t flags[BATCH];
+        WIDE && !of_items ? load_rows(flags, mask) : load(flags, mask);
+        unsigned bits = 0;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            uint64_t code = gp_integer_of(codes[i], args.code_dtype);
-            bool is_selected = i * TABLE_THREADS + threadIdx.x < own && (!args.mask || flags[i]);
-            bool is_inside = code < uint64_t(args.groups);
-            if (is_selected && !is_inside)
-                has_bad_key |= gp_refuses_code(&args, code);
-            outputs[i] = !(is_selected && is_inside) ? -1
-                         : WIDE ? int(code) * int(args.fields[0].field.columns) + int(columns[i])
-                                : int(code);
-            slots[i] = table.copies || outputs[i] >= 0 ? table.slot_of(outputs[i]) : -1;
+        for (int i = 0; i < BATCH; i++)
+            bits |= flags[i] ? 1 << i : 0;
+        return bits;
+    }
+
+    __device__ __forceinline__ void find_slots() {
+        unsigned inside = 0, skipped = 0, codes[BATCH];
+        with_size(gp_dtype_size(args.code_dtype), [&](auto word) {
+            using Item = decltype(word);
+            constexpr Item ONES = ~Item(0);
+            bool is_signed = gp_is_signed(args.code_dtype);
+            Item items[BATCH] = {}, most = args.code_dtype == GP_BOOL ? 1 : ONES >> is_signed;
+            std::common_type_t<Item, unsigned> end = args.groups <= most ? args.groups : most + 1u;
+            if (args.codes)
+                load_rows(items, args.codes);
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                codes[i] = items[i];
+                inside |= items[i] < end ? 1 << i : 0;
+                skipped |= items[i] == ONES ? 1 << i : 0;
+            }
+            skipped = is_signed ? skipped : 0;
+        });
+        left_over = selected(args.mask, args.masks_items) & ~skipped;
+        with_slot = left_over & inside;
+        int spare = threadIdx.x % WARP < table.slots ? threadIdx.x % WARP : 0;
+        if (table.copies) {
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                slots[i] =
+                    with_slot >> i & 1 ? table.copy_of(output_of(codes[i], place(i))) : spare;
+        } else {
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                int slot = with_slot >> i & 1 ? table.claim(output_of(codes[i], place(i))) : -1;
+                with_slot &= slot < 0 ? ~(1 << i) : ~0;
+                slots[i] = slot < 0 ? spare : slot;
+            }
         }
+        left_over &= ~with_slot;
     }
 
     template <gp_dtype DTYPE>
-    __device__ __forceinline__ void add_totals(const gp_field_update &update, int word,
-                                               unsigned taken) {
-        constexpr int CELLS = DTYPE == GP_F64 ? 3 : DTYPE == GP_F32 ? 2 : 1;
-        gp_positions inside = gp_positions_in(update.field.window.words, DTYPE, false);
-        uint64_t bits[BATCH];
-        load(bits, update.values, gp_dtype_size(DTYPE == SIGNED ? update.field.dtype : DTYPE));
+    __device__ __forceinline__ void add_floats(const gp_field_update &update, int word,
+                                               unsigned taken, const Word<DTYPE> (&items)[BATCH]) {
+        using Bits = Word<DTYPE>;
+        using Signed = std::make_signed_t<Bits>;
+        UsualFloats<DTYPE> usual(update);
+        constexpr Bits IMPLICIT = Bits(1) << usual.FRACTION_BITS;
+        unsigned unusual = 0;
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            gp_fixed_term term = gp_fixed_term_of(
-                DTYPE == SIGNED ? gp_integer_of(bits[i], update.field.dtype) : bits[i], DTYPE,
-                false);
-            int position = DTYPE == SIGNED ? 0 : term.position - 64 * update.field.window.first;
-            bool is_usual = DTYPE == SIGNED || (!term.special && gp_is_among(inside, position) &&
-                                                !gp_is_among(update.added, position));
-            unsigned *cells = table.cell(slots[i], word);
-            if (taken >> i & 1) {
-                if (is_usual && slots[i] >= 0)
-                    add_to_cells<CELLS>(cells, table.slots, position, term.pieces[0]);
-                else if (term.pieces[0] || term.special)
-                    lacks_words |= add_term<false>(args, update, slots[i] >= 0 ? cells : nullptr,
-                                                   table.slots, outputs[i], bits[i]);
-            }
-            __syncwarp();
+            int position = usual.position(items[i]);
+            bool has_term = gp_is_among(usual.positions, position);
+            int kept = -int(has_term & (taken >> i) & !gp_is_among(update.added, position));
+            Signed sign = Signed(items[i]) >> (8 * sizeof(Bits) - 1);
+            Signed magnitude = ((items[i] & (IMPLICIT - 1)) | IMPLICIT) & Signed(kept);
+            unusual |= !has_term & (Bits(items[i] << 1) != 0) ? 1 << i : 0;
+            add_to_cells<DTYPE == GP_F64 ? 3 : 2>(table.cell(slots[i], word), table.slots,
+                                                  position & kept,
+                                                  Signed((magnitude ^ sign) - sign));
+        }
+        left_over |= taken & unusual;
+    }
+
+    template <gp_dtype DTYPE>
+    __device__ __forceinline__ void add_values(const gp_field_update &update, int word,
+                                               unsigned taken) {
+        Word<DTYPE> items[BATCH];
+        load(items, update.values);
+        if (update.field.kind != GP_TOTAL) {
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                atomicMax(reinterpret_cast<Key *>(table.cell(0, word)) + slots[i],
+                          gp_extreme_key(items[i], &update.field, DTYPE) & -Key(taken >> i & 1));
+        } else if constexpr (DTYPE == GP_F32 || DTYPE == GP_F64) {
+            add_floats<DTYPE>(update, word, taken, items);
+        } else if constexpr (DTYPE != GP_F16 && DTYPE != GP_U64) {
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                add_to_cells<1>(table.cell(slots[i], word), table.slots, 0,
+                                gp_integer_of(taken >> i & 1 ? items[i] : 0, DTYPE));
         }
     }
 
     // The field's cells begin at `word` of the private table.
-    __device__ __forceinline__ void add_field(const gp_field_update &update, int word) {
+    __device__ __forceinline__ void add_usual(const gp_field_update &update, int word) {
         const gp_field &field = update.field;
-        uint64_t bits[BATCH];
-        unsigned taken = 0;
-        if (update.valid)
-            load(bits, update.valid, 1);
-#pragma unroll
-        for (int i = 0; i < BATCH; i++)
-            taken |= unsigned(outputs[i] >= 0 && (!update.valid || bits[i])) << i;
+        unsigned taken = with_slot & selected(update.valid, true);
         if (field.kind == GP_TALLY) {
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                if (taken >> i & 1 && slots[i] >= 0)
-                    atomicAdd(table.cell(slots[i], word), 1);
-                else if (taken >> i & 1)
-                    atomicAdd(reinterpret_cast<Key *>(cell_of(args, field, outputs[i])), 1);
-            }
+            for (int i = 0; i < BATCH; i++)
+                atomicAdd(table.cell(slots[i], word), taken >> i & 1);
             return;
         }
-        if (field.kind == GP_TOTAL && field.dtype != GP_F16 && field.dtype != GP_U64)
-            return field.dtype == GP_F64   ? add_totals<GP_F64>(update, word, taken)
-                   : field.dtype == GP_F32 ? add_totals<GP_F32>(update, word, taken)
-                                           : add_totals<SIGNED>(update, word, taken);
-        load(bits, update.values, gp_dtype_size(field.dtype));
-        if (gp_is_sum(field.kind)) {
-#pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                unsigned *cells = slots[i] >= 0 ? table.cell(slots[i], word) : nullptr;
-                if (taken >> i & 1)
-                    lacks_words |=
-                        field.kind == GP_SQUARES
-                            ? add_term<true>(args, update, cells, table.slots, outputs[i], bits[i])
-                            : add_term<false>(args, update, cells, table.slots, outputs[i],
-                                              bits[i]);
-                __syncwarp();
-            }
+        if (!has_first_stage(field)) {
+            left_over |= taken;
             return;
         }
-#pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            Key key = gp_extreme_key(bits[i], &field, field.dtype);
-            Key *own = reinterpret_cast<Key *>(table.cell(0, word)) + slots[i];
-            if (taken >> i & 1 && slots[i] < 0)
-                atomicMax(reinterpret_cast<Key *>(cell_of(args, field, outputs[i])), key);
-            else if (taken >> i & 1)
-                atomicMax(own, key);
-        }
+#define ADD(dtype) add_values<dtype>(update, word, taken)
+        GP_DISPATCH_DTYPE(field.dtype, ADD)
+#undef ADD
     }
 
-    __device__ __forceinline__ void add_all() {
-        for (; first < end; first += ITEMS) {
-            find_outputs();
-            for (int i = 0, word = 0; i < args.field_count;
-                 word += cells_of(args.fields[i++].field))
-                add_field(args.fields[i], word);
+    // The second stage, for any item at all.
+    __device__ __forceinline__ void add_rest(int i, bool &lacks_words, bool &has_bad_key) const {
+        Place at = place(i);
+        int64_t item = first + i * TABLE_THREADS + threadIdx.x;
+        uint64_t code =
+            args.codes ? gp_load_bits(args.codes, gp_dtype_size(args.code_dtype), at.row) : 0;
+        code = gp_integer_of(code, args.code_dtype);
+        if (args.mask && !args.mask[args.masks_items ? item : at.row])
+            return;
+        if (code >= uint64_t(args.groups)) {
+            has_bad_key |= gp_refuses_code(&args, code);
+            return;
         }
-        if (__syncthreads_or(lacks_words) && threadIdx.x == 0)
-            args.report->lacks_words = true;
-        if (__syncthreads_or(has_bad_key) && threadIdx.x == 0)
-            args.report->has_bad_key = true;
+        int slot = table.slot_of(output_of(code, at));
+#pragma unroll 1
+        for (int f = 0, word = 0; f < args.field_count; word += cells_of(args.fields[f++].field)) {
+            const gp_field_update &update = args.fields[f];
+            const gp_field &field = update.field;
+            uint64_t bits = field.kind == GP_TALLY
+                                ? 0
+                                : gp_load_bits(update.values, gp_dtype_size(field.dtype), item);
+            if ((update.valid && !update.valid[item]) ||
+                (with_slot >> i & 1 && is_usual(update, bits)))
+                continue;
+            int64_t *words = gp_cell(args.records, &field, code, at.column);
+            if (gp_is_sum(field.kind)) {
+                add_term(update, words, slot < 0 ? nullptr : table.cell(slot, word), table.slots,
+                         bits, lacks_words);
+            } else if (field.kind != GP_TALLY) {
+                Key key = gp_extreme_key(bits, &field, field.dtype);
+                if (slot < 0)
+                    atomicMax(reinterpret_cast<Key *>(words), key);
+                else
+                    atomicMax(reinterpret_cast<Key *>(table.cell(0, word)) + slot, key);
+            } else if (slot < 0) {
+                atomicAdd(reinterpret_cast<Key *>(words), 1);
+            } else {
+                atomicAdd(table.cell(slot, word), 1);
+            }
+        }
     }
 };
+
+template <bool WIDE>
+__device__ __forceinline__ void add_items(const Args &args, PrivateTable table, int64_t first,
+                                          int64_t end) {
+    bool lacks_words = false, has_bad_key = false;
+    for (; first < end; first += TILE) {
+        Tile<WIDE> tile = {args, table, first, first + 2 * TILE <= end};
+        if (first + TILE <= end) {
+            tile.find_slots();
+#pragma unroll 1
+            for (int f = 0, word = 0; f < args.field_count;
+                 word += cells_of(args.fields[f++].field))
+                tile.add_usual(args.fields[f], word);
+        } else {
+            tile.left_over =
+                (1 << (int(end - first) + TABLE_THREADS - 1 - threadIdx.x) / TABLE_THREADS) - 1;
+        }
+#pragma unroll 1
+        for (unsigned left = tile.left_over; __any_sync(ALL_LANES, left); left &= left - 1)
+            if (left)
+                tile.add_rest(__ffs(left) - 1, lacks_words, has_bad_key);
+    }
+    if (__syncthreads_or(lacks_words) && threadIdx.x == 0)
+        args.report->lacks_words = true;
+    if (__syncthreads_or(has_bad_key) && threadIdx.x == 0)
+        args.report->has_bad_key = true;
+}
 
 __device__ void flush(const Args &args, PrivateTable table, const gp_field &field, int word) {
     if (field.kind == GP_TALLY || gp_is_sum(field.kind))
@@ -272,12 +388,8 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
         most.size(), gp_max(groups * args.fields[0].field.columns, 1), most.words);
     table.clear();
     int64_t items = args.rows * args.width;
-    int64_t share = gp_round_up(gp_ceil_div(items, gridDim.x), TABLE_THREADS);
-    int64_t first = blockIdx.x * share, end = gp_min(first + share, items);
-    if (table.copies)
-        Tiles<PRIVATE_BATCH, WIDE>{args, table, first, end}.add_all();
-    else
-        Tiles<SHARED_BATCH, WIDE>{args, table, first, end}.add_all();
+    int64_t share = gp_round_up(gp_ceil_div(items, gridDim.x), TILE), first = blockIdx.x * share;
+    add_items<WIDE>(args, table, first, gp_min(first + share, items));
     for (int i = 0, word = 0; i < args.field_count; word += cells_of(args.fields[i++].field))
         flush(args, table, args.fields[i].field, word);
 }

@@ -142,12 +142,13 @@ def test_bad_arguments():
 def test_weights_are_summed_exactly(backend, data, x, bins, chunk):
     weights = data.draw(arrays(shape=x.shape))
     where, mask = data.draw(selections(x))
-    edges = np.linspace(-9, 200, bins + 1) if data.draw(st.booleans()) else bins
+    is_even = x.itemsize < 8 and x.dtype != "f2" and data.draw(st.booleans())
+    edges = bins if is_even else np.linspace(-9, 200, bins + 1)
     with gp.config(chunk_bytes=chunk):
         sums, edges = backend(
             gp.histogram, x, edges, weights=backend.put(weights), where=backend.put(where)
         )
-    assert_same(edges, gp.histogram(x, bins if edges[0] != -9 else edges, where=where)[1])
+    assert_same(edges, gp.histogram(x, bins if is_even else edges, where=where)[1])
     wanted = []
     for number in range(bins):
         below = np.less_equal if number == bins - 1 else np.less

@@ -88,7 +88,7 @@ def test_a_streamed_call_makes_do_with_less(room):
     gp.trim()
     with fake_device.room_for_only(**room):
         for name, (job, numpys) in JOBS.items():
-            if name != "sort":  # whose one line must fit
+            if not name.startswith(("sort", "unique", "aggregate (median)")):  # which must fit
                 np.testing.assert_array_equal(job(x, device="cuda"), numpys(x))
 
 

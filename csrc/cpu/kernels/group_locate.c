@@ -2,7 +2,7 @@
  */
 #include "cpu/kernels/isa.h"
 
-enum { BLOCK = 256, LOOK_AHEAD = 16, CACHED_SLOTS = 1 << 13, FULL = -2 };
+enum { BLOCK = 512, LOOK_AHEAD = 32, CACHED_SLOTS = 1 << 13, FULL = -2 };
 
 typedef struct {
     uint64_t words[GP_MOST_KEYS][BLOCK], hashes[BLOCK];
@@ -76,6 +76,11 @@ gp_status GP_CPU(group_locate)(const gp_context *context, const gp_group_locate_
     for (own.first = 0; own.first < args.rows; own.first += BLOCK) {
         int64_t count = own.count = gp_min(BLOCK, args.rows - own.first), first = own.first;
         hash_rows(&own, given);
+        if (args.mode == GP_HASHES) {
+            for (int64_t i = 0; i < count; i++)
+                ((int32_t *)args.codes)[first + i] = (int32_t)own.hashes[i] & INT32_MAX;
+            continue;
+        }
         bool is_large =
             args.mode == GP_REINDEXES || table->status[GP_GROUP_COUNT] > CACHED_SLOTS / 2;
         int64_t fetched = is_large ? 0 : count;

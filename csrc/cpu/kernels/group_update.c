@@ -29,6 +29,10 @@ GP_INLINE void add_term(const gp_field_update *update, int64_t *cell, uint64_t b
         gp_fixed_add(cell, position + i * GP_PIECE_BITS, term.pieces[i]);
 }
 
+GP_INLINE int64_t row_of(const gp_group_update_args *args, int64_t place) {
+    return args->first_row + (args->row_numbers ? args->row_numbers[place] : place / args->width);
+}
+
 GP_INLINE void add_items(const gp_group_update_args *args, const gp_field_update *given,
                          const selection *restrict items, gp_field_kind kind, gp_dtype dtype) {
     const gp_field_update update = *given;
@@ -49,8 +53,7 @@ GP_INLINE void add_items(const gp_group_update_args *args, const gp_field_update
         if (kind == GP_GREATEST)
             *cell = key > (uint64_t)*cell ? (int64_t)key : *cell;
         else if (key >= (uint64_t)*cell)
-            gp_offer_row((uint64_t *)cell, key,
-                         gp_row_mark(args->first_row + items->places[i] / args->width));
+            gp_offer_row((uint64_t *)cell, key, gp_row_mark(row_of(args, items->places[i])));
     }
     args->report->lacks_words |= lacks_words;
 }

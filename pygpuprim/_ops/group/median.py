@@ -25,6 +25,14 @@ def _as_lines(x: Any) -> Any:
     return permuted(x, [*range(1, x.ndim), 0])
 
 
+def _settle_bits(work: Workspace, out: Any) -> None:
+    """Half of the least negative number is -0, and a GPU's arithmetic has its own NaN."""
+    if out.dtype.kind == "f":
+        x, bits = as_expr(out, "median"), out.view(f"u{out.itemsize}")
+        nan = np.array(np.nan, out.dtype).view(bits.dtype)[()]
+        work.call.compute_aside(np.where(x != x, nan, as_expr(bits, "median") * (x != 0)), bits)  # type: ignore[arg-type]
+
+
 def _sorted_groups(work: Workspace, ranks: Any, valid: Any, by_value: Any, groups: int) -> Any:
     """The group of each value, in sorted order. A row that has none comes after them all."""
     dtype, shape = np.min_scalar_type(groups), by_value.shape
@@ -56,14 +64,13 @@ def of_groups(work: Workspace, x: Input, valid: Any, ranks: Any, counts: Any, ou
     middle = median_of(dtype).value(
         a, b, use(counts), last != last if dtype.kind in "fmM" else None
     )
-    middle = middle + out.dtype.type(0) if out.dtype.kind == "f" else middle  # half of -5e-324
     target = _as_lines(out)
     work.copy(work.held(middle, target.shape), target)
+    _settle_bits(work, out)
 
 
 def of_all_rows(work: Workspace, x: Input, mask: Any, out: Any) -> None:
     """With no keys, selection needs no sort. `out` has one row."""
     dtype = canonical(x.dtype)
     Finder(work, median_of(dtype), dtype, False).fill(out, x, Filter(mask), 1)
-    if out.dtype.kind == "f":
-        work.call.compute_aside(as_expr(out, "median") + out.dtype.type(0), out)
+    _settle_bits(work, out)
