@@ -93,7 +93,7 @@ static gp_status allocate(gp_group_table *table, int64_t capacity) {
     gp_status status = GP_NO_MEMORY;
     if (stream)
         status = gp_allocate_or_trim(stream->gpu, stream->context.stream, bytes, &block);
-    else if ((block = gp_host_allocate((size_t)bytes, true)))
+    else if ((block = gp_table_memory(bytes)))
         status = GP_OK;
     if (status == GP_NO_MEMORY) {
         gp_error cause = stream ? *gp_last_error() : (gp_error){.message = "the host has too few"};
@@ -125,7 +125,7 @@ static gp_status allocate_up_to(gp_group_table *table, int64_t wanted, int64_t l
 static void release(gp_group_table *table) {
     const gp_stream *stream = table->stream;
     if (!stream)
-        free(table->block);
+        gp_free_table_memory(table->block, table->block_bytes);
     else if (table->block)
         gp_gpu_release(stream->gpu, stream->context.stream, table->block, table->block_bytes);
     table->block = NULL;

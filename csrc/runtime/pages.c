@@ -49,6 +49,18 @@ static char *map_huge_pages(int64_t bytes) {
     return start;
 }
 
+void *gp_table_memory(int64_t bytes) {
+    return bytes < GP_HUGE_PAGE / 4 ? calloc((size_t)bytes, 1)
+                                    : map_huge_pages(gp_round_up(bytes, GP_HUGE_PAGE));
+}
+
+void gp_free_table_memory(void *block, int64_t bytes) {
+    if (bytes < GP_HUGE_PAGE / 4)
+        free(block);
+    else if (block)
+        munmap(block, (size_t)gp_round_up(bytes, GP_HUGE_PAGE));
+}
+
 gp_status gp_pinned_allocate(int64_t bytes, void **data) {
     /* Pinned pages are all resident at once, so asking for too many would wake the OOM killer. */
     int64_t host_bytes = sysconf(_SC_PHYS_PAGES) * page_size();

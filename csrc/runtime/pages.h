@@ -14,6 +14,10 @@ enum { GP_HUGE_PAGE = 2 << 20, GP_RESULT_BUFFER_BYTES = 1024 };
 /* As malloc, or as calloc if `zeroed`; but a large block gets huge pages, as NumPy's arrays do. */
 void *gp_host_allocate(size_t bytes, bool zeroed);
 
+/* Zeros, for random access: on whole huge pages unless it is small. NULL if there is too little. */
+void *gp_table_memory(int64_t bytes);
+void gp_free_table_memory(void *block, int64_t bytes);
+
 /* Needs an entered GPU, but the memory serves them all. */
 gp_status gp_pinned_allocate(int64_t bytes, void **data);
 void gp_pinned_release(void *data, int64_t bytes);

@@ -1,8 +1,9 @@
-/* Keys to codes. A block's hashes are made first, in vectors, so that its slots can be prefetched.
+/* Keys to codes. A block's hashes are made first, in vectors, and its slots fetched together.
  */
 #include "cpu/kernels/isa.h"
+#include "cpu/kernels/touch.h"
 
-enum { BLOCK = 512, LOOK_AHEAD = 32, CACHED_SLOTS = 1 << 13, FULL = -2 };
+enum { BLOCK = 256, CACHED_GROUPS = 1 << 10, FULL = -2 };
 
 typedef struct {
     uint64_t words[GP_MOST_KEYS][BLOCK], hashes[BLOCK];
@@ -81,12 +82,10 @@ gp_status GP_CPU(group_locate)(const gp_context *context, const gp_group_locate_
                 ((int32_t *)args.codes)[first + i] = (int32_t)own.hashes[i] & INT32_MAX;
             continue;
         }
-        bool is_large =
-            args.mode == GP_REINDEXES || table->status[GP_GROUP_COUNT] > CACHED_SLOTS / 2;
-        int64_t fetched = is_large ? 0 : count;
+        bool is_large = args.mode == GP_REINDEXES || table->status[GP_GROUP_COUNT] > CACHED_GROUPS;
+        for (int64_t i = 0; is_large && i < count; i++)
+            gp_touch(&table->slots[gp_first_slot(table, own.hashes[i])]);
         for (int64_t i = 0; i < count; i++) {
-            for (; fetched < gp_min(i + LOOK_AHEAD, count); fetched++)
-                __builtin_prefetch(&table->slots[gp_first_slot(table, own.hashes[fetched])]);
             int32_t code = args.mask && !args.mask[first + i] ? GP_NO_CODE
                                                               : code_of(table, args.mode, &own, i);
             if (code == FULL) {

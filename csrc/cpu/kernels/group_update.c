@@ -1,5 +1,6 @@
 /* Rows into records. A block's selected items are listed once, and then each field has a loop. */
 #include "cpu/kernels/isa.h"
+#include "cpu/kernels/touch.h"
 
 enum { BLOCK = 256, CACHED_WORDS = 1 << 15 };
 
@@ -119,8 +120,8 @@ GP_INLINE void add_rows(const gp_group_update_args *args, const uint64_t *codes,
     items->count = count;
     int64_t in_use = args->are_numbered ? args->status[GP_GROUP_COUNT] : args->groups;
     for (int i = 0; !is_wide && in_use * records.pitch > CACHED_WORDS && i < count; i++) {
-        __builtin_prefetch(items->records[i], 1);
-        __builtin_prefetch(items->records[i] + records.pitch - 1, 1);
+        gp_touch(items->records[i]);
+        gp_touch(items->records[i] + records.pitch - 1);
     }
     add_to_fields(args, items);
 }
