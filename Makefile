@@ -22,12 +22,14 @@ test: build $(VENV)/has-test
 	$(PYTEST) --fake-gpu --shuffle 1 $(SHUFFLED)
 
 SHUFFLED := tests/runtime/test_pipeline.py tests/runtime/test_failures.py tests/ops/test_copy_if.py tests/ops/test_stats.py \
-	tests/ops/test_matmul.py tests/ops/test_cumsum.py::test_any_layout tests/ops/test_aggregates.py
+	tests/ops/test_matmul.py tests/ops/test_cumsum.py::test_any_layout tests/ops/test_aggregates.py \
+	tests/ops/test_aggregate.py::test_the_table_grows tests/ops/test_aggregate.py::test_whole_exponent_range
 # ThreadSanitizer is slow on large arrays, and learns more from many small chunks.
 THREADED := tests/runtime/test_pipeline.py tests/runtime/test_failures.py tests/runtime/test_streams.py \
 	tests/ops/test_copy_if.py::test_predicate_on_any_layout tests/ops/test_stats.py::test_variance_repeats \
 	tests/ops/test_cumsum.py::test_special_values tests/ops/test_histogram.py::test_threads_merge_their_counts \
-	tests/ops/test_aggregates.py::test_a_column_is_read_once_and_again_only_for_who_asks
+	tests/ops/test_aggregates.py::test_a_column_is_read_once_and_again_only_for_who_asks \
+	tests/ops/test_aggregate.py::test_threads_share_partitions tests/ops/test_aggregate.py::test_whole_exponent_range
 SANITIZED := $(PYTEST) --fake-gpu --cpu-too --capture=sys -p no:cacheprovider --hypothesis-profile brief
 
 # $(call sanitize,checks,runtime,options): builds the core and the fake device with those checks, and

@@ -26,18 +26,16 @@ def made_up_orders(rows: int) -> pd.DataFrame:
 
 
 def revenue(orders: pd.DataFrame) -> pd.DataFrame:
-    with on_the_host("taking the columns"):
-        codes = orders.store.array.codes  # .cat.codes would copy
-        quantity, price = gp.lazy(orders.quantity), gp.lazy(orders.price)
-    sums, counts = gp.group_sum(codes, price, STORES, where=(quantity >= 5) & ~np.isnan(price))
+    columns = {op: (orders.price, op) for op in ("sum", "count", "mean")}
+    larger = gp.lazy(orders.quantity) >= 5
+    report = gp.aggregate(columns, {"store": orders.store}, where=larger, skipnan=True)
     with on_the_host("building the table"):
-        table = pd.DataFrame({"sum": sums, "count": counts}, orders.store.cat.categories)
-        return table.assign(mean=table["sum"] / table["count"])
+        return pd.DataFrame(report).set_index("store")
 
 
 def revenue_by_pandas(orders: pd.DataFrame) -> pd.DataFrame:
     larger = orders.loc[orders.quantity >= 5, ["store", "price"]]
-    return larger.groupby("store", observed=False).price.agg(["sum", "count", "mean"])
+    return larger.groupby("store", observed=True).price.agg(["sum", "count", "mean"])
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ class Histogram(Aggregate):
         self._recipe = None, dtype, edges
 
     def __sizeof__(self) -> int:
-        return super().__sizeof__() + self.compared.nbytes
+        return super().__sizeof__() + int(self.compared.nbytes)
 
 
 def extremes(stats: Reduction) -> list[Any]:

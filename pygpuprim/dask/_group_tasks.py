@@ -132,7 +132,7 @@ def aggregate_of_block(form: Form, device: Device, *blocks: Any) -> Aggregates:
 
 def _with_labels(part: Aggregates, number: int, labels: NDArray[Any]) -> Aggregates:
     """`labels` are sorted, and include those that the part has for that key."""
-    codes = np.searchsorted(labels, part.labels[number]).astype(_CODE)  # type: ignore[call-overload]
+    codes = np.searchsorted(labels, part.labels[number]).astype(_CODE)  # type: ignore[arg-type]
 
     def recoded(own: Any) -> Any:
         return own._replace(

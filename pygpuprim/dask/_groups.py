@@ -105,7 +105,7 @@ def aggregate(
     ddof = checked_ddof(ddof)
     if device is not None:
         parse_device(device)
-    arrays, labels, places = {}, [], dict[Any, int]()
+    arrays, labels, places = dict[str, Any](), [], dict[Any, int]()
 
     def place(data: Any, name: str, may_be_coded: bool, is_shared: bool) -> int:
         same = (getattr(data, "name", 0) if hasattr(data, "numblocks") else id(data), may_be_coded)

@@ -189,6 +189,21 @@ def test_the_table_grows(backend, pattern, words):
         assert_same(report[name], wanted)
 
 
+def test_threads_share_partitions(device):
+    """Each spills its own table, deals rows, and goes back to its table for a frequent key."""
+    rows = np.arange(600_000)
+    keys, x = np.where(rows > 500_000, 7, rows * 7919 % 200_003), spread_out(len(rows), "f4")
+    x = np.ma.array(x, mask=(rows % 11 == 0) & (rows > 300_000))
+    columns, where = (
+        every_op(x, ["sum", "count", "var", "argmin"]),
+        (rows % 5 > 0) | (rows < 300_000),
+    )
+    with gp.config(threads=1):
+        expected = gp.aggregate(columns, keys, where=where, device="cpu")
+    with gp.config(threads=3):
+        assert_same_bytes(gp.aggregate(columns, keys, where=where, device=device), expected)
+
+
 def test_eight_keys_and_many_aggregates(backend):
     by = {f"key {i}": keys_for(300, "f8" if i else "i1", i % 2) for i in range(8)}
     columns = {f"{op} {i}": (values(300, "f4", i) * 1e20, op) for i in range(8) for op in OPS}

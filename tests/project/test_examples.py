@@ -92,7 +92,9 @@ GENERATOR = [
     *(f"random.Generator.{m}" for m in ("random", "integers", "standard_normal")),
 ]
 SUBMODULES = [*GENERATOR, "labs.run", "labs.names", "labs.LabResult"]
-SUBMODULES += [f"dask.{name}" for name in ("sum", "mean", "stats", "histogram", "group_sum")]
+SUBMODULES += [
+    f"dask.{name}" for name in ("sum", "mean", "stats", "histogram", "group_sum", "aggregate")
+]
 
 
 @pytest.mark.parametrize("name", [*gp.__all__, *SUBMODULES])
@@ -140,3 +142,10 @@ def test_the_page_on_expressions():
     for block in (ROOT / "docs/expressions.md").read_text().split("```python\n")[1:]:
         exec(block.split("```")[0], names)
     assert (names["revenue"], names["memmap"][0].tolist()) == (10, [0.5, -1])
+
+
+def test_the_page_on_grouping():
+    names = {}
+    for block in (ROOT / "docs/grouping.md").read_text().split("```python\n")[1:]:
+        exec(block.split("```")[0], names)
+    assert {"report", "sums"} <= set(names)

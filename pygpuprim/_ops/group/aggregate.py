@@ -100,7 +100,7 @@ def _values(entry: Entry, name: str, skipnan: bool) -> Values:
     items, kept = skipping_nulls(x, EVERYTHING)
     if not (skipnan and items.dtype.kind in "fmM"):
         return Values(items, kept.mask)
-    is_number = ~(np.isnan if items.dtype.kind == "f" else np.isnat)(as_expr(items, name))
+    is_number: Any = ~(np.isnan if items.dtype.kind == "f" else np.isnat)(as_expr(items, name))
     return Values(items, both(kept.mask, is_number._bare()))
 
 

@@ -30,7 +30,7 @@ def _settle_bits(work: Workspace, out: Any) -> None:
     if out.dtype.kind == "f":
         x, bits = as_expr(out, "median"), out.view(f"u{out.itemsize}")
         nan = np.array(np.nan, out.dtype).view(bits.dtype)[()]
-        work.call.compute_aside(np.where(x != x, nan, as_expr(bits, "median") * (x != 0)), bits)  # type: ignore[arg-type]
+        work.call.compute_aside(np.where(x != x, nan, as_expr(bits, "median") * (x != 0)), bits)
 
 
 def _sorted_groups(work: Workspace, ranks: Any, valid: Any, by_value: Any, groups: int) -> Any:
