@@ -63,6 +63,22 @@ GP_INLINE bool gp_is_among(gp_positions positions, int position) {
     return (unsigned)(position - positions.low) < positions.span;
 }
 
+/* The normal float32s or float64s that a sum's window has room for, which kernels take quickly. */
+typedef struct {
+    int origin; /* an item's position is its biased exponent less this */
+    gp_positions positions;
+} gp_usual_floats;
+
+GP_INLINE gp_usual_floats gp_usual_floats_of(gp_window window, gp_dtype dtype) {
+    int bias = dtype == GP_F64 ? 1023 : 127;
+    int origin = 64 * window.first + GP_FIXED_EXPONENT + bias + gp_term_bits(dtype, false) - 1;
+    gp_positions inside = gp_positions_in(window.words, dtype, false);
+    int low = inside.low > 1 - origin ? inside.low : 1 - origin;
+    int end = inside.low + (int)inside.span, infinity = 2 * bias + 1 - origin;
+    gp_usual_floats usual = {origin, {low, (unsigned)((end < infinity ? end : infinity) - low)}};
+    return usual;
+}
+
 GP_INLINE gp_fixed_term gp_fixed_term_of(uint64_t bits, gp_dtype dtype, bool squared) {
     const uint64_t piece = ((uint64_t)1 << GP_PIECE_BITS) - 1;
     gp_fixed_term own = {{0, 0, 0}, 0, 0};
@@ -112,15 +128,23 @@ GP_INLINE int64_t gp_add_to_word(int64_t *word, int64_t value) {
     return -overflows & (value >> 63 | 1);
 }
 
-/* Adds value * 2^position. Except on a GPU, that may not begin in the last word. */
+/* Adds low + high * 2^64. Except on a GPU, that may not begin in the last word. */
+GP_INLINE void gp_add_to_words(int64_t *word, int64_t low, int64_t high) {
+    int64_t rest = high + gp_add_to_word(word, low);
+#ifdef __CUDA_ARCH__
+    while (rest)
+        rest = gp_add_to_word(++word, rest);
+#else
+    for (word++; __builtin_expect(__builtin_add_overflow(*word, rest, word), false); word++)
+        rest = rest >> 63 | 1;
+#endif
+}
+
+/* Likewise value * 2^position. */
 GP_INLINE void gp_fixed_add(int64_t *words, int position, int64_t value) {
-    int64_t *word = words + (unsigned)position / 64;
     int shift = position & 63;
     int64_t low = (int64_t)((uint64_t)value << shift);
-    int64_t rest = (value >> 1 >> (63 - shift)) + (low < 0) + gp_add_to_word(word, low);
-    do
-        rest = gp_add_to_word(++word, rest);
-    while (__builtin_expect(rest != 0, false));
+    gp_add_to_words(words + (unsigned)position / 64, low, (value >> 1 >> (63 - shift)) + (low < 0));
 }
 
 /* `window` must include `other`. */

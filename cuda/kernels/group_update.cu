@@ -50,31 +50,10 @@ __device__ __forceinline__ void add_to_cells(unsigned *cells, int slots, int pos
         rest = add_to_cell(cell += slots, rest);
 }
 
-// The floats that the first stage adds to a total: zeros, and those of some normal exponents.
 template <gp_dtype DTYPE>
-struct UsualFloats {
-    static constexpr int FRACTION_BITS = gp_term_bits(DTYPE, false) - 1;
-    static constexpr int MOST_EXPONENT = DTYPE == GP_F64 ? 2046 : 254;
-    static constexpr int POSITION_OF_0 = -MOST_EXPONENT / 2 - FRACTION_BITS - GP_FIXED_EXPONENT;
-
-    int origin; // the exponent at the window's first bit
-    gp_positions positions;
-
-    __device__ __forceinline__ UsualFloats(const gp_field_update &update) {
-        gp_positions inside = gp_positions_in(update.field.window.words, DTYPE, false);
-        origin = 64 * update.field.window.first - POSITION_OF_0;
-        positions.low = max(inside.low, 1 - origin);
-        positions.span =
-            min(inside.low + int(inside.span), MOST_EXPONENT + 1 - origin) - positions.low;
-    }
-
-    __device__ __forceinline__ int position(Word<DTYPE> bits) const {
-        return (int(bits >> FRACTION_BITS) & (MOST_EXPONENT + 1)) - origin;
-    }
-    __device__ __forceinline__ bool has_term(Word<DTYPE> bits) const {
-        return gp_is_among(positions, position(bits));
-    }
-};
+__device__ __forceinline__ int position_of(Word<DTYPE> bits, gp_usual_floats usual) {
+    return int(Word<DTYPE>(bits << 1) >> gp_term_bits(DTYPE, false)) - usual.origin;
+}
 
 __device__ __forceinline__ bool has_first_stage(const gp_field &field) {
     return field.kind != GP_SQUARES &&
@@ -84,10 +63,11 @@ __device__ __forceinline__ bool has_first_stage(const gp_field &field) {
 // Whether the first stage has taken an item that has a slot.
 __device__ __forceinline__ bool is_usual(const gp_field_update &update, uint64_t bits) {
     const gp_field &field = update.field;
-    return has_first_stage(field) &&
-           (field.kind != GP_TOTAL || !gp_is_float(field.dtype) ||
-            (field.dtype == GP_F64 ? UsualFloats<GP_F64>(update).has_term(bits)
-                                   : UsualFloats<GP_F32>(update).has_term(bits)));
+    if (field.kind != GP_TOTAL || !gp_is_float(field.dtype) || !has_first_stage(field))
+        return has_first_stage(field);
+    gp_usual_floats usual = gp_usual_floats_of(field.window, field.dtype);
+    return gp_is_among(usual.positions, field.dtype == GP_F64 ? position_of<GP_F64>(bits, usual)
+                                                              : position_of<GP_F32>(bits, usual));
 }
 
 // `cells` is null if the output has no slot.
@@ -227,12 +207,12 @@ struct Tile {
                                                unsigned taken, const Word<DTYPE> (&items)[BATCH]) {
         using Bits = Word<DTYPE>;
         using Signed = std::make_signed_t<Bits>;
-        UsualFloats<DTYPE> usual(update);
-        constexpr Bits IMPLICIT = Bits(1) << usual.FRACTION_BITS;
+        gp_usual_floats usual = gp_usual_floats_of(update.field.window, DTYPE);
+        constexpr Bits IMPLICIT = Bits(1) << (gp_term_bits(DTYPE, false) - 1);
         unsigned unusual = 0;
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            int position = usual.position(items[i]);
+            int position = position_of<DTYPE>(items[i], usual);
             bool has_term = gp_is_among(usual.positions, position);
             int kept = -int(has_term & (taken >> i) & !gp_is_among(update.added, position));
             Signed sign = Signed(items[i]) >> (8 * sizeof(Bits) - 1);

@@ -27,30 +27,44 @@ def _labels_of_pandas(index: Any) -> NDArray[Any]:
     return np.asarray(index if getattr(index, "tz", None) is None else index.tz_convert(None))
 
 
-def _of_pandas(data: Any) -> Coded | None:
+def _of_nulls(are_null: Any) -> Coded:
+    return Coded(-np.asarray(are_null).astype(np.int8), np.empty(1, object))
+
+
+def _of_pandas(data: Any, only_nulls: bool) -> Coded | None:
     pandas, dtype = sys.modules["pandas"], getattr(data, "dtype", None)
-    items = getattr(data, "array", data)
-    if isinstance(dtype, pandas.CategoricalDtype):
-        return Coded(items.codes, _labels_of_pandas(dtype.categories))
-    if isinstance(dtype, pandas.ArrowDtype):
-        return _of_pyarrow(items.__arrow_array__())
-    is_object = isinstance(dtype, np.dtype) and dtype.hasobject
-    if isinstance(dtype, pandas.StringDtype) or (
-        is_object and pandas.api.types.infer_dtype(data, skipna=True) in _TEXT
-    ):
-        codes, labels = pandas.factorize(np.asarray(items) if is_object else items, sort=True)
-        return Coded(codes, np.asarray(labels, object))
-    return None
+    if isinstance(dtype, np.dtype):
+        if not dtype.hasobject:
+            return None
+        items = np.asarray(data)
+        if pandas.api.types.infer_dtype(items, skipna=True) not in _TEXT:
+            return _of_objects(items)
+    else:
+        items = getattr(data, "array", data)
+        if isinstance(dtype, pandas.CategoricalDtype):
+            return Coded(items.codes, _labels_of_pandas(dtype.categories))
+        if isinstance(dtype, pandas.ArrowDtype):
+            return _of_pyarrow(items.__arrow_array__(), only_nulls)
+        if not isinstance(dtype, pandas.StringDtype):
+            return None
+    if only_nulls:
+        return _of_nulls(pandas.isna(items))
+    codes, labels = pandas.factorize(items, sort=True)
+    return Coded(codes, np.asarray(labels, object))
 
 
-def _of_polars(data: Any) -> Coded | None:
+def _of_polars(data: Any, only_nulls: bool) -> Coded | None:
     polars, dtype = sys.modules["polars"], getattr(data, "dtype", None)
-    if isinstance(dtype, (polars.String, polars.Categorical)):  # whose categories have no order
-        dtype = polars.Enum(data.unique().drop_nulls().cast(polars.String).sort())
-        data = data.cast(dtype)
-    if not isinstance(dtype, polars.Enum):
+    if isinstance(dtype, polars.Enum):
+        return Coded(data.to_physical(), np.asarray(data.dtype.categories.to_numpy(), object))
+    if not isinstance(dtype, (polars.String, polars.Binary, polars.Categorical)):
         return None
-    return Coded(data.to_physical(), np.asarray(dtype.categories.to_numpy(), object))
+    if only_nulls:
+        return _of_nulls(data.is_null())
+    labels = data.unique().drop_nulls()
+    if isinstance(dtype, polars.Binary):
+        return Coded(data.rank("dense") - 1, np.asarray(labels.sort().to_numpy(), object))
+    return _of_polars(data.cast(polars.Enum(labels.cast(polars.String).sort())), only_nulls)
 
 
 def _hashable(data: Any) -> Any:
@@ -72,7 +86,7 @@ def _of_dictionary(pa: Any, chunks: list[Any]) -> tuple[Any, Any]:
     return pa.chunked_array(codes), joint.dictionary.cast(chunks[0].dictionary.type)
 
 
-def _of_pyarrow(data: Any) -> Coded | None:
+def _of_pyarrow(data: Any, only_nulls: bool) -> Coded | None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -82,6 +96,8 @@ def _of_pyarrow(data: Any) -> Coded | None:
         chunks = getattr(data, "chunks", [data]) or [pa.array([], data.type)]
         codes, labels = _of_dictionary(pa, chunks)
     elif str(data.type).removeprefix("large_").removesuffix("_view") in ("string", "binary"):
+        if only_nulls:
+            return _of_nulls(pc.is_null(data))
         data = _hashable(data)
         labels = pc.unique(data).drop_null()
         labels = labels.take(pc.sort_indices(labels))
@@ -92,9 +108,9 @@ def _of_pyarrow(data: Any) -> Coded | None:
 
 
 def _is_missing(item: Any) -> bool:
-    return (
-        item is None or type_name(item) == "pandas.NAType" or (type(item) is float and item != item)
-    )
+    if isinstance(item, (float, np.floating)):
+        return bool(item != item)
+    return item is None or type_name(item) in ("pandas.NAType", "pandas.NaTType")
 
 
 def _of_objects(items: NDArray[Any]) -> Coded | None:
@@ -111,27 +127,40 @@ def _of_objects(items: NDArray[Any]) -> Coded | None:
     return Coded(codes.reshape(items.shape), np.array(labels, object))
 
 
-def _of_numpy(items: NDArray[Any]) -> Coded | None:
+def _of_numpy(items: NDArray[Any], only_nulls: bool) -> Coded | None:
     if hasattr(items, "mask"):
-        own = _of_numpy(np.ma.getdata(items))
+        own = _of_numpy(np.ma.getdata(items), only_nulls)
         return own and own._replace(codes=np.where(items.mask, -1, own.codes))
-    if items.dtype.kind == "O" or hasattr(items.dtype, "na_object"):
+    if items.dtype.kind in "OT":
         return _of_objects(items.astype(object, copy=False))
-    labels, codes = np.unique(items, return_inverse=True)
-    return Coded(codes.reshape(items.shape), labels)
+    if only_nulls:
+        return _of_nulls(np.zeros(items.shape, bool))
+    labels = np.unique(items)
+    return Coded(np.asarray(np.searchsorted(labels, items)), labels)
 
 
-def coded(data: Any) -> Coded | None:
-    """None for any other data."""
-    library = family(type(data))
-    if library in ("pandas", "polars", "pyarrow"):
-        return {"pandas": _of_pandas, "polars": _of_polars, "pyarrow": _of_pyarrow}[library](data)
+def may_be_coded(dtype: Any) -> bool:
+    """For a Dask frame's column, whose items are not at hand."""
+    return (
+        str(dtype).removeprefix("large_").startswith(("object", "str", "binary", "categ", "dict"))
+    )
+
+
+def coded(data: Any, only_nulls: bool = False) -> Coded | None:
+    """None for any other data. With `only_nulls`, different strings may share a code."""
     if isinstance(data, (list, tuple)):
         kinds = set(map(type, data[0] if data and type(data[0]) in (list, tuple) else data))
         has_text = any(issubclass(kind, (str, bytes)) for kind in kinds)
         return _of_objects(np.array(data, object)) if has_text else None
-    dtype = getattr(data, "dtype", None)
-    if not (isinstance(dtype, np.dtype) and dtype.kind in "OSTU") or library == "pygpuprim":
-        return None
     data = unwrapped(data)
-    return _of_numpy(np.asanyarray(data[...] if library in ("h5py", "zarr") else data))
+    library, dtype = family(type(data)), getattr(data, "dtype", None)
+    if library in ("pandas", "polars", "pyarrow"):
+        by_library = {"pandas": _of_pandas, "polars": _of_polars, "pyarrow": _of_pyarrow}
+        return by_library[library](data, only_nulls)
+    if hasattr(data, "map_partitions"):
+        return coded(data.compute(), only_nulls) if may_be_coded(dtype) else None
+    is_text = dtype is str or (isinstance(dtype, np.dtype) and dtype.kind in "OSTU")
+    if not is_text or library == "pygpuprim":
+        return None
+    is_file = library in ("h5py", "zarr", "netCDF4")
+    return _of_numpy(np.asanyarray(data[...] if is_file else data), only_nulls)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ def finish_weighted(own: Partial, edges: int) -> Any:
 
 def as_objects(partition: Any) -> Any:
     """What stands for a column of strings or categories in a Dask array."""
-    return partition.array
+    return partition.to_numpy() if partition.dtype == object else partition.array
 
 
 class Form(NamedTuple):
@@ -134,12 +135,13 @@ def _with_labels(part: Aggregates, number: int, labels: NDArray[Any]) -> Aggrega
     """`labels` are sorted, and include those that the part has for that key."""
     codes = np.searchsorted(labels, part.labels[number]).astype(_CODE)  # type: ignore[arg-type]
 
-    def recoded(own: Any) -> Any:
-        return own._replace(
-            keys=[*own.keys[:number], codes[own.keys[number]], *own.keys[number + 1 :]]
-        )
+    def recoded(keys: list[Any]) -> list[Any]:
+        return [*keys[:number], codes[keys[number]], *keys[number + 1 :]]
 
-    return part._replace(table=recoded(part.table), rows=list(map(recoded, part.rows)))
+    return part._replace(
+        table=dataclasses.replace(part.table, keys=recoded(part.table.keys)),
+        rows=[own._replace(keys=recoded(own.keys)) for own in part.rows],
+    )
 
 
 def merge_aggregates(*parts: Aggregates) -> Aggregates:

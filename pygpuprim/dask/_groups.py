@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.dtypes import INT64
 from .._base.pickling import publish
-from .._containers.codes import coded
+from .._containers.codes import coded, may_be_coded
 from .._containers.families import family
 from .._expr.filters import needs_no_mask
 from .._ops.group import partial
@@ -74,11 +74,15 @@ def group_sum(
     return graph.as_block(sums, shape, dtype), graph.as_block(counts, shape, INT64)
 
 
-def _column(data: Any, name: str, may_be_coded: bool) -> tuple[Any, Any]:
+def _column(data: Any, name: str, takes_text: bool) -> tuple[Any, Any]:
     """A Dask array; and its labels, if it has been coded here. Dask's own are coded by block."""
-    if may_be_coded and hasattr(data, "map_partitions") and coded(data._meta) is not None:
+    if (
+        takes_text
+        and hasattr(data, "map_partitions")
+        and may_be_coded(getattr(data, "dtype", None))
+    ):
         return data.map_partitions(_group_tasks.as_objects, meta=np.empty(0, object)), None
-    own = coded(data) if may_be_coded and family(type(data)) != "dask" else None
+    own = coded(data) if takes_text and family(type(data)) != "dask" else None
     return (as_dask(data, name), None) if own is None else (as_dask(own.codes, name), own.labels)
 
 
@@ -107,11 +111,11 @@ def aggregate(
         parse_device(device)
     arrays, labels, places = dict[str, Any](), [], dict[Any, int]()
 
-    def place(data: Any, name: str, may_be_coded: bool, is_shared: bool) -> int:
-        same = (getattr(data, "name", 0) if hasattr(data, "numblocks") else id(data), may_be_coded)
+    def place(data: Any, name: str, takes_text: bool, is_shared: bool) -> int:
+        same = (getattr(data, "name", 0) if hasattr(data, "numblocks") else id(data), takes_text)
         if not is_shared or same not in places:
             places[same] = len(arrays)
-            arrays[name], own = _column(data, name, may_be_coded)
+            arrays[name], own = _column(data, name, takes_text)
             labels.append(own)
         return places[same]
 

@@ -33,7 +33,7 @@ def as_dask(data: Any, name: str) -> Any:
     if isinstance(data, da.Array):
         return data
     if isinstance(data, Derived):
-        raise TypeError(f"{name} must be an array, not an Expr; pass gp.evaluate({name})")
+        raise TypeError(f"{name} must be an array, not an Expr; pass gp.evaluate of it")
     column = as_column(data, name)
     if isinstance(column, DeviceArray) or column.is_plain:
         return da.asarray(column if isinstance(column, DeviceArray) else column.values)
@@ -55,7 +55,8 @@ def cut_like(array: Any, chunks: tuple[tuple[Any, ...], ...], name: str) -> Any:
     if np.isnan([*shape, *array.shape]).any():
         if array.numblocks != tuple(map(len, chunks)):
             raise ValueError(
-                f"{name} is cut into other blocks; call compute_chunk_sizes() on the arrays"
+                f"{name} is cut into other blocks; call compute_chunk_sizes() on Dask arrays, "
+                "or take all the columns from one Dask frame"
             )
         return array
     whole, added = tuple(map(int, shape)), len(shape) - array.ndim

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from awkward import assert_same
 from containers import library
+from grouped import assert_same_bytes
 
 import pygpuprim as gp
 
@@ -28,7 +29,9 @@ def _arrow_dictionary(labels):
 STRINGS = {
     "list": lambda: WORDS,
     "objects": lambda: np.array(WORDS, object),
-    "objects with NaN": lambda: np.array([np.nan if w is None else w for w in WORDS], object),
+    "objects with NaN": lambda: np.array(
+        [np.float32("nan") if w is None else w for w in WORDS], object
+    ),
     "masked": lambda: np.ma.array([w or "" for w in WORDS], mask=[w is None for w in WORDS]),
     "StringDType": lambda: np.array(WORDS, np.dtypes.StringDType(na_object=None)),
     "xarray": lambda: library("xarray").DataArray(np.array(WORDS, object)),
@@ -50,6 +53,7 @@ CATEGORIES = {
         lambda: library("pandas").Series(library("pandas").Categorical(WORDS, ORDER)),
         ORDER,
     ),
+    "xarray": (lambda: library("xarray").DataArray(CATEGORIES["pandas"][0]()), ORDER),
     "pandas array": (lambda: library("pandas").Categorical(WORDS, ORDER), ORDER),
     "pandas index": (lambda: library("pandas").CategoricalIndex(WORDS, ORDER), ORDER),
     "Polars": (lambda: library("polars").Series(WORDS, dtype=library("polars").Enum(ORDER)), ORDER),
@@ -67,6 +71,8 @@ def check(backend, keys, order):
     assert report["n"].tolist() == [WORDS.count(word) for word in present]
     assert backend(gp.unique, keys).tolist() == present
     assert backend(gp.aggregate, {"n": (keys, "count")}) == {"n": 7}
+    columns = {"x": (library("dask.array").from_array(X, 2), "sum"), "n": (keys, "count")}
+    assert_same_bytes(gp.dask.aggregate(columns, keys).compute(scheduler="synchronous"), report)
     for rows in np.s_[:0], np.s_[1:2]:
         assert backend(gp.aggregate, {"n": "size"}, keys[rows])["n"].shape == (0,)
 
@@ -87,6 +93,30 @@ def test_categories_keep_their_order(backend, kind):
 @pytest.mark.parametrize("dtype", ["U3", "S3"])
 def test_numpys_strings_keep_their_dtype(dtype):
     assert_same(gp.unique(np.array(["b", "ab", "b"], dtype)), np.array(["ab", "b"], dtype))
+
+
+def test_bytes():
+    items = [b"b", None, b"a", b"b"]
+    for keys in items, library("polars").Series(items), library("pyarrow").array(items):
+        assert [own.tolist() for own in gp.unique(keys, return_counts=True)] == [
+            [b"a", b"b"],
+            [1, 2],
+        ]
+
+
+def test_strings_in_a_file(tmp_path):
+    with library("netCDF4").Dataset(tmp_path / "words.nc", "w") as file:
+        words = file.createVariable("words", str, file.createDimension("row", 3))
+        words[:] = np.array(["b", "a", "b"], object)
+        assert gp.unique(words).tolist() == ["a", "b"]
+
+
+def test_several_keys_need_a_dict():
+    pd = library("pandas")
+    frame = pd.DataFrame({"id": [1, 2], "word": ["a", "b"]})
+    for by in frame, [frame.id, frame.word], pd.MultiIndex.from_frame(frame):
+        with pytest.raises(ValueError, match="several keys as a dict"):
+            gp.aggregate({"n": "size"}, by)
 
 
 def test_categories_of_other_kinds(backend):

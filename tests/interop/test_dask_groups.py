@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,7 +65,9 @@ def test_any_partition_gives_the_same_bytes(device, data, rows, row_shape, skipn
     assert_same_bytes(lazy.compute(), gp.aggregate(columns(x, n), by, where=where, **options))
 
 
-@pytest.mark.parametrize("kind", ["str", "category", "unknown categories", "held by pandas"])
+@pytest.mark.parametrize(
+    "kind", ["str", "object", "category", "unknown categories", "held by pandas"]
+)
 def test_frames_whose_lengths_are_unknown(kind):
     pd, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
     words = ["z", "z", None, "b", "z", "a", "b", "b", "c"]
@@ -72,6 +75,8 @@ def test_frames_whose_lengths_are_unknown(kind):
     if kind in ("category", "held by pandas"):
         table["word"] = pd.Categorical(words, ["z", "c", "b", "a"])
     frame = table if kind == "held by pandas" else dd.from_pandas(table, 3)
+    if kind == "object":
+        frame["word"] = frame.word.astype(object)
     if kind == "unknown categories":
         frame["word"] = frame.word.astype("category")
 
@@ -80,6 +85,7 @@ def test_frames_whose_lengths_are_unknown(kind):
         return api.aggregate(columns | {"n": (own.word, "count")}, own.word, where=own.y > 0)
 
     assert_same_bytes(report(gp.dask, frame).compute(), report(gp, table))
+    assert_same_bytes(report(gp, frame), report(gp, table))
 
 
 @few
@@ -113,7 +119,7 @@ def test_a_partial_table_pickles_and_is_checked():
     keys, x = np.array([0, 1]), np.array([1e300, 1e-300])
     own = pickle.loads(pickle.dumps(_group_tasks.group_sum_of_block(keys, x, 2, None, "cpu")))
     assert_same(partial.merged(own, own).records[:, -1], np.array([2, 2]))
-    for damaged in own._replace(windows=own.windows * 9), own._replace(records=own.records[:, 1:]):
+    for damaged in replace(own, windows=own.windows * 9), replace(own, records=own.records[:, 1:]):
         with pytest.raises(ValueError, match="damaged"):
             partial.merged(own, damaged)
     restore, (version, *fields) = own.__reduce__()

@@ -280,7 +280,7 @@ def test_bad_arguments_are_refused_before_any_work():
         (({"a": "size"}, {"a": x}), {}, ValueError, "'a' is used twice"),
         (({"a": x}, x), {}, TypeError, r"\(values, op\)"),
         (({"a": "sum"}, x), {}, TypeError, "not 'sum'"),
-        (({"a": (x, np.sum)}, x), {}, TypeError, r"\(values, op\)"),
+        (({"a": (x, ["sum"])}, x), {}, ValueError, "one of count"),
         (([(x, "sum")], x), {}, TypeError, "must be a dict"),
         ((size, "store"), {}, TypeError, "not its name"),
         (({"a": ("price", "sum")}, x), {}, TypeError, "not its name"),

@@ -67,33 +67,55 @@ GP_INLINE int32_t code_of(const gp_key_table *table, gp_locate_mode mode, const 
     return (int32_t)code;
 }
 
-gp_status GP_CPU(group_locate)(const gp_context *context, const gp_group_locate_args *given) {
+/* Most rows find their key in its first slot. Returns false if the table is full. */
+static bool find_codes(const gp_group_locate_args *args, const block *own,
+                       int32_t *restrict codes) {
+    const gp_key_table table = args->table;
+    const uint8_t *mask = args->mask ? args->mask + own->first : NULL;
+    uint32_t firsts[BLOCK];
+    int64_t count = own->count;
+    for (int64_t i = 0; i < count; i++)
+        firsts[i] = gp_first_slot(&table, own->hashes[i]);
+    bool is_large = args->mode == GP_REINDEXES || table.status[GP_GROUP_COUNT] > CACHED_GROUPS;
+    for (int64_t i = 0; is_large && i < count; i++)
+        gp_touch(&table.slots[firsts[i]]);
+    uint16_t missed[BLOCK];
+    int misses = 0;
+    for (int64_t i = 0; i < count; i++) {
+        gp_slot slot = table.slots[firsts[i]];
+        codes[i] = (int32_t)slot.number - 1;
+        missed[misses] = (uint16_t)i;
+        misses += (slot.hash != own->hashes[i]) | (slot.number == 0) | (table.key_words > 1);
+    }
+    for (int miss = 0; miss < misses; miss++) {
+        int i = missed[miss];
+        if ((!mask || mask[i]) && (codes[i] = code_of(&table, args->mode, own, i)) == FULL)
+            return false;
+    }
+    for (int64_t i = 0; mask && i < count; i++)
+        codes[i] = mask[i] ? codes[i] : GP_NO_CODE;
+    return true;
+}
+
+gp_status GP_CPU(group_locate)(const gp_context *context, const gp_group_locate_args *args) {
     (void)context;
-    const gp_group_locate_args args = *given;
-    const gp_key_table *table = &args.table;
-    if (args.mode == GP_REINDEXES) /* they then arrive in the order of their codes */
-        table->status[GP_GROUP_COUNT] = 0;
+    if (args->mode == GP_REINDEXES) /* they then arrive in the order of their codes */
+        args->table.status[GP_GROUP_COUNT] = 0;
     block own;
-    for (own.first = 0; own.first < args.rows; own.first += BLOCK) {
-        int64_t count = own.count = gp_min(BLOCK, args.rows - own.first), first = own.first;
-        hash_rows(&own, given);
-        if (args.mode == GP_HASHES) {
+    int32_t room[BLOCK];
+    for (own.first = 0; own.first < args->rows; own.first += BLOCK) {
+        int64_t count = own.count = gp_min(BLOCK, args->rows - own.first);
+        int32_t *codes = args->codes && !args->ranks ? (int32_t *)args->codes + own.first : room;
+        hash_rows(&own, args);
+        if (args->mode == GP_HASHES) {
             for (int64_t i = 0; i < count; i++)
-                ((int32_t *)args.codes)[first + i] = (int32_t)own.hashes[i] & INT32_MAX;
-            continue;
+                codes[i] = (int32_t)(own.hashes[i] & INT32_MAX);
+        } else if (!find_codes(args, &own, codes)) {
+            args->report->is_full = true;
+            break;
         }
-        bool is_large = args.mode == GP_REINDEXES || table->status[GP_GROUP_COUNT] > CACHED_GROUPS;
-        for (int64_t i = 0; is_large && i < count; i++)
-            gp_touch(&table->slots[gp_first_slot(table, own.hashes[i])]);
-        for (int64_t i = 0; i < count; i++) {
-            int32_t code = args.mask && !args.mask[first + i] ? GP_NO_CODE
-                                                              : code_of(table, args.mode, &own, i);
-            if (code == FULL) {
-                args.report->is_full = true;
-                return GP_OK;
-            }
-            gp_store_code(&args, first + i, code);
-        }
+        for (int64_t i = 0; args->ranks && i < count; i++)
+            gp_store_code(args, own.first + i, codes[i]);
     }
     return GP_OK;
 }

@@ -12,6 +12,7 @@ from ..._base.dtypes import INT64
 from ..._base.pickling import publish
 from ..._containers import labels
 from ..._containers.codes import coded
+from ..._containers.families import type_name
 from ..._dispatch.call import Call
 from ..._dispatch.placement import Primitive
 from ..._dispatch.progress import Progress
@@ -34,6 +35,12 @@ class Entry(NamedTuple):
     data: Any = None  # None for "size"
 
 
+def _is_several(data: Any) -> bool:
+    if isinstance(data, (list, tuple)):
+        return bool(data and getattr(data[0], "shape", None))
+    return len(getattr(data, "shape", ())) == 2 or hasattr(type(data), "levels")  # a MultiIndex
+
+
 def checked_entries(columns: Any, by: Any) -> tuple[dict[Any, Entry], dict[Any, Any]]:
     """The aggregates and the keys, by name. No data is touched."""
     if not isinstance(columns, Mapping):
@@ -43,6 +50,12 @@ def checked_entries(columns: Any, by: Any) -> tuple[dict[Any, Entry], dict[Any, 
     keys = {} if by is None else dict(by) if isinstance(by, Mapping) else {"key": by}
     if len(keys) > _core.MOST_KEYS:
         raise ValueError(f"by takes at most {_core.MOST_KEYS} keys, not {len(keys)}")
+    for name, data in keys.items():
+        if _is_several(data):
+            raise ValueError(
+                f"the key {name!r} is several columns; give several keys as a dict, as in "
+                "by={name: frame[name] for name in names}"
+            )
     entries = {}
     for name, given in columns.items():
         if name in keys:
@@ -50,18 +63,19 @@ def checked_entries(columns: Any, by: Any) -> tuple[dict[Any, Entry], dict[Any, 
         if isinstance(given, str) and given == "size":
             entries[name] = Entry("size")
             continue
-        if not (isinstance(given, (tuple, list)) and len(given) == 2 and isinstance(given[1], str)):
+        if not (isinstance(given, (tuple, list)) and len(given) == 2):
             shown = repr(given) if isinstance(given, str) else f"a {type(given).__name__}"
             raise TypeError(f"columns[{name!r}] must be (values, op) or 'size', not {shown}")
-        if given[1] not in OPS:
+        if not isinstance(given[1], str) or given[1] not in OPS:
             raise ValueError(
                 f"the op for {name!r} must be one of {', '.join(OPS)}, not {given[1]!r}; "
                 "'size' stands alone"
             )
         entries[name] = Entry(given[1], given[0])
     for name, data in [*keys.items(), *((name, own.data) for name, own in entries.items())]:
-        if isinstance(data, str):
-            raise TypeError(f"{name!r} needs a column, not its name; pass frame[{data!r}]")
+        if isinstance(data, str) or type_name(data) == "polars.Expr":
+            own = repr(data) if isinstance(data, str) else "name"
+            raise TypeError(f"{name!r} needs a column, not its name; pass frame[{own}]")
     return entries, keys
 
 
@@ -83,7 +97,7 @@ def common_length(shapes: dict[str, Any], keys: int) -> Any:
         raise ValueError("with no values, keys or mask there are no rows to count")
     for number, (name, shape) in enumerate(shapes.items()):
         if not shape or (number < keys and len(shape) > 1):
-            hint = "; give several keys as a dict of columns" if shape and "key" in name else ""
+            hint = "; give several keys as a dict" if shape and name != "where" else ""
             raise ValueError(f"{name} must have an item for each row, not shape {shape}{hint}")
         if math.prod(shape[1:]) > MOST_OUTPUTS:
             raise ValueError(f"a row of {name} may have at most {MOST_OUTPUTS} items")
@@ -95,7 +109,7 @@ def common_length(shapes: dict[str, Any], keys: int) -> Any:
 
 
 def _values(entry: Entry, name: str, skipnan: bool) -> Values:
-    own = coded(entry.data) if entry.op == "count" else None
+    own = coded(entry.data, only_nulls=True) if entry.op == "count" else None
     x = as_input(entry.data, name) if own is None else of_codes(*own, name).items
     items, kept = skipping_nulls(x, EVERYTHING)
     if not (skipnan and items.dtype.kind in "fmM"):

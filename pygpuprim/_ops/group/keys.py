@@ -25,7 +25,7 @@ def of_codes(codes: Any, labels: NDArray[Any], name: str) -> Key:
     items: Any = as_input(codes, name)
     if isinstance(codes, np.ndarray):
         items = as_expr(items, name)
-        items = items._with_validity(items >= 0)
+        items = items._with_validity((items >= 0)._as_mask())
     return Key(items, labels)
 
 
@@ -34,6 +34,8 @@ def as_key(data: Any, name: str) -> Key:
     if own is not None:
         return of_codes(*own, name)
     items = as_input(data, name)
+    if items.dtype.kind in "SU":
+        raise TypeError(f"{name} must be a column of strings, with nothing else among them")
     if not (is_numeric(items.dtype) or items.dtype.kind in "mM"):
         raise TypeError(
             f"{name} has dtype {items.dtype}; a key takes bools, integers, float16/32/64, dates, "

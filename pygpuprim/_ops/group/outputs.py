@@ -98,8 +98,8 @@ def check_has_values(call: Call, groups: Groups, name: str, output: Output) -> N
         )
         raise ValueError(
             f"a group has no values for {name!r}, and {output.dtype} has no NaN for their "
-            f"{output.op}; {remedy}leave such rows out with where=, or replace nulls with "
-            "gp.lazy(x).fill_null(value)"
+            f"{output.op}; {remedy}leave such rows out with where=, or fill what is missing, with "
+            "gp.lazy(x).fill_null(value) or np.nan_to_num"
         )
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,8 @@ from .table import HASHED, Groups, Recipe
 _PICKLE_VERSION = 1
 
 
-class Partial(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Partial:
     recipe: Recipe
     rows: int
     keys: list[NDArray[Any]]  # of each record, if they are hashed
@@ -30,7 +32,7 @@ class Partial(NamedTuple):
         return self.records.nbytes + sum(key.nbytes for key in self.keys)
 
     def __reduce__(self) -> Any:
-        return _restore, (_PICKLE_VERSION, *self)
+        return _restore, (_PICKLE_VERSION, *vars(self).values())
 
 
 def _restore(version: int, *fields: Any) -> Partial:
