@@ -203,7 +203,8 @@ GP_INLINE bool gp_admits_term(const gp_field_update *update, const gp_fixed_term
         return false;
     *lacks_words = true;
     gp_raise_word(update->needs + GP_DEPTH_NEEDED,
-                  (uint64_t)(GP_DEPTH_OF_WORD_0 - (term->position - GP_SPECIAL_BITS) / 64));
+                  (uint64_t)(GP_DEPTH_OF_WORD_0 -
+                             (term->position - gp_lowest_position(dtype, squared)) / 64));
     gp_raise_word(update->needs + GP_HEIGHT_NEEDED,
                   (uint64_t)gp_ceil_div(term->position + gp_term_bits(dtype, squared), 64) + 1);
     return false;

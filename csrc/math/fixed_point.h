@@ -9,7 +9,7 @@
 #include "math/narrow.h"
 
 enum {
-    /* The unit of a float sum. It puts items from 2^-42 to 2^32 in the usual two words. */
+    /* The unit of a float sum. It puts items from 2^-41 to 2^32 in the usual two words. */
     GP_FIXED_EXPONENT = -1120,
     GP_USUAL_FIRST_WORD = 16,
     GP_MOST_SUM_WORDS = 35, /* for every double, with a last word that takes only carries */
@@ -52,8 +52,13 @@ typedef struct {
     unsigned span;
 } gp_positions;
 
+/* Short terms can spare half a word, which lets more groups into a GPU's shared memory. */
+GP_TRAIT int gp_lowest_position(gp_dtype dtype, bool squared) {
+    return !gp_is_float(dtype) ? 0 : dtype == GP_F64 || squared ? GP_SPECIAL_BITS : 32;
+}
+
 GP_INLINE gp_positions gp_positions_in(int words, gp_dtype dtype, bool squared) {
-    int low = gp_is_float(dtype) ? GP_SPECIAL_BITS : 0;
+    int low = gp_lowest_position(dtype, squared);
     gp_positions positions = {
         low, (unsigned)(64 * (words - 1) - gp_term_bits(dtype, squared) - low + 1)};
     return positions;

@@ -96,9 +96,15 @@ struct Rows {
                 load<uint16_t>(items, key, first, places);
             else
                 load<uint8_t>(items, key, first, places);
+            if (gp_is_float(key.dtype) || key.dtype == GP_BOOL) {
 #pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                words[i] |= key_bits(key, items[i]);
+                for (int i = 0; i < BATCH; i++)
+                    words[i] |= key_bits(key, items[i]);
+            } else {
+#pragma unroll
+                for (int i = 0; i < BATCH; i++)
+                    words[i] |= gp_order_key64(items[i], &key.order, false) << key.shift;
+            }
             if (!ends_word(args, k))
                 continue;
 #pragma unroll

@@ -2,22 +2,32 @@
 // so there a sum is cut into signed cells of that size, and a thread passes on the carry that its
 // own add caused.
 //
-// A block takes a tile of items in two stages. The first goes field by field, with no branches, and
-// adds the usual items that have a slot. The second goes item by item through whatever is left, so
-// that a record stays in the L2 cache from its first field to its last.
+// A block takes a tile of items in two stages. The first goes field by field, with few branches,
+// and adds the usual items. The second goes item by item through whatever is left. If the records
+// are too many for the L2 cache, that includes each item with no slot, so that its record is
+// fetched once.
 #include "common/private_table.cuh"
 
 namespace {
 
 constexpr int BATCH = 8, TILE = BATCH * TABLE_THREADS;
 constexpr int CELL_BITS = 32, ROW_THREADS = 256;
+constexpr int64_t MOST_CACHED_WORDS = 6 << 20;
 
 using Args = gp_group_update_args;
 using Key = unsigned long long;
 
+// The position in a sum's window at which its cells begin.
+__host__ __device__ int first_bit(const gp_field &field) {
+    bool squared = field.kind == GP_SQUARES;
+    return gp_is_sum(field.kind) ? gp_lowest_position(field.dtype, squared) & -CELL_BITS : 0;
+}
+
 // The last word of a sum takes only carries, which are fewer than a block's items.
 __host__ __device__ int cells_of(const gp_field &field) {
-    return field.kind == GP_TALLY ? 1 : gp_is_sum(field.kind) ? 2 * field.window.words - 1 : 2;
+    return gp_is_sum(field.kind)    ? 2 * field.window.words - 1 - first_bit(field) / CELL_BITS
+           : field.kind == GP_TALLY ? 1
+                                    : 2;
 }
 
 // An output is a column of a group.
@@ -60,7 +70,7 @@ __device__ __forceinline__ bool has_first_stage(const gp_field &field) {
            (field.kind != GP_TOTAL || (field.dtype != GP_F16 && field.dtype != GP_U64));
 }
 
-// Whether the first stage has taken an item that has a slot.
+// Whether the first stage has taken an item that it was given.
 __device__ __forceinline__ bool is_usual(const gp_field_update &update, uint64_t bits) {
     const gp_field &field = update.field;
     if (field.kind != GP_TOTAL || !gp_is_float(field.dtype) || !has_first_stage(field))
@@ -85,7 +95,7 @@ __device__ __forceinline__ void add_term(const gp_field_update &update, int64_t 
     for (int position = term.position - 64 * update.field.window.first; !gp_is_zero_term(&term);
          position += GP_PIECE_BITS) {
         if (cells)
-            add_to_cells<1>(cells, slots, position, term.pieces[0]);
+            add_to_cells<1>(cells, slots, position - first_bit(update.field), term.pieces[0]);
         else
             gp_fixed_add(words, position, term.pieces[0]);
         term = {{term.pieces[1], term.pieces[2]}};
@@ -110,9 +120,27 @@ struct Tile {
     const Args &args;
     PrivateTable table;
     int64_t first;
-    bool has_next;
-    int slots[BATCH]; // an item that has none adds nothing, to any
-    unsigned with_slot, left_over;
+    bool has_next, are_records_cached;
+    int targets[BATCH]; // a slot; or for an item that is `direct`, its output
+    unsigned with_slot, direct, left_over;
+
+    // An item that has none adds nothing, to any.
+    __device__ __forceinline__ int slot(int i) const {
+        return with_slot >> i & 1 ? targets[i] : threadIdx.x & (min(table.slots, WARP) - 1);
+    }
+
+    // Calls add(i, cell) for each item that goes straight to its record.
+    template <typename Add>
+    __device__ __forceinline__ void each_direct(const gp_field &field, unsigned taken,
+                                                Add add) const {
+        if (!(direct & taken))
+            return;
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            if ((direct & taken) >> i & 1)
+                add(i, WIDE ? cell_of(args, field, targets[i])
+                            : gp_cell(args.records, &field, targets[i], 0));
+    }
 
     struct Place {
         int64_t row;
@@ -185,21 +213,23 @@ struct Tile {
         });
         left_over = selected(args.mask, args.masks_items) & ~skipped;
         with_slot = left_over & inside;
-        int spare = threadIdx.x % WARP < table.slots ? threadIdx.x % WARP : 0;
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            targets[i] = output_of(codes[i], place(i));
         if (table.copies) {
 #pragma unroll
             for (int i = 0; i < BATCH; i++)
-                slots[i] =
-                    with_slot >> i & 1 ? table.copy_of(output_of(codes[i], place(i))) : spare;
+                targets[i] = table.copy_of(targets[i]);
         } else {
 #pragma unroll
             for (int i = 0; i < BATCH; i++) {
-                int slot = with_slot >> i & 1 ? table.claim(output_of(codes[i], place(i))) : -1;
-                with_slot &= slot < 0 ? ~(1 << i) : ~0;
-                slots[i] = slot < 0 ? spare : slot;
+                int claimed = with_slot >> i & 1 ? table.claim(targets[i]) : -1;
+                with_slot &= claimed < 0 ? ~(1 << i) : ~0;
+                targets[i] = claimed < 0 ? targets[i] : claimed;
             }
+            direct = are_records_cached ? left_over & inside & ~with_slot : 0;
         }
-        left_over &= ~with_slot;
+        left_over &= ~(with_slot | direct);
     }
 
     template <gp_dtype DTYPE>
@@ -207,52 +237,71 @@ struct Tile {
                                                unsigned taken, const Word<DTYPE> (&items)[BATCH]) {
         using Bits = Word<DTYPE>;
         using Signed = std::make_signed_t<Bits>;
-        gp_usual_floats usual = gp_usual_floats_of(update.field.window, DTYPE);
         constexpr Bits IMPLICIT = Bits(1) << (gp_term_bits(DTYPE, false) - 1);
+        constexpr int FIRST_BIT = gp_lowest_position(DTYPE, false) & -CELL_BITS;
+        gp_usual_floats usual = gp_usual_floats_of(update.field.window, DTYPE);
+        auto significand = [&](int i, Signed kept) {
+            Signed sign = Signed(items[i]) >> (8 * sizeof(Bits) - 1);
+            return Signed(((((items[i] & (IMPLICIT - 1)) | IMPLICIT) & kept) ^ sign) - sign);
+        };
         unsigned unusual = 0;
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
             int position = position_of<DTYPE>(items[i], usual);
             bool has_term = gp_is_among(usual.positions, position);
-            int kept = -int(has_term & (taken >> i) & !gp_is_among(update.added, position));
-            Signed sign = Signed(items[i]) >> (8 * sizeof(Bits) - 1);
-            Signed magnitude = ((items[i] & (IMPLICIT - 1)) | IMPLICIT) & Signed(kept);
+            int kept =
+                -int(has_term & ((taken & with_slot) >> i) & !gp_is_among(update.added, position));
             unusual |= !has_term & (Bits(items[i] << 1) != 0) ? 1 << i : 0;
-            add_to_cells<DTYPE == GP_F64 ? 3 : 2>(table.cell(slots[i], word), table.slots,
-                                                  position & kept,
-                                                  Signed((magnitude ^ sign) - sign));
+            add_to_cells<DTYPE == GP_F64 ? 3 : 2>(table.cell(slot(i), word), table.slots,
+                                                  (position - FIRST_BIT) & kept,
+                                                  significand(i, kept));
         }
         left_over |= taken & unusual;
+        each_direct(update.field, taken, [&](int i, int64_t *cell) {
+            int position = position_of<DTYPE>(items[i], usual);
+            if (gp_is_among(usual.positions, position) && !gp_is_among(update.added, position))
+                gp_fixed_add(cell, position, significand(i, -1));
+        });
     }
 
     template <gp_dtype DTYPE>
     __device__ __forceinline__ void add_values(const gp_field_update &update, int word,
                                                unsigned taken) {
+        const gp_field &field = update.field;
         Word<DTYPE> items[BATCH];
         load(items, update.values);
-        if (update.field.kind != GP_TOTAL) {
+        if (field.kind != GP_TOTAL) {
 #pragma unroll
             for (int i = 0; i < BATCH; i++)
-                atomicMax(reinterpret_cast<Key *>(table.cell(0, word)) + slots[i],
-                          gp_extreme_key(items[i], &update.field, DTYPE) & -Key(taken >> i & 1));
+                atomicMax(reinterpret_cast<Key *>(table.cell(0, word)) + slot(i),
+                          gp_extreme_key(items[i], &field, DTYPE) &
+                              -Key((taken & with_slot) >> i & 1));
+            each_direct(field, taken, [&](int i, int64_t *cell) {
+                atomicMax(reinterpret_cast<Key *>(cell), gp_extreme_key(items[i], &field, DTYPE));
+            });
         } else if constexpr (DTYPE == GP_F32 || DTYPE == GP_F64) {
             add_floats<DTYPE>(update, word, taken, items);
         } else if constexpr (DTYPE != GP_F16 && DTYPE != GP_U64) {
 #pragma unroll
             for (int i = 0; i < BATCH; i++)
-                add_to_cells<1>(table.cell(slots[i], word), table.slots, 0,
-                                gp_integer_of(taken >> i & 1 ? items[i] : 0, DTYPE));
+                add_to_cells<1>(table.cell(slot(i), word), table.slots, 0,
+                                gp_integer_of((taken & with_slot) >> i & 1 ? items[i] : 0, DTYPE));
+            each_direct(field, taken, [&](int i, int64_t *cell) {
+                gp_add_to_words(cell, gp_integer_of(items[i], DTYPE), 0);
+            });
         }
     }
 
     // The field's cells begin at `word` of the private table.
     __device__ __forceinline__ void add_usual(const gp_field_update &update, int word) {
         const gp_field &field = update.field;
-        unsigned taken = with_slot & selected(update.valid, true);
+        unsigned taken = (with_slot | direct) & selected(update.valid, true);
         if (field.kind == GP_TALLY) {
 #pragma unroll
             for (int i = 0; i < BATCH; i++)
-                atomicAdd(table.cell(slots[i], word), taken >> i & 1);
+                atomicAdd(table.cell(slot(i), word), (taken & with_slot) >> i & 1);
+            each_direct(field, taken,
+                        [](int, int64_t *cell) { atomicAdd(reinterpret_cast<Key *>(cell), 1); });
             return;
         }
         if (!has_first_stage(field)) {
@@ -286,7 +335,7 @@ struct Tile {
                                 ? 0
                                 : gp_load_bits(update.values, gp_dtype_size(field.dtype), item);
             if ((update.valid && !update.valid[item]) ||
-                (with_slot >> i & 1 && is_usual(update, bits)))
+                ((with_slot | direct) >> i & 1 && is_usual(update, bits)))
                 continue;
             int64_t *words = gp_cell(args.records, &field, code, at.column);
             if (gp_is_sum(field.kind)) {
@@ -308,11 +357,12 @@ struct Tile {
 };
 
 template <bool WIDE>
-__device__ __forceinline__ void add_items(const Args &args, PrivateTable table, int64_t first,
-                                          int64_t end) {
+__device__ __forceinline__ void add_items(const Args &args, PrivateTable table, int64_t groups,
+                                          int64_t first, int64_t end) {
     bool lacks_words = false, has_bad_key = false;
     for (; first < end; first += TILE) {
-        Tile<WIDE> tile = {args, table, first, first + 2 * TILE <= end};
+        Tile<WIDE> tile = {args, table, first, first + 2 * TILE <= end,
+                           groups * args.records.pitch <= MOST_CACHED_WORDS};
         if (first + TILE <= end) {
             tile.find_slots();
 #pragma unroll 1
@@ -337,7 +387,7 @@ __device__ __forceinline__ void add_items(const Args &args, PrivateTable table, 
 __device__ void flush(const Args &args, PrivateTable table, const gp_field &field, int word) {
     if (field.kind == GP_TALLY || gp_is_sum(field.kind))
         return table.flush(word, cells_of(field), [&](unsigned output, int cell, int64_t sum) {
-            gp_fixed_add(cell_of(args, field, output), cell * CELL_BITS, sum);
+            gp_fixed_add(cell_of(args, field, output), first_bit(field) + cell * CELL_BITS, sum);
         });
     const Key *keys = reinterpret_cast<const Key *>(table.cell(0, word));
     for (int i = threadIdx.x, run = table.run(); i < table.slots / run; i += TABLE_THREADS) {
@@ -369,7 +419,7 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
     table.clear();
     int64_t items = args.rows * args.width;
     int64_t share = gp_round_up(gp_ceil_div(items, gridDim.x), TILE), first = blockIdx.x * share;
-    add_items<WIDE>(args, table, first, gp_min(first + share, items));
+    add_items<WIDE>(args, table, groups, first, gp_min(first + share, items));
     for (int i = 0, word = 0; i < args.field_count; word += cells_of(args.fields[i++].field))
         flush(args, table, args.fields[i].field, word);
 }

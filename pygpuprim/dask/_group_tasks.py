@@ -20,7 +20,8 @@ from .._ops.group.aggregate import AGGREGATE, Entry, Query, Report
 from .._ops.group.keys import Key, as_key, of_codes
 from .._ops.group.outputs import Output, Values
 from .._ops.group.partial import Partial
-from .._ops.group.table import Groups, Plan, Request, call_for, on_cpu_if_too_large
+from .._ops.group.plan import Planner
+from .._ops.group.table import Groups, Request, call_for, on_cpu_if_too_large
 from .._ops.stats import Stats
 from .._runtime.devices import Device
 
@@ -40,7 +41,7 @@ def group_sum_of_block(keys: Any, values: Any, count: int, where: Any, device: D
 
 def finish_groups(own: Partial, request: Request, row_shape: Shape, dtype: DType) -> Any:
     groups = partial.restored([own])
-    return group_sum.finished(None, groups, request, np.empty((groups.count, *row_shape), dtype))
+    return groups.finish(None, request, np.empty((groups.count, *row_shape), dtype))
 
 
 def with_nulls_of(x: Any, other: Any) -> Any:
@@ -98,7 +99,7 @@ def _selected_rows(query: Query) -> Rows:
     taken = slice(None) if plan.mask < 0 else to_numpy(plan.columns[plan.mask])
     keys = [
         to_numpy(plan.columns[place]).astype(dtype, copy=False)[taken]
-        for place, dtype in zip(plan.keys, plan.key_dtypes, strict=True)
+        for place, dtype in zip(plan.keys, plan.recipe.key_dtypes, strict=True)
     ]
     medians = {
         name: Values(to_numpy(items)[taken], None if valid is None else to_numpy(valid)[taken])
@@ -172,7 +173,8 @@ def finish_aggregate(form: Form, whole: Aggregates, ddof: float) -> dict[Any, An
     medians, plan = {}, None
     if rows := whole.rows:
         medians = {name: _joined([own.medians[name] for own in rows]) for name in rows[0].medians}
-        plan = Plan(map(np.concatenate, zip(*(own.keys for own in rows), strict=True)), None)
+        keys = map(np.concatenate, zip(*(own.keys for own in rows), strict=True))
+        plan = Planner(keys, None).plan()
     call = Call(AGGREGATE, (None,), None, "cpu", None, None)
     groups = partial.restored([whole.table])
     return Report(groups, labels, whole.outputs, medians, plan).results(call, ddof)

@@ -85,7 +85,8 @@ def test_frames_whose_lengths_are_unknown(kind):
         return api.aggregate(columns | {"n": (own.word, "count")}, own.word, where=own.y > 0)
 
     assert_same_bytes(report(gp.dask, frame).compute(), report(gp, table))
-    assert_same_bytes(report(gp, frame), report(gp, table))
+    if kind != "unknown categories":  # which Dask joins in the order that they arrive
+        assert_same_bytes(report(gp, frame), report(gp, table))
 
 
 @few

@@ -13,11 +13,12 @@ from buildtools import native
 
 WAIT = re.compile(r"\w+\.(\w*synchronize|stream_wait)\(|(?<!gp_status )gp_stream_follow\(")
 # As many as there are. With fewer, a rename or a move has hidden some from the pattern.
-FEWEST_WAITS = 20
+FEWEST_WAITS = 25
 FOLDER = native.ROOT / "build" / "mutant"
 TESTS = [
     "tests/interop/test_foreign_streams.py",
     *(f"tests/runtime/test_{name}.py" for name in ("streams", "memory", "failures", "pipeline")),
+    "tests/runtime/test_group_table.py",
 ]
 
 

@@ -25,7 +25,8 @@ from ..reduce import checked_ddof
 from . import median, outputs
 from .keys import Key, as_key, key_result, of_codes, without_nulls
 from .outputs import OPS, Output, Values
-from .table import HASHED, MOST_OUTPUTS, Groups, Plan, call_for, on_cpu_if_too_large
+from .plan import HASHED, MOST_OUTPUTS, Plan, Planner
+from .table import Groups, call_for, on_cpu_if_too_large
 
 AGGREGATE = Primitive("aggregate", needs_stream=True)
 
@@ -147,18 +148,19 @@ class Query:
             for name, own in values.items()
         }
         mask = None if mask is None else broadcast(mask, (self.rows,))
-        self.plan = Plan(*without_nulls([key.items for key in keys.values()], mask))
-        self.plan.groups = HASHED if keys else 1
+        planner = Planner(*without_nulls([key.items for key in keys.values()], mask))
+        planner.groups = HASHED if keys else 1
         self.outputs = {
-            name: outputs.size(self.plan)
+            name: outputs.size(planner)
             if entry.op == "size"
             else outputs.planned(
-                self.plan, entry.op, dtypes[name], values[name], sources and sources[name]
+                planner, entry.op, dtypes[name], values[name], sources and sources[name]
             )
             for name, entry in entries.items()
         }
-        if not self.plan.columns:  # a pass counts only the rows that it reads
-            self.plan.mask = self.plan.column(np.broadcast_to(True, self.rows))
+        if not planner.columns:  # a pass counts only the rows that it reads
+            planner.mask = planner.column(np.broadcast_to(True, self.rows))
+        self.plan = planner.plan()
         self.medians = {name: own for name, own in values.items() if entries[name].op == "median"}
         self.inputs: list[Input] = [
             *self.plan.columns,

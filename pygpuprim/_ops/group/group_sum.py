@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any
 
@@ -29,7 +30,8 @@ from ..._runtime.devices import Device
 from ..aggregate import Feed, accumulate
 from ..reduce import total
 from ..reduce_aggregate import Reduction
-from .table import ABSENT, MOST_OUTPUTS, Field, Groups, Plan, Request, as_rows
+from .plan import ABSENT, MOST_OUTPUTS, Field, Plan, Recipe, as_rows
+from .table import Groups, Request
 
 _GROUP_SUM = Primitive("group_sum", needs_stream=True)
 
@@ -143,20 +145,21 @@ def gather(
             greatest = _greatest_key(call, keys, with_key)
         groups = checked_groups(groups_up_to(greatest), values.shape[1:])
     rows, columns = as_rows(rows)
-    plan = Plan([keys], None if mask is None else as_rows(mask)[0], groups)
-    if columns:
-        place = plan.column(rows)
-        plan.field(Field(_core.TOTAL, canonical(values.dtype), False, columns, place))
-        counts_items = counts_items or (mask is not None and mask.ndim > 1)
-        plan.field(
-            Field(_core.TALLY, INT64, False, *((columns, place) if counts_items else (1, ABSENT)))
-        )
     call.bytes_out = 2 * groups * columns * INT64.itemsize
+    given = [keys, rows] if mask is None else [keys, rows, as_rows(mask)[0]]
+    counts_items = counts_items or (mask is not None and mask.ndim > 1)
+    recipe = _recipe(groups, keys.dtype, values.dtype, columns, counts_items)
+    if not columns:
+        return call, Groups(recipe).sealed(call)
+    plan = Plan(recipe, given, (0,), ABSENT if mask is None else 2, columns > 1)
     return call, Groups.of(call, "group_sum", plan)
 
 
-def finished(call: Call | None, groups: Groups, request: Request, out: Any) -> Any:
-    return groups.finish(call, request, out) if groups.recipe.fields else out
+@functools.lru_cache(maxsize=64)
+def _recipe(groups: int, keys: DType, values: DType, columns: int, counts_items: bool) -> Recipe:
+    total = Field(_core.TOTAL, canonical(values), columns=columns, values=1)
+    tally = Field(_core.TALLY, columns=columns, values=1) if counts_items else Field(_core.TALLY)
+    return Recipe(groups, (canonical(keys),), (total, tally))
 
 
 def group_sum(
@@ -183,8 +186,8 @@ def group_sum(
     dtype = checked_operands(keys, values)
     call, groups = gather(keys, values, num_groups, where, device, stream, progress)
     shape = groups.count, *values.shape[1:]
-    sums = finished(call, groups, SUMS, call.new(shape, dtype))
-    return call.end((sums, finished(call, groups, COUNTS, call.new(shape, INT64))))
+    sums = groups.finish(call, SUMS, call.new(shape, dtype))
+    return call.end((sums, groups.finish(call, COUNTS, call.new(shape, INT64))))
 
 
 publish("pygpuprim", [group_sum])

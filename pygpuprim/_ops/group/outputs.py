@@ -16,7 +16,8 @@ from ..._expr.expr import as_expr
 from ..order.interpolation import median_of
 from ..order.lines import ordered_dtype
 from ..reduce import result_dtype
-from .table import ABSENT, Field, Groups, Plan, Request, as_rows
+from .plan import ABSENT, Field, Planner, as_rows
+from .table import Groups, Request
 
 OPS = "count", "sum", "mean", "min", "max", "argmin", "argmax", "var", "std", "median"
 
@@ -46,26 +47,26 @@ def output_dtype(op: str, dtype: DType, name: str) -> DType:
         raise TypeError(f"for {name!r}, {error}") from None
 
 
-def size(plan: Plan) -> Output:
-    return Output("size", INT64, (), Request(_core.GROUP_FIELD, plan.field(_SIZE)))
+def size(planner: Planner) -> Output:
+    return Output("size", INT64, (), Request(_core.GROUP_FIELD, planner.field(_SIZE)))
 
 
-def planned(plan: Plan, op: str, dtype: DType, values: Values, source: Any = None) -> Output:
+def planned(planner: Planner, op: str, dtype: DType, values: Values, source: Any = None) -> Output:
     """Adds its fields to the plan. `source` names the values where several plans must be alike:
     the fields then depend on nothing else, such as whether this part of them has nulls."""
     row_shape, own_dtype = values.items.shape[1:], canonical(values.items.dtype)
     items, columns = as_rows(values.items)
     if not columns:
         return Output(op, dtype, row_shape, None)
-    valid = ABSENT if values.valid is None else plan.column(as_rows(values.valid)[0])
+    valid = ABSENT if values.valid is None else planner.column(as_rows(values.valid)[0])
 
     def field(kind: int, is_reversed: bool = False) -> int:
         is_tally = kind == _core.TALLY
         if is_tally and valid == ABSENT and source is None:
-            return plan.field(_SIZE)
-        place = ABSENT if is_tally and valid != ABSENT else plan.column(items)
+            return planner.field(_SIZE)
+        place = ABSENT if is_tally and valid != ABSENT else planner.column(items)
         own = Field(kind, INT64 if is_tally else own_dtype, is_reversed, columns, place, valid)
-        return plan.field(own, None if source is None else (source, kind, is_reversed))
+        return planner.field(own, None if source is None else (source, kind, is_reversed))
 
     if op in ("count", "median"):
         return Output(op, dtype, row_shape, Request(_core.GROUP_FIELD, field(_core.TALLY)))
@@ -77,7 +78,7 @@ def planned(plan: Plan, op: str, dtype: DType, values: Values, source: Any = Non
         squares = ABSENT if op == "mean" else field(_core.SQUARES)
         request = Request(_MOMENTS[op], field(_core.TOTAL), squares, field(_core.TALLY))
         return Output(op, dtype, row_shape, request)
-    may_be_empty = valid != ABSENT or source is not None or not plan.keys
+    may_be_empty = valid != ABSENT or source is not None or not planner.keys
     finds_row = op.startswith("arg")
     request = Request(
         _core.GROUP_ROW if finds_row else _core.GROUP_FIELD,

@@ -14,7 +14,8 @@ from ... import _core
 from ..._base.pickling import check_format
 from ..._dispatch.call import Call
 from ..._dispatch.placement import ON_CPU
-from .table import HASHED, Groups, Recipe
+from .plan import HASHED, Recipe
+from .table import Groups
 
 _PICKLE_VERSION = 1
 

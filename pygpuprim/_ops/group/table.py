@@ -1,16 +1,15 @@
-"""A table of groups, as csrc/ops/grouping.h defines it, and the plan of what goes into one."""
+"""A table of groups, as csrc/ops/grouping.h defines it."""
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ... import _core
-from ..._arrays.aliasing import key_of
-from ..._arrays.device_array import DeviceArray, Input
+from ..._arrays.device_array import DeviceArray
 from ..._arrays.operators import Derived
-from ..._base.dtypes import BOOL, INT64, UINT64, DType, canonical
+from ..._base.dtypes import INT64, UINT64
 from ..._dispatch import batches, boxes
 from ..._dispatch.call import Call
 from ..._dispatch.placement import GPU_THRESHOLD_BYTES, ON_CPU, Primitive, may_move_to_cpu
@@ -19,29 +18,10 @@ from ..._dispatch.workspace import Workspace
 from ..._runtime.devices import CPU, Device
 from ..order.sort import argsort_rows
 from ..order.take import along_rows
-
-HASHED = ABSENT = -1
-MOST_OUTPUTS = 2**31 - 1
+from .plan import ABSENT, HASHED, Plan, Recipe
 
 _TOO_LARGE = _core.Placement((CPU, None, "the groups do not fit on the GPU", False))
 _Out = TypeVar("_Out")
-
-
-class Field(NamedTuple):
-    """A part of each group's record. `values` and `valid` number the columns that it reads."""
-
-    kind: int
-    dtype: DType = BOOL
-    is_reversed: bool = False
-    columns: int = 1
-    values: int = ABSENT
-    valid: int = ABSENT
-
-
-class Recipe(NamedTuple):
-    groups: int  # if the one key, or the lack of any, gives each row's code; or HASHED
-    key_dtypes: tuple[DType, ...]
-    fields: tuple[Field, ...]
 
 
 class Request(NamedTuple):
@@ -51,52 +31,6 @@ class Request(NamedTuple):
     field: int
     squares: int = ABSENT
     tally: int = ABSENT
-
-
-class Plan:
-    """What one pass reads and builds. Whatever is named twice is read, and built, once."""
-
-    def __init__(self, keys: Iterable[Input], mask: Input | None, groups: int = HASHED) -> None:
-        self.groups, self.columns, self.fields = groups, list[Any](), list[Field]()
-        self._places: dict[Any, int] = {}
-        keys = list(keys)
-        self.key_dtypes = tuple([canonical(key.dtype) for key in keys])
-        self.keys, self.mask = tuple(map(self.column, keys)), self.column(mask)
-        self.bins: Any = None  # the edges and their fit, if the key's bin is its code
-
-    def column(self, x: Any) -> int:
-        """It has no nulls."""
-        if x is None:
-            return ABSENT
-        x = x._bare()._simplest() if isinstance(x, Derived) else x  # type: ignore[attr-defined]
-        if x.dtype.kind in "mM":
-            x = x.view(INT64.newbyteorder(x.dtype.byteorder))
-        name = (x._formula, x._keys, x.shape) if isinstance(x, Derived) else key_of(x)  # type: ignore[attr-defined]
-        place = self._places.setdefault(name, len(self.columns))
-        if place == len(self.columns):
-            self.columns.append(x)
-        return place
-
-    def field(self, field: Field, name: Any = None) -> int:
-        """Fields are the same if they have one `name`, or by default if they are equal."""
-        place = self._places.setdefault(field if name is None else name, len(self.fields))
-        if place == len(self.fields):
-            self.fields.append(field)
-        return place
-
-    @property
-    def recipe(self) -> Recipe:
-        return Recipe(self.groups, self.key_dtypes, tuple(self.fields))
-
-    @property
-    def is_wide(self) -> bool:
-        return any(field.columns > 1 for field in self.fields)
-
-    @property
-    def key_columns(self) -> list[Any]:
-        """With None for those that are neither keys nor the mask."""
-        used = *self.keys, self.mask
-        return [x if place in used else None for place, x in enumerate(self.columns)]
 
 
 def _in_batches(call: Call, columns: list[Any], use: Callable[[Any, list[Any]], None]) -> None:
@@ -129,24 +63,18 @@ class Groups:
     def of(cls, call: Call, name: str, plan: Plan) -> Groups:
         """A sealed one. Profilers show its pass as `name`."""
         own, name = cls(plan.recipe), f"pygpuprim.{name}"
-
-        def add(columns: list[Any], first_row: int, repeats_rows: bool = False) -> None:
-            arguments = plan.keys, plan.mask, first_row, repeats_rows, plan.bins
-            _core.add_groups(call, name, own.handle, columns, *arguments)
-
-        def add_batch(box: Any, columns: list[Any]) -> None:
-            first_row = box[0].start if box else 0
-            if plan.is_wide:
-                _add_by_shape(call, plan, columns, first_row, add)
-            else:
-                add(columns, first_row)
-
-        if plan.fields or plan.groups == HASHED:
-            if call.in_batches:
-                _in_batches(call, plan.columns, add_batch)
-            else:
-                add_batch((), plan.columns)
+        if call.in_batches:
+            _in_batches(call, plan.columns, functools.partial(own._add, call, name, plan))
+        else:
+            own._add(call, name, plan, (), plan.columns)
         return own.sealed(call)
+
+    def _add(self, call: Call, name: str, plan: Plan, box: Any, columns: list[Any]) -> None:
+        first_row = box[0].start if box else 0
+        steps = _by_shape(call, plan, columns) if plan.is_wide else [(columns, 0, False)]
+        for taken, start, repeats_rows in steps:
+            arguments = plan.keys, plan.mask, first_row + start, repeats_rows, plan.bins
+            _core.add_groups(call, name, self.handle, taken, *arguments)
 
     def sealed(self, call: Call | None) -> Groups:
         self.count, self._key_words = _core.seal_groups(call or ON_CPU, self.handle)
@@ -186,13 +114,14 @@ class Groups:
         return out
 
 
-def _add_by_shape(
-    call: Call, plan: Plan, columns: list[Any], first_row: int, add: Callable[..., None]
-) -> None:
-    """A pass takes values of one shape. For several, some rows' keys wait on the GPU."""
+def _by_shape(call: Call, plan: Plan, columns: list[Any]) -> Iterable[tuple[list[Any], int, bool]]:
+    """A pass takes values of one shape. For several, some rows' keys wait on the GPU.
+
+    Gives the columns of each pass, its first row, and whether an earlier pass had those rows.
+    """
     shapes = list(dict.fromkeys(x.shape for x in columns if x.ndim > 1))
     if len(shapes) == 1:
-        add(columns, first_row)
+        yield columns, 0, False
         return
     work, rows = Workspace(call), len(columns[0])
     shared = {place for place in (*plan.keys, plan.mask) if place != ABSENT}
@@ -209,13 +138,7 @@ def _add_by_shape(
                 else None
                 for i, x in enumerate(own)
             ]
-            add(taken, first_row + start, number > 0)
-
-
-def as_rows(x: Any) -> tuple[Any, int]:
-    """The values, with one axis if a row has one item; and how many a row has."""
-    columns = math.prod(x.shape[1:])
-    return x[(slice(None), *[0] * (x.ndim - 1))] if columns == 1 < x.ndim else x, columns
+            yield taken, start, number > 0
 
 
 def call_for(

@@ -12,7 +12,8 @@ from ..._runtime.devices import Device
 from ..reduce import total
 from . import outputs
 from .keys import as_key, key_result, without_nulls
-from .table import Groups, Plan, call_for, on_cpu_if_too_large
+from .plan import Planner
+from .table import Groups, call_for, on_cpu_if_too_large
 
 _UNIQUE = Primitive("unique", needs_stream=True)
 
@@ -34,8 +35,9 @@ def unique(
     (array([-1,  3, 70]), array([1, 1, 2]))
     """
     items, labels = as_key(x, "x")
-    plan = Plan(*without_nulls([items if items.ndim else items[None]], None))
-    counts = outputs.size(plan) if return_counts else None
+    planner = Planner(*without_nulls([items if items.ndim else items[None]], None))
+    counts = outputs.size(planner) if return_counts else None
+    plan = planner.plan()
     call = call_for(_UNIQUE, plan.columns, device, stream, progress)
 
     def compute() -> list[Any]:

@@ -11,7 +11,8 @@ from ..._base.dtypes import BOOL, INT64, DType, canonical, numeric
 from ..._containers import labels
 from ..._dispatch.call import Call
 from ..._expr.filters import Filter, as_one_mask, skipping_nulls
-from .table import Field, Groups, Plan, Request
+from .plan import Field, Planner
+from .table import Groups, Request
 
 
 def sum_dtype(dtype: DType) -> DType:
@@ -33,10 +34,9 @@ def gather(call: Call, x: Any, weights: Any, kept: Filter, bins: tuple[Any, Any,
     mask: Any = as_one_mask(x, kept)
     if not x.ndim:
         x, weights, mask = x[None], weights[None], None if mask is None else mask[None]
-    plan = Plan([x], mask, len(bins[0]) - 1)
-    plan.field(Field(_core.TOTAL, canonical(weights.dtype), values=plan.column(weights)))
-    plan.bins = bins[1:]
-    return Groups.of(call, "histogram", plan)
+    planner = Planner([x], mask, len(bins[0]) - 1)
+    planner.field(Field(_core.TOTAL, canonical(weights.dtype), values=planner.column(weights)))
+    return Groups.of(call, "histogram", planner.plan(bins[1:]))
 
 
 def finished(call: Call | None, groups: Groups, edges: int, new: Callable[..., Any]) -> Any:
