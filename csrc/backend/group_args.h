@@ -94,9 +94,11 @@ typedef struct {
 } gp_group_locate_args;
 
 GP_INLINE void gp_store_code(const gp_group_locate_args *args, int64_t row, int32_t code) {
+    if (!args->codes)
+        return;
     if (args->ranks)
         ((int64_t *)args->codes)[row] = code == GP_NO_CODE ? code : args->ranks[code];
-    else if (args->codes)
+    else
         ((int32_t *)args->codes)[row] = code;
 }
 
@@ -328,7 +330,8 @@ GP_INLINE uint64_t gp_group_result_of(const gp_group_finish_args *args, int64_t 
                               args->result == GP_GROUP_STD),
             args->dtype);
     bool is_mean = args->result == GP_GROUP_MEAN;
-    double sum = gp_fixed_round(cell, field->window, field->dtype, is_mean ? GP_F64 : args->dtype);
+    double sum =
+        gp_fixed_round(cell, field->window, field->dtype, is_mean || args->dtype == GP_F64);
     return gp_narrow_result(is_mean ? sum / (double)count : sum, args->dtype);
 }
 

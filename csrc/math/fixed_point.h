@@ -176,15 +176,15 @@ GP_INLINE bool gp_fixed_magnitude(uint64_t *magnitude, const int64_t *words, int
     return negative;
 }
 
-/* Returns its leading bits, as a double that narrows correctly to `dtype`, like gp_add_for. They
-   count from bit `*position`. */
-GP_INLINE double gp_leading_bits(const uint64_t *magnitude, int count, gp_dtype dtype,
+/* Returns its leading bits, which count from bit `*position`: rounded to nearest if the double
+   `is_final`, and otherwise to odd, so that it narrows correctly. */
+GP_INLINE double gp_leading_bits(const uint64_t *magnitude, int count, bool is_final,
                                  int *position) {
+    /* NOLINTBEGIN(clang-analyzer-core.*): it cannot see that there is a word */
     int top = count - 1;
     while (top > 0 && magnitude[top] == 0)
         top--;
-    /* NOLINTBEGIN(clang-analyzer-core.*): it cannot see that there is a word */
-    int spare = (64 - gp_bit_length(magnitude[top])) & 63, dropped = dtype == GP_F64 ? 1 : 11;
+    int spare = (64 - gp_bit_length(magnitude[top])) & 63, dropped = is_final ? 1 : 11;
     uint64_t next = top ? magnitude[top - 1] : 0, lost = next << spare;
     uint64_t leading = magnitude[top] << spare | next >> 1 >> (63 - spare);
     for (int i = 0; i < top - 1; i++)
@@ -195,9 +195,9 @@ GP_INLINE double gp_leading_bits(const uint64_t *magnitude, int count, gp_dtype 
     return (double)(int64_t)(leading >> dropped | (lost != 0));
 }
 
-/* The sum of items of `dtype`, as a double that narrows correctly to `wanted`. */
+/* The sum of items of `dtype`, rounded likewise. */
 GP_INLINE double gp_fixed_round(const int64_t *words, gp_window window, gp_dtype dtype,
-                                gp_dtype wanted) {
+                                bool is_final) {
     int special = gp_is_float(dtype) ? (int)(words[0] & GP_SPECIALS) : 0, position;
     if (special)
         return special == GP_HAS_INFINITY         ? (double)INFINITY
@@ -205,7 +205,7 @@ GP_INLINE double gp_fixed_round(const int64_t *words, gp_window window, gp_dtype
                                                   : (double)NAN;
     uint64_t magnitude[GP_MOST_SUM_WORDS];
     bool negative = gp_fixed_magnitude(magnitude, words, window.words);
-    double leading = gp_leading_bits(magnitude, window.words, wanted, &position);
+    double leading = gp_leading_bits(magnitude, window.words, is_final, &position);
     return ldexp(negative ? -leading : leading,
                  position + 64 * window.first + (gp_is_float(dtype) ? GP_FIXED_EXPONENT : 0));
 }
@@ -240,7 +240,7 @@ GP_INLINE double gp_fixed_variance(const int64_t *sum, gp_window of_sum, const i
         }
     }
     int exponent;
-    double leading = gp_leading_bits(numerator, length, GP_F64, &exponent);
+    double leading = gp_leading_bits(numerator, length, true, &exponent);
     exponent += 64 * first + (gp_is_float(dtype) ? 2 * GP_FIXED_EXPONENT : 0);
     double freedom = (double)count - ddof;
     double scaled = leading / (double)count / (freedom > 0 ? freedom : 0);

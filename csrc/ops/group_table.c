@@ -30,7 +30,8 @@ void gp_group_recipe_pack_keys(gp_group_recipe *recipe) {
 }
 
 static gp_status no_host_memory(void) {
-    return gp_fail(GP_NO_MEMORY, "no host memory to describe a table of groups");
+    gp_fail(GP_NO_MEMORY, "no host memory to describe a table of groups");
+    return GP_NO_MEMORY; /* which the static analyser can then see */
 }
 
 static void place_fields(gp_record_layout *layout, int count) {
@@ -88,19 +89,16 @@ static gp_status allocate(gp_group_table *table, int64_t capacity) {
     int64_t keys = slots + capacity * slot_bytes;
     int64_t records = gp_round_up(keys + capacity * key_words * WORD, ALIGNMENT);
     int64_t bytes = records + capacity * table->layout->pitch * WORD + ALIGNMENT;
+    int64_t each = slot_bytes + (key_words + table->layout->pitch) * WORD;
     const gp_stream *stream = table->stream;
-    void *block = NULL;
-    gp_status status = GP_NO_MEMORY;
+    void *block = stream ? NULL : gp_table_memory(bytes);
+    gp_status status = block ? GP_OK : GP_NO_MEMORY;
     if (stream)
         status = gp_allocate_or_trim(stream->gpu, stream->context.stream, bytes, &block);
-    else if ((block = gp_table_memory(bytes)))
-        status = GP_OK;
     if (status == GP_NO_MEMORY) {
         gp_error cause = stream ? *gp_last_error() : (gp_error){.message = "the host has too few"};
         return gp_fail(status, "a table of %lld groups needs %lld bytes, at %lld each; %s",
-                       (long long)capacity, (long long)bytes,
-                       (long long)(slot_bytes + (key_words + table->layout->pitch) * WORD),
-                       cause.message);
+                       (long long)capacity, (long long)bytes, (long long)each, cause.message);
     }
     GP_TRY(status);
     char *start = (char *)block + -(uintptr_t)block % ALIGNMENT;
@@ -167,7 +165,9 @@ static gp_status read_status(const gp_group_table *table, int64_t *words, int64_
         int64_t bytes = gp_min(step, count - done) * WORD;
         status = gp_driver.transfer(
             stream, &(gp_transfer){pinned, table->index.status + done, bytes, 1, bytes, bytes});
-        if (status != GP_OK || (status = gp_driver.stream_synchronize(stream)) != GP_OK)
+        if (status == GP_OK)
+            status = gp_driver.stream_synchronize(stream);
+        if (status != GP_OK)
             break;
         memcpy(words + done, pinned, (size_t)bytes);
     }

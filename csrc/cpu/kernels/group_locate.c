@@ -89,7 +89,8 @@ static bool find_codes(const gp_group_locate_args *args, const block *own,
     }
     for (int miss = 0; miss < misses; miss++) {
         int i = missed[miss];
-        if ((!mask || mask[i]) && (codes[i] = code_of(&table, args->mode, own, i)) == FULL)
+        codes[i] = !mask || mask[i] ? code_of(&table, args->mode, own, i) : GP_NO_CODE;
+        if (codes[i] == FULL)
             return false;
     }
     for (int64_t i = 0; mask && i < count; i++)

@@ -227,10 +227,20 @@ static gp_status transfer(void *stream, const gp_transfer *rows) {
     return GP_OK;
 }
 
+typedef struct {
+    void *data;
+    int64_t bytes;
+} zeroing;
+
+static void run_zero(void *arguments) {
+    const zeroing *own = arguments;
+    if (own->bytes == 0 || reachable(own->data))
+        memset(own->data, 0, (size_t)own->bytes);
+}
+
 static gp_status zero(void *stream, void *data, int64_t bytes) {
-    (void)stream;
     MAY_FAIL(OTHER);
-    memset(data, 0, (size_t)bytes);
+    queue_add(queue_of(stream), run_zero, &(zeroing){data, bytes}, sizeof(zeroing));
     return GP_OK;
 }
 
