@@ -222,8 +222,9 @@ typedef struct {
     int64_t rows, width, first_row, first_column;
     const int32_t *row_numbers; /* only on the CPU, if not NULL: of each row, from `first_row` */
     gp_records records;
-    int64_t groups;    /* that have records */
-    bool are_numbered; /* by a hash table, whose status counts those in use */
+    int64_t groups;       /* that have records */
+    int64_t least_groups; /* that the host knows to be in use */
+    bool are_numbered;    /* by a hash table, whose status counts those in use */
     int64_t *status;
     gp_group_report *report;
     int field_count;

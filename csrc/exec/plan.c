@@ -20,15 +20,14 @@ enum {
     NON_TEMPORAL_BYTES = 16 << 20,
     FEWEST_CROSSED_ROWS = 64,
     MOST_REPEATS = 128,
-    REGION_ALIGNMENT = 256,
 };
 
 typedef struct {
     gp_plan *plan;
     const gp_job *job;
     const gp_call *call;
-    int64_t item_bytes, bytes; /* that chunk sizes count, for an item and for the job */
-    int64_t most_bytes;
+    int64_t item_bytes, bytes;        /* that chunk sizes count, for an item and for the job */
+    int64_t most_bytes, staged_bytes; /* the latter of a chunk's inputs */
     gp_chunk largest;
 } planner;
 
@@ -170,7 +169,7 @@ static void choose_tile(const planner *p, int64_t chunk_bytes) {
 
 static int64_t reserve(int64_t *used, int64_t bytes) {
     int64_t offset = *used;
-    *used += gp_round_up(bytes, REGION_ALIGNMENT);
+    *used += gp_round_up(bytes, GP_REGION_ALIGNMENT);
     return offset;
 }
 
@@ -222,8 +221,13 @@ static void lay_out(planner *p, int64_t chunk_bytes) {
     int64_t pinned_in = 0, pinned_out = 0;
     plan->work_bytes = 0;
     for (int i = 0; i < plan->operand_count; i++)
-        place(p, i, gp_is_fetched(job, i) ? &pinned_in : &pinned_out);
+        if (gp_is_fetched(job, i))
+            place(p, i, &pinned_in);
+    for (int i = 0; i < job->inputs + job->outputs; i++)
+        if (!gp_is_fetched(job, i))
+            place(p, i, &pinned_out);
     plan->pinned_bytes = gp_max(pinned_in, pinned_out);
+    p->staged_bytes = pinned_in;
 
     plan->scratch_bytes = scratch_bytes(p);
     plan->scratch_offset = reserve(&plan->work_bytes, plan->scratch_bytes);
@@ -286,8 +290,11 @@ static gp_status plan_streamed(planner *p) {
     gp_plan *plan = p->plan;
     plan->workers = (int)gp_min(gp_call_threads(p->call), GP_SHARED_STAGINGS / 2);
     int64_t chosen = p->call->chunk_bytes;
-    GP_TRY(lay_out_within(p, chosen ? chosen : shared_chunk(p, plan->workers, STAGED_CHUNK),
-                          GP_STAGING_WORK_BYTES));
+    int64_t chunk = chosen ? chosen : shared_chunk(p, plan->workers, STAGED_CHUNK);
+    GP_TRY(lay_out_within(p, chunk, GP_STAGING_WORK_BYTES));
+    /* Where only inputs cross, they set the pace, and are fastest while they stay in the caches. */
+    if (!chosen && p->job->outputs == 0 && p->staged_bytes > STAGED_CHUNK * 3 / 2)
+        GP_TRY(lay_out_within(p, chunk / 2, GP_STAGING_WORK_BYTES));
     if (plan->pinned_bytes || chosen)
         return GP_OK;
     int workers = (int)gp_min(plan->workers, DIRECT_WORKERS);

@@ -5,6 +5,7 @@
 #include "base/small_array.h"
 #include "exec/sources.h"
 
+enum { GP_REGION_ALIGNMENT = 256 };
 enum { GP_LEAST_CHUNK_MEMORY = 4096 }; /* however short memory is, a chunk may take this much */
 
 typedef enum {
@@ -31,9 +32,9 @@ typedef struct {
 
 /* A chunk has two kinds of memory, laid out so. An operand that is in place takes none.
 
-     work, where the kernel runs:  | input | input | ... | output | ... | source | ... | scratch |
-     pinned:                       | input | ... | source | ... | result buffer |
-                                   | output | ...               |
+     work, where the kernel runs:  | input | ... | source | ... | evaluated | ... | output | ... |
+   scratch | pinned:                       | input | ... | source | ... | result buffer | | output |
+   ...               |
 
    The inputs have left the pinned memory before the kernel starts, so the outputs reuse it. On the
    CPU, the result buffer comes last in the work memory. */

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+enum { LEAST_UPLOAD_BYTES = 2 << 20 };
+
 static bool host_needs_answer(const gp_job *job) {
     return job->type->commit || job->appended;
 }
@@ -211,8 +213,33 @@ static gp_status upload_as_bits(gp_runner *runner, const gp_view *to, const gp_v
     return gp_driver.kernels->unpack_bits(runner->chunk.context, &args);
 }
 
-/* Turns operand `i` of the chunk from its box into what the kernel reads. */
-static gp_status fetch(gp_runner *runner, int i) {
+static gp_status send_upload(const gp_runner *runner, gp_transfer *pending) {
+    if (pending->row_bytes == 0)
+        return GP_OK;
+    gp_trace_push("upload");
+    gp_status status = gp_driver.transfer(runner->chunk.context->stream, pending);
+    gp_trace_pop();
+    pending->row_bytes = 0;
+    return status;
+}
+
+/* Threads take turns in the driver, so small inputs that lie side by side go in one call. */
+static gp_status join_upload(const gp_runner *runner, gp_transfer *pending, char *to,
+                             const char *from, int64_t bytes) {
+    int64_t offset = gp_round_up(pending->row_bytes, GP_REGION_ALIGNMENT);
+    if (offset == 0 || to != (char *)pending->to + offset ||
+        from != (const char *)pending->from + offset) {
+        GP_TRY(send_upload(runner, pending));
+        *pending = (gp_transfer){to, from, .rows = 1};
+        offset = 0;
+    }
+    pending->row_bytes = pending->to_pitch = pending->from_pitch = offset + bytes;
+    return pending->row_bytes < LEAST_UPLOAD_BYTES ? GP_OK : send_upload(runner, pending);
+}
+
+/* Turns operand `i` of the chunk from its box into what the kernel reads, once `pending` is sent.
+ */
+static gp_status fetch(gp_runner *runner, int i, gp_transfer *pending) {
     const gp_operand *operand = gp_plan_operand(runner->plan, runner->job, i);
     const gp_operand_plan *own = &runner->plan->operands[i];
     gp_view box, staged, *seen = &runner->chunk.operands[i];
@@ -238,7 +265,7 @@ static gp_status fetch(gp_runner *runner, int i) {
         return upload_as_bits(runner, seen, &staged, &box);
     /* The copy engines read it soon, and do so faster from the CPU's cache. */
     GP_TRY(gather(runner, &staged, &box));
-    return transfer(runner, seen, &staged);
+    return join_upload(runner, pending, seen->data, staged.data, gp_view_bytes(seen));
 }
 
 /* Before writing `box`, of operand `i`. */
@@ -347,12 +374,14 @@ gp_status gp_runner_submit(gp_runner *runner, int64_t index) {
         return GP_OK;
     for (int i = job->inputs + job->outputs; i < plan->operand_count; i++)
         gp_chunk_box(chunk, gp_plan_operand(plan, job, i), &chunk->operands[i]);
+    gp_transfer pending = {.row_bytes = 0};
     for (int i = 0; i < plan->operand_count; i++)
         if (gp_is_fetched(job, i))
-            GP_TRY(fetch(runner, i));
+            GP_TRY(fetch(runner, i, &pending));
+    GP_TRY(send_upload(runner, &pending));
     for (int i = 0; plan->sources.exist && i < job->inputs; i++)
         if (!gp_is_fetched(job, i))
-            GP_TRY(fetch(runner, i));
+            GP_TRY(fetch(runner, i, &pending));
     return compute(runner, job->type->run_chunk, !job->type->resume);
 }
 

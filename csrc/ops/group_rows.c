@@ -87,6 +87,7 @@ gp_status gp_group_rows_launch(const gp_group_rows *rows, const gp_group_table *
                                  .row_numbers = rows->row_numbers,
                                  .records = table->records,
                                  .groups = table->index.capacity,
+                                 .least_groups = table->count,
                                  .are_numbered = is_hashed,
                                  .status = table->index.status,
                                  .report = &progress->report};

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 void gp_grouping_init(gp_grouping *grouping) {
-    *grouping = (gp_grouping){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *grouping = (gp_grouping){.lock = PTHREAD_RWLOCK_INITIALIZER};
     grouping->whole.recipe = &grouping->recipe;
 }
 

@@ -19,10 +19,10 @@ typedef struct {
     gp_group_workers *workers;
     int64_t rows; /* so far */
 
-    /* A GPU's table, and the contexts of the chunks whose kernels may be using it. */
-    pthread_mutex_t lock;
-    const gp_context *in_flight[GP_MOST_IN_FLIGHT];
-    int in_flight_count;
+    /* Over a GPU's table: read to launch, and written to move it. Kernels may be using it on the
+       contexts that are in flight, among which NULL is a free place. */
+    pthread_rwlock_t lock;
+    const gp_context *_Atomic in_flight[GP_MOST_IN_FLIGHT];
 } gp_grouping;
 
 /* Its recipe is filled in afterwards. */

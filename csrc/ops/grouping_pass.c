@@ -19,6 +19,7 @@ typedef struct {
     gp_grouping *grouping;
     const gp_group_batch *batch;
     bool is_wide, spills;
+    atomic_bool is_open; /* a GPU's table, for any stream */
     const int64_t *ranks;
     const void **items; /* room for those of each column, for each worker */
 } pass;
@@ -59,42 +60,60 @@ static gp_status add_on_cpu(const gp_job *job, const gp_chunk *chunk) {
 }
 
 /* Only once a chunk has its memory, since the table can begin smaller if little is left. */
-static gp_status open_on_gpu(gp_grouping *grouping, const gp_chunk *chunk) {
+static gp_status open_on_gpu(pass *p, const gp_chunk *chunk) {
+    gp_grouping *grouping = p->grouping;
     void *stream = grouping->whole.stream->context.stream;
-    GP_TRY(gp_group_table_open(&grouping->whole, grouping->rows));
-    return stream == chunk->context->stream ? GP_OK : gp_driver.stream_synchronize(stream);
+    gp_status status = GP_OK;
+    pthread_rwlock_wrlock(&grouping->lock);
+    if (!grouping->whole.block)
+        status = gp_group_table_open(&grouping->whole, grouping->rows);
+    if (status == GP_OK && !p->is_open && stream != chunk->context->stream)
+        status = gp_driver.stream_synchronize(stream);
+    p->is_open = status == GP_OK;
+    pthread_rwlock_unlock(&grouping->lock);
+    return status;
+}
+
+static void swap_in_flight(gp_grouping *grouping, const gp_context *old, const gp_context *new) {
+    for (int i = 0; i < GP_MOST_IN_FLIGHT; i++) {
+        const gp_context *expected = old;
+        if (atomic_compare_exchange_strong(&grouping->in_flight[i], &expected, new))
+            return;
+    }
+    GP_ASSERT(!"there is a place for each staging buffer");
 }
 
 static gp_status add_on_gpu(const gp_job *job, const gp_chunk *chunk) {
-    gp_grouping *grouping = ((const pass *)job->state)->grouping;
+    pass *p = job->state;
+    gp_grouping *grouping = p->grouping;
     gp_group_rows rows = rows_of(job, chunk);
     gp_group_progress *own = chunk->result_buffer;
     *own = (gp_group_progress){.added = NULL};
-    pthread_mutex_lock(&grouping->lock);
-    GP_ASSERT(grouping->in_flight_count < GP_MOST_IN_FLIGHT);
-    grouping->in_flight[grouping->in_flight_count++] = chunk->context;
-    gp_status status = grouping->whole.block ? GP_OK : open_on_gpu(grouping, chunk);
-    if (status == GP_OK)
-        status = gp_group_rows_launch(&rows, &grouping->whole, own);
-    pthread_mutex_unlock(&grouping->lock);
+    if (!p->is_open)
+        GP_TRY(open_on_gpu(p, chunk));
+    pthread_rwlock_rdlock(&grouping->lock);
+    swap_in_flight(grouping, NULL, chunk->context);
+    gp_status status = gp_group_rows_launch(&rows, &grouping->whole, own);
+    pthread_rwlock_unlock(&grouping->lock);
     return status;
 }
 
 static gp_status commit_on_gpu(const gp_job *job, const gp_chunk *chunk, bool *stop) {
     (void)stop;
     gp_grouping *grouping = ((const pass *)job->state)->grouping;
+    swap_in_flight(grouping, chunk->context, NULL);
+    if (!gp_has_trouble(chunk->result_buffer))
+        return GP_OK;
     gp_group_rows rows = rows_of(job, chunk);
-    gp_group_progress *own = chunk->result_buffer;
     gp_status status = GP_OK;
-    pthread_mutex_lock(&grouping->lock);
-    for (int i = grouping->in_flight_count - 1; i >= 0; i--)
-        if (grouping->in_flight[i] == chunk->context)
-            grouping->in_flight[i] = grouping->in_flight[--grouping->in_flight_count];
-        else if (gp_has_trouble(own) && status == GP_OK)
-            status = gp_driver.stream_synchronize(grouping->in_flight[i]->stream);
+    pthread_rwlock_wrlock(&grouping->lock);
+    for (int i = 0; i < GP_MOST_IN_FLIGHT && status == GP_OK; i++) {
+        const gp_context *other = grouping->in_flight[i];
+        status = other ? gp_driver.stream_synchronize(other->stream) : GP_OK;
+    }
     if (status == GP_OK)
-        status = gp_group_rows_settle(&rows, &grouping->whole, own);
-    pthread_mutex_unlock(&grouping->lock);
+        status = gp_group_rows_settle(&rows, &grouping->whole, chunk->result_buffer);
+    pthread_rwlock_unlock(&grouping->lock);
     return status;
 }
 
@@ -132,7 +151,6 @@ static gp_status run_adding(gp_call *call, pass *p, gp_job *job) {
         job->tiling.c_order |= recipe->fields[i].field.kind == GP_FIRST_GREATEST;
     if (!p->is_wide)
         gp_job_simplify(job);
-    grouping->in_flight_count = 0;
     if (!call->gpu && !grouping->workers)
         GP_TRY(gp_group_workers_new(&grouping->whole, &grouping->workers));
     return gp_run_job(call, job);

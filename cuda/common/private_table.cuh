@@ -78,12 +78,16 @@ struct PrivateTable {
 
 // How a kernel that uses a private table is launched.
 struct TableLaunch {
+    static constexpr int DECLARED_BYTES = 1024;
+    static constexpr int UNASKED_WORDS =
+        ((48 << 10) - DECLARED_BYTES) / 4; // which any kernel may use
+
     int64_t blocks;
     int room; // the words that a block may use, which is less when it has few items
     int most_bytes;
 
     gp_status plan(const gp_context *context, int64_t items) {
-        constexpr int DECLARED_BYTES = 1024, LEAST_ITEMS = 16 << 10, LEAST_WORDS = 12 << 10;
+        constexpr int LEAST_ITEMS = 16 << 10;
         int gpu;
         GP_TRY(GP_CUDA(cudaGetDevice, &gpu));
         GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
@@ -91,15 +95,16 @@ struct TableLaunch {
         most_bytes -= DECLARED_BYTES;
         blocks = gp_min(context->multiprocessors, gp_ceil_div(items, LEAST_ITEMS));
         blocks = gp_max(blocks, gp_ceil_div(items, 1 << 30)); // so that no count overflows
-        room = int(gp_min(most_bytes / 4, gp_max(LEAST_WORDS, items / blocks / 2)));
+        room = int(gp_min(most_bytes / 4, gp_max(UNASKED_WORDS, items / blocks / 2)));
         return GP_OK;
     }
 
     template <typename Args>
     gp_status run(const gp_context *context, const char *name, void (*kernel)(Args, PrivateTable),
                   const Args &args, PrivateTable private_table) const {
-        GP_TRY(GP_CUDA(cudaFuncSetAttribute, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                       most_bytes));
+        if (private_table.size() > UNASKED_WORDS)
+            GP_TRY(GP_CUDA(cudaFuncSetAttribute, kernel,
+                           cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes));
         return launch_kernel(context, name, kernel, blocks,
                              Block(TABLE_THREADS, 4 * private_table.size()), args, private_table);
     }

@@ -3,16 +3,17 @@
 // own add caused.
 //
 // A block takes a tile of items in two stages. The first goes field by field, with few branches,
-// and adds the usual items. The second goes item by item through whatever is left. If the records
-// are too many for the L2 cache, that includes each item with no slot, so that its record is
-// fetched once.
+// and adds the usual items. The second goes item by item through whatever is left.
 #include "common/private_table.cuh"
 
 namespace {
 
-constexpr int BATCH = 8, TILE = BATCH * TABLE_THREADS;
-constexpr int CELL_BITS = 32, ROW_THREADS = 256;
+// Items in flight for each thread. Where the groups are known to be too many for shared memory, the
+// first stage takes those with no slot too; unless their records outgrow the L2 cache as well. The
+// second stage then does better, since it fetches a record once for all its fields.
+constexpr int PRIVATE_BATCH = 8, DIRECT_BATCH = 4;
 constexpr int64_t MOST_CACHED_WORDS = 6 << 20;
+constexpr int CELL_BITS = 32, ROW_THREADS = 256;
 
 using Args = gp_group_update_args;
 using Key = unsigned long long;
@@ -115,29 +116,34 @@ __device__ __forceinline__ void with_size(int size, Use use) {
 }
 
 // A thread's items are a block apart, and its masks have a bit for each.
-template <bool WIDE>
+template <bool WIDE, int BATCH>
 struct Tile {
+    static constexpr int ITEMS = BATCH * TABLE_THREADS;
+    static constexpr bool GOES_DIRECT = BATCH != PRIVATE_BATCH;
+
     const Args &args;
     PrivateTable table;
     int64_t first;
-    bool has_next, are_records_cached;
+    bool has_next;
     int targets[BATCH]; // a slot; or for an item that is `direct`, its output
     unsigned with_slot, direct, left_over;
 
-    // An item that has none adds nothing, to any.
+    // An item that has none adds nothing, to this one.
+    __device__ __forceinline__ int spare_slot() const {
+        return threadIdx.x & (min(table.slots, WARP) - 1);
+    }
+
     __device__ __forceinline__ int slot(int i) const {
-        return with_slot >> i & 1 ? targets[i] : threadIdx.x & (min(table.slots, WARP) - 1);
+        return !GOES_DIRECT || with_slot >> i & 1 ? targets[i] : spare_slot();
     }
 
     // Calls add(i, cell) for each item that goes straight to its record.
     template <typename Add>
     __device__ __forceinline__ void each_direct(const gp_field &field, unsigned taken,
                                                 Add add) const {
-        if (!(direct & taken))
-            return;
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
-            if ((direct & taken) >> i & 1)
+            if (GOES_DIRECT && (direct & taken) >> i & 1)
                 add(i, WIDE ? cell_of(args, field, targets[i])
                             : gp_cell(args.records, &field, targets[i], 0));
     }
@@ -160,16 +166,18 @@ struct Tile {
         return WIDE ? code * unsigned(args.fields[0].field.columns) + at.column : code;
     }
 
-    // Columns are read one after another, so the next tile's are asked for now.
+    // Columns are read one after another, so the next tile's are asked for now; unless the
+    // cache is needed for the records.
     template <typename Item>
     __device__ __forceinline__ void load(Item (&items)[BATCH], const void *all) const {
         constexpr int LINE = 128 / sizeof(Item);
         const Item *own = static_cast<const Item *>(all) + first;
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
-            items[i] = (own + threadIdx.x)[i * TABLE_THREADS];
-        if (has_next && threadIdx.x < TILE / LINE)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(own + TILE + threadIdx.x * LINE));
+            items[i] = GOES_DIRECT ? __ldcs(own + threadIdx.x + i * TABLE_THREADS)
+                                   : (own + threadIdx.x)[i * TABLE_THREADS];
+        if (!GOES_DIRECT && has_next && threadIdx.x < ITEMS / LINE)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(own + ITEMS + threadIdx.x * LINE));
     }
 
     template <typename Item>
@@ -227,8 +235,11 @@ struct Tile {
                 with_slot &= claimed < 0 ? ~(1 << i) : ~0;
                 targets[i] = claimed < 0 ? targets[i] : claimed;
             }
-            direct = are_records_cached ? left_over & inside & ~with_slot : 0;
+            direct = GOES_DIRECT ? left_over & inside & ~with_slot : 0;
         }
+#pragma unroll
+        for (int i = 0; !GOES_DIRECT && i < BATCH; i++)
+            targets[i] = with_slot >> i & 1 ? targets[i] : spare_slot();
         left_over &= ~(with_slot | direct);
     }
 
@@ -356,13 +367,15 @@ struct Tile {
     }
 };
 
-template <bool WIDE>
-__device__ __forceinline__ void add_items(const Args &args, PrivateTable table, int64_t groups,
-                                          int64_t first, int64_t end) {
+template <bool WIDE, int BATCH>
+__device__ __forceinline__ void add_items(const Args &args, PrivateTable table) {
+    constexpr int TILE = Tile<WIDE, BATCH>::ITEMS;
+    int64_t items = args.rows * args.width;
+    int64_t share = gp_round_up(gp_ceil_div(items, gridDim.x), TILE);
+    int64_t first = blockIdx.x * share, end = gp_min(first + share, items);
     bool lacks_words = false, has_bad_key = false;
     for (; first < end; first += TILE) {
-        Tile<WIDE> tile = {args, table, first, first + 2 * TILE <= end,
-                           groups * args.records.pitch <= MOST_CACHED_WORDS};
+        Tile<WIDE, BATCH> tile = {args, table, first, first + 2 * TILE <= end};
         if (first + TILE <= end) {
             tile.find_slots();
 #pragma unroll 1
@@ -405,7 +418,7 @@ __device__ __forceinline__ bool lacks_codes(const Args &args) {
 }
 
 // `most` is a table that has the most room. Only the device knows how many groups are in use.
-template <bool WIDE>
+template <bool WIDE, int BATCH>
 __global__ void __launch_bounds__(TABLE_THREADS, 1)
     update_groups(const __grid_constant__ Args args, PrivateTable most) {
     __shared__ int64_t groups;
@@ -417,9 +430,7 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
     PrivateTable table = PrivateTable::within(
         most.size(), gp_max(groups * args.fields[0].field.columns, 1), most.words);
     table.clear();
-    int64_t items = args.rows * args.width;
-    int64_t share = gp_round_up(gp_ceil_div(items, gridDim.x), TILE), first = blockIdx.x * share;
-    add_items<WIDE>(args, table, groups, first, gp_min(first + share, items));
+    add_items<WIDE, BATCH>(args, table);
     for (int i = 0, word = 0; i < args.field_count; word += cells_of(args.fields[i++].field))
         flush(args, table, args.fields[i].field, word);
 }
@@ -487,8 +498,16 @@ gp_status gp_cuda_group_update(const gp_context *context, const gp_group_update_
     for (int i = 0; i < args->field_count; i++)
         words += cells_of(args->fields[i].field);
     int room = int(gp_min(table_launch.room, gp_max(args->groups, 1) * columns * words * WARP));
-    GP_TRY(table_launch.run(context, "kernel that updates groups",
-                            columns > 1 ? update_groups<true> : update_groups<false>, *args,
+    int64_t outputs = args->least_groups * columns;
+    auto kernel =
+        columns > 1 ? update_groups<true, PRIVATE_BATCH> : update_groups<false, PRIVATE_BATCH>;
+    if (PrivateTable table = PrivateTable::within(room, gp_max(outputs, 1), words);
+        !table.copies && args->least_groups * args->records.pitch <= MOST_CACHED_WORDS) {
+        kernel =
+            columns > 1 ? update_groups<true, DIRECT_BATCH> : update_groups<false, DIRECT_BATCH>;
+        room = int(gp_min(room, table.size() + words)); // which leaves more for the L1 cache
+    }
+    GP_TRY(table_launch.run(context, "kernel that updates groups", kernel, *args,
                             PrivateTable{words, room / words, 1}));
     for (int i = 0; i < args->field_count; i++)
         if (args->fields[i].field.kind == GP_FIRST_GREATEST)
