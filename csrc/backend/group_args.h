@@ -7,6 +7,7 @@
 #include "math/fixed_point.h"
 #include "math/order.h"
 
+enum { GP_MOST_CACHED_WORDS = 6 << 20 }; /* of records, that gain from a GPU's L2 cache */
 enum { GP_MOST_KEYS = 8, GP_FIELDS_PER_LAUNCH = 16, GP_NO_CODE = -1 };
 
 /* A row's keys are packed into words, which compare in turn as the keys do. */

@@ -11,6 +11,7 @@ enum {
     FIRST_WORDS_PER_GROUP = 16, /* longer records begin with fewer groups */
     GROWTH = 4,
     ALIGNMENT = 128,
+    SECTOR_WORDS = 4,
     WORD = sizeof(int64_t),
 };
 
@@ -34,12 +35,15 @@ static gp_status no_host_memory(void) {
     return GP_NO_MEMORY; /* which the static analyser can then see */
 }
 
+/* Sums come last, since their last words are seldom touched. */
 static void place_fields(gp_record_layout *layout, int count) {
-    layout->pitch = 0;
-    for (gp_field *field = layout->fields; field < layout->fields + count; field++) {
-        field->offset = layout->pitch;
-        layout->pitch += field->columns * field->window.words;
-    }
+    layout->words = 0;
+    for (int sums = 0; sums < 2; sums++)
+        for (gp_field *field = layout->fields; field < layout->fields + count; field++)
+            if (gp_is_sum(field->kind) == sums) {
+                field->offset = layout->words;
+                layout->words += field->columns * field->window.words;
+            }
 }
 
 gp_status gp_record_layout_new(const gp_group_recipe *recipe, const gp_window *windows,
@@ -81,15 +85,23 @@ gp_status gp_too_many_groups(const gp_group_table *table) {
                    (long long)most_groups(table));
 }
 
+/* Where a GPU fetches each record from its memory, they begin at sectors, so as to touch fewer. */
+static int64_t pitch_for(const gp_group_table *table, int64_t capacity) {
+    int64_t words = table->layout->words;
+    bool is_aligned = table->stream && words > 2 && capacity * words > GP_MOST_CACHED_WORDS;
+    return is_aligned ? gp_round_up(words, SECTOR_WORDS) : words;
+}
+
 /* As zeros. */
 static gp_status allocate(gp_group_table *table, int64_t capacity) {
     int key_words = is_hashed(table) ? table->recipe->key_words : 0;
     int64_t slot_bytes = key_words ? 2 * (int64_t)sizeof(gp_slot) : 0;
+    int64_t pitch = pitch_for(table, capacity);
     int64_t slots = gp_round_up(status_words(table) * WORD, ALIGNMENT);
     int64_t keys = slots + capacity * slot_bytes;
     int64_t records = gp_round_up(keys + capacity * key_words * WORD, ALIGNMENT);
-    int64_t bytes = records + capacity * table->layout->pitch * WORD + ALIGNMENT;
-    int64_t each = slot_bytes + (key_words + table->layout->pitch) * WORD;
+    int64_t bytes = records + capacity * pitch * WORD + ALIGNMENT;
+    int64_t each = slot_bytes + (key_words + pitch) * WORD;
     const gp_stream *stream = table->stream;
     void *block = stream ? NULL : gp_table_memory(bytes);
     gp_status status = block ? GP_OK : GP_NO_MEMORY;
@@ -106,7 +118,7 @@ static gp_status allocate(gp_group_table *table, int64_t capacity) {
     table->block_bytes = bytes;
     table->index = (gp_key_table){(gp_slot *)(start + slots), (uint64_t *)(start + keys), key_words,
                                   capacity, (int64_t *)start};
-    table->records = (gp_records){(int64_t *)(start + records), table->layout->pitch};
+    table->records = (gp_records){(int64_t *)(start + records), pitch};
     return stream ? gp_driver.zero(stream->context.stream, block, bytes) : GP_OK;
 }
 
@@ -135,7 +147,7 @@ gp_status gp_group_table_open(gp_group_table *table, int64_t rows) {
     if (!is_hashed(table))
         return allocate(table, table->count = table->recipe->groups);
     int64_t groups = table->stream ? FIRST_GROUPS_ON_GPU : FIRST_GROUPS_ON_HOST;
-    groups /= 1 + table->layout->pitch / FIRST_WORDS_PER_GROUP;
+    groups /= 1 + table->layout->words / FIRST_WORDS_PER_GROUP;
     return allocate_up_to(table, gp_max(1, gp_min(rows, groups)), 1);
 }
 
@@ -224,7 +236,7 @@ gp_status gp_group_table_copy(const gp_group_table *table, int64_t code,
     GP_TRY(copy_words(table, table->index.keys + code * key_words, from->index.keys,
                       from->count * key_words));
     gp_records to = gp_records_from(table->records, code);
-    return to.pitch == from->records.pitch
+    return to.pitch == from->records.pitch && table->layout->words == from->layout->words
                ? copy_words(table, to.words, from->records.words, from->count * to.pitch)
                : gp_group_table_add_records(
                      table, from->layout,

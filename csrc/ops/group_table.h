@@ -26,7 +26,7 @@ typedef struct {
 /* It never changes. A table keeps its earlier ones, to which chunks in flight may refer. */
 typedef struct gp_record_layout {
     struct gp_record_layout *earlier;
-    int64_t pitch;
+    int64_t words;
     gp_field fields[];
 } gp_record_layout;
 

@@ -53,10 +53,10 @@ static gp_status absorb(gp_group_table *whole, const gp_saved_groups *saved,
                         const gp_record_layout *layout) {
     const gp_group_recipe *recipe = whole->recipe;
     int64_t count = saved->records->shape[0];
-    gp_group_merge_args records = {.from = {(int64_t *)saved->records->data, layout->pitch},
+    gp_group_merge_args records = {.from = {(int64_t *)saved->records->data, layout->words},
                                    .count = count,
                                    .row_shift = saved->first_row};
-    if (saved->records->shape[1] != layout->pitch ||
+    if (saved->records->shape[1] != layout->words ||
         (recipe->groups != GP_HASHED && count != recipe->groups))
         return damaged();
     if (recipe->groups != GP_HASHED) {
@@ -147,6 +147,7 @@ gp_status gp_grouping_save(gp_call *call, const gp_grouping *grouping, const gp_
     GP_TRY(gp_grouping_check(call, grouping));
     gp_view records;
     gp_view_of_array_like(&records, grouping->whole.records.words, out);
+    records.strides[0] = grouping->whole.records.pitch * records.itemsize;
     records.space = grouping->whole.stream ? GP_DEVICE : GP_PAGEABLE;
     return gp_deliver(call, &records, out);
 }

@@ -241,7 +241,7 @@ static PyObject *save_groups(PyObject *module, PyObject *args) {
         return NULL;
     const gp_record_layout *layout = own->whole.layout;
     PyObject *records =
-        PyArray_SimpleNew(2, ((npy_intp[]){own->whole.count, layout->pitch}), NPY_INT64);
+        PyArray_SimpleNew(2, ((npy_intp[]){own->whole.count, layout->words}), NPY_INT64);
     PyObject *windows =
         records ? PyArray_SimpleNew(2, ((npy_intp[]){own->recipe.field_count, 2}), NPY_INT32)
                 : NULL;

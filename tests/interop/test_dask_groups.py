@@ -102,6 +102,15 @@ def test_a_weighted_histogram(data, bins, density):
         assert_same(own, wanted)
 
 
+def test_a_large_table_is_saved_without_its_padding(device):
+    keys = np.arange(1_300_000)
+    lazy = gp.dask.aggregate(
+        {"s": (keys * 0.5, "sum"), "m": (keys, "max"), "n": "size"}, keys, device=device
+    )
+    for own, wanted in zip(lazy.compute().values(), [keys, keys * 0.5, keys, keys**0], strict=True):
+        assert_same(own, wanted)
+
+
 def test_bad_arguments_are_refused_before_anything_is_computed():
     x = da.ones(4, chunks=2)
     for call, error, cause in [
@@ -119,7 +128,7 @@ def test_bad_arguments_are_refused_before_anything_is_computed():
 def test_a_partial_table_pickles_and_is_checked():
     keys, x = np.array([0, 1]), np.array([1e300, 1e-300])
     own = pickle.loads(pickle.dumps(_group_tasks.group_sum_of_block(keys, x, 2, None, "cpu")))
-    assert_same(partial.merged(own, own).records[:, -1], np.array([2, 2]))
+    assert_same(partial.merged(own, own).records[:, 0], np.array([2, 2]))
     for damaged in replace(own, windows=own.windows * 9), replace(own, records=own.records[:, 1:]):
         with pytest.raises(ValueError, match="damaged"):
             partial.merged(own, damaged)

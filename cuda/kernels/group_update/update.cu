@@ -5,6 +5,7 @@
 // A block takes a tile of items in two stages. The first goes field by field, with few branches,
 // and adds the usual items. The second goes item by item through whatever is left.
 #include "common/private_table.cuh"
+#include "update.cuh"
 
 namespace {
 
@@ -12,11 +13,7 @@ namespace {
 // first stage takes those with no slot too; unless their records outgrow the L2 cache as well. The
 // second stage then does better, since it fetches a record once for all its fields.
 constexpr int PRIVATE_BATCH = 8, DIRECT_BATCH = 4;
-constexpr int64_t MOST_CACHED_WORDS = 6 << 20;
-constexpr int CELL_BITS = 32, ROW_THREADS = 256;
-
-using Args = gp_group_update_args;
-using Key = unsigned long long;
+constexpr int CELL_BITS = 32;
 
 // The position in a sum's window at which its cells begin.
 __host__ __device__ int first_bit(const gp_field &field) {
@@ -412,11 +409,6 @@ __device__ void flush(const Args &args, PrivateTable table, const gp_field &fiel
     }
 }
 
-// For all the threads of a block. The report is across the link, so only one of them reads it.
-__device__ __forceinline__ bool lacks_codes(const Args &args) {
-    return __syncthreads_or(args.are_numbered && threadIdx.x == 0 && args.report->is_full);
-}
-
 // `most` is a table that has the most room. Only the device knows how many groups are in use.
 template <bool WIDE, int BATCH>
 __global__ void __launch_bounds__(TABLE_THREADS, 1)
@@ -435,59 +427,6 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
         flush(args, table, args.fields[i].field, word);
 }
 
-// A key and a mark change together, under the lock in the mark. The key is written first.
-__device__ void offer_row(Key *cell, Key key, Key mark) {
-    for (bool is_settled = false; !is_settled;) {
-        Key best = __ldcv(cell + GP_WINNING_KEY);
-        __threadfence();
-        Key held = __ldcv(cell + GP_WINNING_MARK);
-        if (held & 1) {
-            is_settled = best > key;
-        } else if (!gp_wins(key, mark, best, held)) {
-            is_settled = true;
-        } else if (atomicCAS(cell + GP_WINNING_MARK, held, held | 1) == held) {
-            __threadfence();
-            if (gp_wins(key, mark, __ldcv(cell + GP_WINNING_KEY), held)) {
-                atomicExch(cell + GP_WINNING_KEY, key);
-                held = mark;
-            }
-            __threadfence();
-            atomicExch(cell + GP_WINNING_MARK, held);
-            is_settled = true;
-        }
-    }
-}
-
-// After the greatest keys are in, so that few rows contend for the locks.
-__global__ void __launch_bounds__(ROW_THREADS)
-    find_first_rows(const __grid_constant__ Args args, int number) {
-    if (lacks_codes(args))
-        return;
-    const gp_field_update &update = args.fields[number];
-    const gp_field &field = update.field;
-    int64_t items = args.rows * args.width;
-    for (int64_t i = thread_in_grid(); __any_sync(ALL_LANES, i < items); i += threads_in_grid()) {
-        int64_t item = gp_min(i, items - 1), row = args.width == 1 ? item : item / args.width;
-        uint64_t code =
-            args.codes ? gp_load_bits(args.codes, gp_dtype_size(args.code_dtype), row) : 0;
-        code = gp_integer_of(code, args.code_dtype);
-        Key key = gp_extreme_key(gp_load_bits(update.values, gp_dtype_size(field.dtype), item),
-                                 &field, field.dtype);
-        bool is_taken = i < items && code < uint64_t(args.groups) &&
-                        (!args.mask || args.mask[args.masks_items ? item : row]) &&
-                        (!update.valid || update.valid[item]);
-        int64_t column = args.first_column + item - row * args.width;
-        Key *cell =
-            reinterpret_cast<Key *>(gp_cell(args.records, &field, is_taken ? code : 0, column));
-        bool contends = is_taken && *cell == key;
-        unsigned rivals = __ballot_sync(ALL_LANES, contends);
-        if (contends &&
-            __ffs(__match_any_sync(rivals, uintptr_t(cell)) & __match_any_sync(rivals, key)) - 1 ==
-                threadIdx.x % WARP)
-            offer_row(cell, key, gp_row_mark(args.first_row + row));
-    }
-}
-
 } // namespace
 
 gp_status gp_cuda_group_update(const gp_context *context, const gp_group_update_args *args) {
@@ -502,18 +441,12 @@ gp_status gp_cuda_group_update(const gp_context *context, const gp_group_update_
     auto kernel =
         columns > 1 ? update_groups<true, PRIVATE_BATCH> : update_groups<false, PRIVATE_BATCH>;
     if (PrivateTable table = PrivateTable::within(room, gp_max(outputs, 1), words);
-        !table.copies && args->least_groups * args->records.pitch <= MOST_CACHED_WORDS) {
+        !table.copies && args->least_groups * args->records.pitch <= GP_MOST_CACHED_WORDS) {
         kernel =
             columns > 1 ? update_groups<true, DIRECT_BATCH> : update_groups<false, DIRECT_BATCH>;
         room = int(gp_min(room, table.size() + words)); // which leaves more for the L1 cache
     }
     GP_TRY(table_launch.run(context, "kernel that updates groups", kernel, *args,
                             PrivateTable{words, room / words, 1}));
-    for (int i = 0; i < args->field_count; i++)
-        if (args->fields[i].field.kind == GP_FIRST_GREATEST)
-            GP_TRY(
-                launch_kernel(context, "kernel that finds first rows", find_first_rows,
-                              gp_min(gp_ceil_div(items, ROW_THREADS), 8 * context->multiprocessors),
-                              ROW_THREADS, *args, i));
-    return GP_OK;
+    return launch_first_rows(context, args);
 }
