@@ -129,6 +129,11 @@ static bool reaches_if_given(const void *address) {
 }
 
 static void run_group_locate(const gp_group_locate_args *args) {
+    /* A table that is still poisoned has no empty slot, so a search of it would never end. */
+    if (!reachable(args->table.status) || args->table.status[GP_GROUP_COUNT] < 0) {
+        faults++;
+        return;
+    }
     for (int i = 0; i < args->key_count; i++)
         if (!reachable(args->keys[i].items))
             return;
