@@ -54,6 +54,7 @@ SECTIONS = {
     "group-questions": (group_questions.db_benchmark, False),
     "group-resident": (grouping.on_the_gpu, True),
     "group-hard": (grouping.on_hard_data, False),
+    "group-sum": (mining.grouped_sums, False),
     "interrupts": (host.interrupts, False),
     "cpu": (host.on_the_cpu, False),
     "sizes": (sizes.sweep, False),

@@ -10,6 +10,7 @@ import pygpuprim as gp
 from benchmarks import cub
 from benchmarks.harness import (
     SIDE,
+    Call,
     check,
     event_ms,
     heading,
@@ -111,11 +112,21 @@ def _grouped(x: gp.DeviceArray, groups: int, hot: bool) -> None:
     row(name, waited_ms(lambda: gp.group_sum(keys, x, groups)), others)
 
 
+def grouped_sums() -> None:
+    heading("group_sum, NumPy in and NumPy out; and on the GPU, by wall clock with a wait")
+    ours = functools.partial(gp.group_sum, _keys(1000), normals(), 1000)
+    _from_the_host("group_sum", ours, lambda: np.bincount(_keys(1000), normals(), 1000))
+    if gp.is_available():
+        x = gp.to_device(normals())
+        for groups, hot in (16, False), (1000, False), (10**6, False), (1000, True), (10**6, True):
+            _grouped(x, groups, hot)
+
+
 def on_the_gpu() -> None:
     host, cupy = normals(), peer("cupy")
     x = gp.to_device(host)
     _beside_cub(x)
-    heading("Running sums, histograms and grouped sums on the GPU, by wall clock with a wait")
+    heading("Running sums and histograms on the GPU, by wall clock with a wait")
     for shape, axis in [
         ((ITEMS,), 0),
         ((SIDE, SIDE), 0),
@@ -140,36 +151,26 @@ def on_the_gpu() -> None:
             lambda a, bins=bins: a.histc(bins, -4, 4),
         )
         row(f"histogram, {bins:,} bins", waited_ms(lambda ours=ours: ours(x)), others)
-    for groups, hot in (16, False), (1000, False), (10**6, False), (1000, True), (10**6, True):
-        _grouped(x, groups, hot)
+
+
+def _from_the_host(name: str, ours: Call, numpys: Call) -> None:
+    expected, numpy_ms = timed(numpys)
+    for device, threads in [("cpu", None), ("cpu", 1)] + [("cuda", None)] * gp.is_available():
+        with gp.config(device=device, threads=threads):
+            result = ours()
+            if name == "cumsum":
+                _check_cumsum(result, normals())
+            elif not np.allclose(result[0], expected[0] if "hist" in name else expected, 1e-7, 0):
+                raise SystemExit(f"{name}: wrong result")
+            del result
+            where = "one thread" if threads else device
+            row(f"{name}, {where}", wall_ms(ours, warm=True), {"NumPy": numpy_ms})
 
 
 def on_the_host() -> None:
-    heading("Running sums, histograms and grouped sums, NumPy in and NumPy out")
-    x, keys = normals(), _keys(1000)
-    for name, ours, numpys in [
-        ("cumsum", functools.partial(gp.cumsum, x), x.cumsum),
-        (
-            "histogram, 256 bins",
-            functools.partial(gp.histogram, x, 256, (-4, 4)),
-            lambda: np.histogram(x, 256, (-4, 4)),
-        ),
-        (
-            "group_sum, 1,000 groups",
-            functools.partial(gp.group_sum, keys, x, 1000),
-            lambda: np.bincount(keys, x, 1000),
-        ),
-    ]:
-        expected, numpy_ms = timed(numpys)
-        for device, threads in [("cpu", None), ("cpu", 1)] + [("cuda", None)] * gp.is_available():
-            with gp.config(device=device, threads=threads):
-                result = ours()
-                if name == "cumsum":
-                    _check_cumsum(result, x)
-                elif not np.allclose(
-                    result[0], expected[0] if "hist" in name else expected, 1e-7, 0
-                ):
-                    raise SystemExit(f"{name}: wrong result")
-                del result
-                where = "one thread" if threads else device
-                row(f"{name}, {where}", wall_ms(ours, warm=True), {"NumPy": numpy_ms})
+    heading("Running sums and histograms, NumPy in and NumPy out")
+    x, bins = normals(), (256, (-4, 4))
+    _from_the_host("cumsum", functools.partial(gp.cumsum, x), x.cumsum)
+    _from_the_host(
+        "histogram, 256 bins", lambda: gp.histogram(x, *bins), lambda: np.histogram(x, *bins)
+    )
