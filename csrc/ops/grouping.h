@@ -49,7 +49,7 @@ typedef struct {
 
 gp_status gp_grouping_absorb(gp_call *call, gp_grouping *grouping, const gp_saved_groups *saved);
 
-/* Leaves all the groups in `whole`, and counts them. */
+/* Leaves all the groups in `whole`, and counts them. On a GPU, more may be added afterwards. */
 gp_status gp_grouping_seal(gp_call *call, gp_grouping *grouping);
 
 /* Which result to give. Its numbers are those of fields, or GP_ABSENT. For a key, `field` is that

@@ -88,8 +88,19 @@ def test_a_streamed_call_makes_do_with_less(room):
     gp.trim()
     with fake_device.room_for_only(**room):
         for name, (job, numpys) in JOBS.items():
-            if not name.startswith(("sort", "unique", "aggregate (median)")):  # which must fit
+            if not name.startswith(
+                ("sort", "unique", "aggregate")
+            ):  # whose lines or groups must fit
                 np.testing.assert_array_equal(job(x, device="cuda"), numpys(x))
+
+
+@pytest.mark.fake_gpu
+def test_a_table_of_known_size_comes_before_the_staging_buffers():
+    keys, x = np.arange(1_000_000) % 100_000, np.ones(1_000_000)
+    gp.sum(x, device="cuda")
+    gp.trim()
+    with fake_device.room_for_only(on_gpu=4 << 20):
+        assert (gp.group_sum(keys, x, 100_000, device="cuda")[0] == 10).all()
 
 
 @pytest.mark.fake_gpu

@@ -63,6 +63,8 @@ class Groups:
     def of(cls, call: Call, name: str, plan: Plan) -> Groups:
         """A sealed one. Profilers show its pass as `name`."""
         own, name = cls(plan.recipe), f"pygpuprim.{name}"
+        if plan.recipe.groups != HASHED and call.placement.stream is not None:
+            own.sealed(call)  # which takes its memory before the staging buffers take the rest
         if call.in_batches:
             _in_batches(call, plan.columns, functools.partial(own._add, call, name, plan))
         else:
