@@ -20,6 +20,8 @@ typedef struct {
     const gp_group_batch *batch;
     bool is_wide, spills;
     atomic_bool is_open; /* a GPU's table, for any stream */
+    bool is_spoiled;     /* under its lock: a step on it failed, so the pass is ending, and none
+                            launches */
     const int64_t *ranks;
     const void **items; /* room for those of each column, for each worker */
 } pass;
@@ -65,11 +67,12 @@ static gp_status open_on_gpu(pass *p, const gp_chunk *chunk) {
     void *stream = grouping->whole.stream->context.stream;
     gp_status status = GP_OK;
     pthread_rwlock_wrlock(&grouping->lock);
-    if (!grouping->whole.block)
+    if (!grouping->whole.block && !p->is_spoiled)
         status = gp_group_table_open(&grouping->whole, grouping->rows);
     if (status == GP_OK && !p->is_open && stream != chunk->context->stream)
         status = gp_driver.stream_synchronize(stream);
-    p->is_open = status == GP_OK;
+    p->is_spoiled |= status != GP_OK;
+    p->is_open = true;
     pthread_rwlock_unlock(&grouping->lock);
     return status;
 }
@@ -93,14 +96,15 @@ static gp_status add_on_gpu(const gp_job *job, const gp_chunk *chunk) {
         GP_TRY(open_on_gpu(p, chunk));
     pthread_rwlock_rdlock(&grouping->lock);
     swap_in_flight(grouping, NULL, chunk->context);
-    gp_status status = gp_group_rows_launch(&rows, &grouping->whole, own);
+    gp_status status = p->is_spoiled ? GP_OK : gp_group_rows_launch(&rows, &grouping->whole, own);
     pthread_rwlock_unlock(&grouping->lock);
     return status;
 }
 
 static gp_status commit_on_gpu(const gp_job *job, const gp_chunk *chunk, bool *stop) {
     (void)stop;
-    gp_grouping *grouping = ((const pass *)job->state)->grouping;
+    pass *p = job->state;
+    gp_grouping *grouping = p->grouping;
     swap_in_flight(grouping, chunk->context, NULL);
     if (!gp_has_trouble(chunk->result_buffer))
         return GP_OK;
@@ -113,6 +117,7 @@ static gp_status commit_on_gpu(const gp_job *job, const gp_chunk *chunk, bool *s
     }
     if (status == GP_OK)
         status = gp_group_rows_settle(&rows, &grouping->whole, chunk->result_buffer);
+    p->is_spoiled |= status != GP_OK;
     pthread_rwlock_unlock(&grouping->lock);
     return status;
 }
