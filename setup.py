@@ -1,8 +1,17 @@
 import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+
+if sys.platform != "linux":
+    sys.exit("pygpuprim runs only on Linux, which on Windows means WSL2.")
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    sys.exit(
+        "pygpuprim does not support free-threaded Python: it needs the GIL and the stable ABI. "
+        "Install it in a standard build of Python, where its calls release the GIL."
+    )
 
 sys.path.insert(0, str(Path(__file__).parent))
 
@@ -19,7 +28,10 @@ class BuildNative(build_ext):
             native.build(target, *native.lab_units())
         else:
             gpu_units, libraries = native.gpu_units()
-            native.build(target, [*gpu_units, *native.host_units()], libraries)
+            built_for = toolkit.required_toolkit().code.machine if toolkit.cuda_wanted() else ()
+            native.build(
+                target, [*gpu_units, *native.host_units(machine_code=built_for)], libraries
+            )
 
 
 setup(

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 import sys
 import tempfile
 import venv
 from pathlib import Path
 
-LARGEST_BYTES = 25 * 10**6
+from buildtools import old_glibc
+
+LARGEST_BYTES = 35 * 10**6
 NUMPYS = ["numpy==1.26.*", "numpy>=2"]
 
 
@@ -24,11 +27,16 @@ def _check_files(package: Path) -> None:
         symbols = _run(package, "nm", "-D", "--defined-only", f"{name}.abi3.so").split()[2::3]
         if symbols != [f"PyInit_{Path(name).name}"]:
             sys.exit(f"{name} exports {symbols}")
+        if "PATH)" in _run(package, "readelf", "--dynamic", f"{name}.abi3.so"):
+            sys.exit(f"{name} looks for libraries in a folder of the machine that built it")
 
 
 def main(wheel: Path) -> None:
     if "-abi3-manylinux" not in wheel.name or wheel.stat().st_size > LARGEST_BYTES:
         sys.exit(f"{wheel.name} is not a manylinux abi3 wheel of at most {LARGEST_BYTES} bytes")
+    glibcs = [(int(a), int(b)) for a, b in re.findall(r"manylinux_(\d+)_(\d+)", wheel.name)]
+    if min(glibcs) > old_glibc.GLIBC:
+        sys.exit(f"{wheel.name} needs too new a glibc; see `make wheel` in docs/building.md")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         venv.create(folder, with_pip=True)

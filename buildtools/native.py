@@ -13,12 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from buildtools.toolkit import Toolkit, cuda_wanted, find_toolkit
+from buildtools.toolkit import Toolkit, cuda_wanted, required_toolkit
 
 ROOT = Path(__file__).resolve().parent.parent
 OBJECTS = ROOT / "build" / "objects"
 LABS = ROOT / "cuda" / "labs"
 INTERPRETER = ROOT / "cuda" / "kernels" / "evaluate"
+
+CUDA_FLAGS = ["-std=c++17", "-O3", "--fmad=false"]
+CUDA_INCLUDES = [f"-I{ROOT / 'csrc'}", f"-I{ROOT / 'cuda'}"]
 
 # csrc/cpu/dispatch.c checks for the same features.
 _AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mpopcnt"]
@@ -27,7 +30,9 @@ INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if platform.machine() == "x86_64":
     INSTRUCTION_SETS |= {"avx2": _AVX2, "avx512": [*_AVX512, "-mprefer-vector-width=512"]}
 # GCC keeps a loop scalar if a vector form could raise other floating-point flags. Sums read those.
-_OWN_FLAGS = {"evaluate_operations.c": ["-fno-trapping-math"]}
+_OWN_FLAGS = {
+    name: ["-fno-trapping-math"] for name in ("evaluate_operations.c", "reduce_columns_moments.c")
+}
 
 
 def _words(variable: str, default: str = "") -> list[str]:
@@ -89,34 +94,27 @@ def _python_headers() -> list[str]:
     return ["-isystem", sysconfig.get_paths()["include"], "-isystem", numpy.get_include()]
 
 
-def host_units(checked: bool = False) -> list[Unit]:
-    """Everything but the GPU back end. If `checked`, the engine asserts its invariants."""
+def host_units(checked: bool = False, machine_code: Iterable[int] = ()) -> list[Unit]:
+    """Everything but the GPU back end, whose architectures `info` reports. If `checked`, the engine
+    asserts its invariants."""
     units = [
         c_unit(source, f"-DGP_ISA={name}", *flags, *_OWN_FLAGS.get(source.name, []))
         for name, flags in INSTRUCTION_SETS.items()
         for source in sorted(ROOT.glob("csrc/cpu/kernels/*.c"))
     ]
     for source in sorted(ROOT.glob("csrc/*/*.c")):
-        headers = _python_headers() if source.parent.name == "python" else []
-        units.append(c_unit(source, *headers, *["-DGP_CHECKED"] * checked))
+        flags = _python_headers() if source.parent.name == "python" else []
+        if source.name == "module.c":
+            flags.append(f'-DGP_MACHINE_CODE="{" ".join(map(str, machine_code))}"')
+        units.append(c_unit(source, *flags, *["-DGP_CHECKED"] * checked))
     return units
 
 
-def _required_toolkit() -> Toolkit:
-    toolkit = find_toolkit()
-    if toolkit is None:
-        raise SystemExit(
-            "nvcc was not found. Set CUDA_HOME, or pip install -r buildtools/nvcc-wheels.txt, "
-            "or set PYGPUPRIM_CUDA=0 to build for the CPU alone."
-        )
-    return toolkit
-
-
 def _cuda_units(toolkit: Toolkit, sources: Iterable[Path], *extra: str) -> list[Unit]:
-    flags = ["-std=c++17", "-O3", "--fmad=false", *toolkit.architecture_flags()]
+    flags = [*CUDA_FLAGS, *toolkit.architecture_flags(), *toolkit.compression_flags()]
     flags += ["-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-Wall"]
     flags += ["-Werror=all-warnings"] * _strict() + _words("NVCCFLAGS")
-    flags += [f"-I{ROOT / 'csrc'}", f"-I{ROOT / 'cuda'}", *extra]
+    flags += [*CUDA_INCLUDES, *extra]
     return [Unit(source, [str(toolkit.nvcc)], flags) for source in sorted(sources)]
 
 
@@ -129,7 +127,7 @@ def gpu_units() -> tuple[list[Unit], list[str]]:
     absent = ROOT / "cuda" / "absent.c"
     if not cuda_wanted():
         return [c_unit(absent)], []
-    toolkit = _required_toolkit()
+    toolkit = required_toolkit()
     sources = (cu for cu in ROOT.glob("cuda/**/*.cu") if cu.parent not in (LABS, INTERPRETER))
     units = _cuda_units(toolkit, sources)
     units += _cuda_units(toolkit, INTERPRETER.glob("*.cu"), *toolkit.jump_table_flags())
@@ -143,7 +141,7 @@ def gpu_units() -> tuple[list[Unit], list[str]]:
 
 def lab_units() -> tuple[list[Unit], list[str]]:
     """The labs' extension, which shares only the core's error reporting, and how to link it."""
-    toolkit = _required_toolkit()
+    toolkit = required_toolkit()
     cuda_headers = ["-isystem", str(toolkit.include)]
     units = [
         *_cuda_units(toolkit, LABS.glob("*.cu"), "-Xcompiler=-fexceptions"),  # Thrust throws

@@ -1,5 +1,5 @@
 /* Stands in for this folder in a build without CUDA. With no GPU, nothing else is ever called. */
-#include "backend/driver.h"
+#include "backend/capabilities.h"
 #include "base/trace.h"
 
 static gp_status count(int *gpus) {
@@ -8,6 +8,7 @@ static gp_status count(int *gpus) {
 }
 
 const gp_driver_table gp_driver = {.count = count};
+const gp_fallback_table gp_fallbacks = {0};
 
 void gp_trace_push(const char *name) {
     (void)name;

@@ -1,4 +1,5 @@
 /* The driver table, on the CUDA runtime. */
+#include "backend/capabilities.h"
 #include "launchers.h"
 
 #include <dlfcn.h>
@@ -9,6 +10,11 @@
 static int (*get_context)(void **cuda_context);
 static int (*set_context)(void *cuda_context);
 static int (*exchange_mode)(int *capture_mode);
+/* These two are in every driver, and together say what cudaStreamGetDevice does in later ones. */
+static int (*get_stream_context)(void *stream, void **cuda_context);
+static int (*get_context_gpu)(int *gpu);
+
+#define FIRST_WITH_STREAM_GET_DEVICE 12080
 
 static void ignore(cudaError_t code) {
     if (code != cudaSuccess)
@@ -24,9 +30,12 @@ static gp_status count(int *gpus) {
         *(void **)&get_context = dlsym(driver, "cuCtxGetCurrent");
         *(void **)&set_context = dlsym(driver, "cuCtxSetCurrent");
         *(void **)&exchange_mode = dlsym(driver, "cuThreadExchangeStreamCaptureMode");
+        *(void **)&get_stream_context = dlsym(driver, "cuStreamGetCtx");
+        *(void **)&get_context_gpu = dlsym(driver, "cuCtxGetDevice");
     }
-    return get_context && set_context && exchange_mode ? GP_OK
-                                                       : gp_cuda_unavailable(cudaErrorStubLibrary);
+    return get_context && set_context && exchange_mode && get_stream_context && get_context_gpu
+               ? GP_OK
+               : gp_cuda_unavailable(cudaErrorStubLibrary);
 }
 
 static gp_status describe(int gpu, gp_gpu_facts *facts) {
@@ -37,11 +46,18 @@ static gp_status describe(int gpu, gp_gpu_facts *facts) {
                             .multiprocessors = found.multiProcessorCount,
                             .copy_engines = found.asyncEngineCount,
                             .bus_bits = found.memoryBusWidth,
+                            .pci_domain = found.pciDomainID,
+                            .pci_bus = found.pciBusID,
+                            .pci_device = found.pciDeviceID,
                             .max_threads_per_block = found.maxThreadsPerBlock,
                             .shared_bytes_per_block = (int)found.sharedMemPerBlockOptin,
                             .memory_bytes = (int64_t)found.totalGlobalMem};
     memcpy(facts->max_grid, found.maxGridSize, sizeof facts->max_grid);
     (void)snprintf(facts->name, sizeof facts->name, "%s", found.name);
+    /* Only estimates of time use these two, and can do without. */
+    ignore(cudaDeviceGetAttribute(&facts->clock_khz, cudaDevAttrClockRate, gpu));
+    ignore(cudaDeviceGetAttribute(&facts->float32s_per_float64,
+                                  cudaDevAttrSingleToDoublePrecisionPerfRatio, gpu));
     return GP_CUDA(cudaDeviceGetAttribute, &facts->memory_khz, cudaDevAttrMemoryClockRate, gpu);
 }
 
@@ -65,10 +81,26 @@ static void restore_capture(int mode) {
     exchange_capture_mode(mode);
 }
 
-static gp_status require(int gpu, enum cudaDeviceAttr attribute, const char *feature) {
+static bool has(int gpu, enum cudaDeviceAttr attribute) {
     int supported = 0;
-    GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &supported, attribute, gpu));
-    return supported ? GP_OK : gp_fail(GP_NO_DEVICE, "cuda:%d does not support %s", gpu, feature);
+    ignore(cudaDeviceGetAttribute(&supported, attribute, gpu));
+    return supported;
+}
+
+static gp_status find_lacking(int gpu, int *capabilities) {
+    int driver = 0;
+    GP_TRY(GP_CUDA(cudaDriverGetVersion, &driver));
+    bool registers = has(gpu, cudaDevAttrHostRegisterSupported) &&
+                     has(gpu, cudaDevAttrCanUseHostPointerForRegisteredMem);
+    bool is_new = gp_min(driver, CUDART_VERSION) >= FIRST_WITH_STREAM_GET_DEVICE;
+    int shared = 0;
+    GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu));
+    *capabilities = (registers ? 0 : GP_HOST_REGISTER) |
+                    (has(gpu, cudaDevAttrMemoryPoolsSupported) ? 0 : GP_MEMORY_POOLS) |
+                    (has(gpu, cudaDevAttrConcurrentManagedAccess) ? 0 : GP_CONCURRENT_MANAGED) |
+                    (is_new ? 0 : GP_NEW_ENTRY_POINTS) |
+                    (shared > GP_LEAST_SHARED_BYTES ? 0 : GP_LARGE_SHARED_MEMORY);
+    return GP_OK;
 }
 
 static gp_status open_current(int gpu, void **cuda_context, void **pool) {
@@ -78,6 +110,8 @@ static gp_status open_current(int gpu, void **cuda_context, void **pool) {
     if (code != cudaSuccess)
         return gp_cuda_unavailable(code);
     get_context(cuda_context);
+    if (!pool)
+        return GP_OK;
 
     struct cudaMemPoolProps properties = {
         .allocType = cudaMemAllocationTypePinned,
@@ -94,8 +128,6 @@ static gp_status open_current(int gpu, void **cuda_context, void **pool) {
 }
 
 static gp_status open_gpu(int gpu, void **cuda_context, void **pool) {
-    GP_TRY(require(gpu, cudaDevAttrMemoryPoolsSupported, "memory pools"));
-    GP_TRY(require(gpu, cudaDevAttrCanUseHostPointerForRegisteredMem, "mapping host memory"));
     void *previous = swap_context(NULL);
     int mode = relax_capture();
     gp_status status = open_current(gpu, cuda_context, pool);
@@ -134,8 +166,16 @@ static gp_status allocate_managed(int64_t bytes, void **data) {
     return GP_CUDA(cudaMallocManaged, data, (size_t)bytes, cudaMemAttachGlobal);
 }
 
-static void release_managed(void *data) {
+static gp_status allocate_unpooled(int64_t bytes, void **data) {
+    return GP_CUDA(cudaMalloc, data, (size_t)bytes);
+}
+
+static void release_unpooled(void *data) {
     ignore(cudaFree(data));
+}
+
+static void release_managed(void *data) {
+    release_unpooled(data);
 }
 
 static gp_status prefetch(void *stream, void *data, int64_t bytes, int gpu) {
@@ -157,6 +197,14 @@ static gp_status pin(void *data, int64_t bytes) {
 
 static void unpin(void *data) {
     ignore(cudaHostUnregister(data));
+}
+
+static gp_status allocate_pinned(int64_t bytes, void **data) {
+    return GP_CUDA(cudaHostAlloc, data, (size_t)bytes, cudaHostAllocPortable | cudaHostAllocMapped);
+}
+
+static void release_pinned(void *data) {
+    ignore(cudaFreeHost(data));
 }
 
 static void locate(const void *address, gp_space *space, int *gpu) {
@@ -189,13 +237,22 @@ static void stream_destroy(void *stream) {
 }
 
 static gp_status stream_gpu(void *stream, int *gpu) {
-#if CUDART_VERSION >= 12080
+#if CUDART_VERSION >= FIRST_WITH_STREAM_GET_DEVICE
     if (stream != GP_LEGACY_STREAM)
         return GP_CUDA(cudaStreamGetDevice, stream, gpu);
 #else
     (void)stream, (void)gpu;
 #endif
     return GP_OK;
+}
+
+static gp_status stream_gpu_by_context(void *stream, int *gpu) {
+    void *cuda_context = NULL;
+    GP_TRY(gp_cuda_status(get_stream_context(stream, &cuda_context), "cuStreamGetCtx"));
+    void *previous = swap_context(cuda_context);
+    int code = get_context_gpu(gpu);
+    swap_context(previous);
+    return gp_cuda_status(code, "cuCtxGetDevice");
 }
 
 /* The legacy stream cannot be used either, while one that is ordered with it is capturing. */
@@ -261,3 +318,4 @@ static const gp_kernels kernels = {GP_KERNELS(KERNEL) GP_GPU_KERNELS(KERNEL)
                                        GP_KERNELS_WITH_SCRATCH(SCRATCH)};
 
 const gp_driver_table gp_driver = GP_DRIVER_TABLE(&kernels);
+const gp_fallback_table gp_fallbacks = GP_FALLBACK_TABLE;

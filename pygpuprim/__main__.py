@@ -7,14 +7,9 @@ import json
 import sys
 from typing import Any
 
-import numpy as np
-
 import pygpuprim as gp
 
-from . import _core
-from ._runtime import config
-from ._runtime.devices import why_unusable
-from ._tools import demo, selftest
+from ._tools import demo, info, selftest
 
 
 def _show(options: argparse.Namespace, facts: dict[str, Any], text: str) -> None:
@@ -22,27 +17,8 @@ def _show(options: argparse.Namespace, facts: dict[str, Any], text: str) -> None
 
 
 def _info(options: argparse.Namespace) -> int:
-    gpus, obstacle = gp.devices(), why_unusable()
-    cpu = {"threads": config.thread_count(), "instruction_set": _core.instruction_sets()[-1]}
-    lines = [
-        f"pygpuprim {gp.__version__}, NumPy {np.__version__}",
-        f"cpu: {cpu['threads']} threads, {cpu['instruction_set']}",
-    ]
-    for gpu in gpus:
-        major, minor = gpu.compute_capability
-        lines.append(
-            f"{gpu.device}: {gpu.name}, compute capability {major}.{minor}, "
-            f"{gpu.memory / 2**30:.1f} GiB at up to {gpu.peak_gb_per_s:.0f} GB/s, "
-            f"{gpu.multiprocessors} SMs, {gpu.copy_engines} copy engines"
-        )
-    if obstacle:
-        lines.append(f"no GPU in use: {obstacle}")
-    facts = {"version": gp.__version__, "numpy": np.__version__, "cpu": cpu}
-    _show(
-        options,
-        facts | {"gpus": [gpu._asdict() for gpu in gpus], "gpu_error": obstacle},
-        "\n".join(lines),
-    )
+    facts = info.facts()
+    _show(options, facts, info.text(facts))
     return 0
 
 
@@ -85,7 +61,7 @@ def _lab(options: argparse.Namespace) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m pygpuprim", description=gp.__doc__)
     commands = parser.add_subparsers(required=True, dest="command")
-    info = commands.add_parser("info", help="list the devices")
+    info = commands.add_parser("info", help="list the devices, and the fallbacks in use")
     demo = commands.add_parser("demo", help="check and time the main primitives beside NumPy")
     demo.add_argument("file", nargs="?", help="a .npy file of your own")
     selftest = commands.add_parser("selftest", help="check every primitive on each device")

@@ -5,23 +5,35 @@ from __future__ import annotations
 import operator
 import os
 import threading
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arrays.device_array import Array
+from ._arrays.device_array import Array, ArrayResult, ScalarOrArray
+from ._base import typed
+from ._base.docstrings import documented
 from ._base.dtypes import DType, canonical, integer_range
+from ._base.hints import ArrayOutput, Real, ShapeLike, StreamLike
 from ._base.layout import as_shape, c_strides, checked_nbytes
 from ._base.pickling import check_format
 from ._dispatch.call import Call
-from ._dispatch.placement import Primitive
+from ._dispatch.estimate import Cost
+from ._dispatch.placement import AS_INPUTS, Extent, Primitive
 from ._dispatch.progress import Progress
 from ._runtime.devices import Device
 
 __all__ = ["Generator"]
 
-_RANDOM = Primitive("random")
+_Seed: TypeAlias = "int | np.integer[Any] | Sequence[int] | NDArray[Any] | np.random.SeedSequence"
+
+_PRIMITIVES = {
+    _core.UNIFORM: Primitive("random", Cost(core_ns=2.3, float32_operations=120)),
+    _core.INTEGERS: Primitive("random", Cost(core_ns=4, float32_operations=250)),
+    _core.NORMAL: Primitive("random", Cost(core_ns=5.8, float64_operations=190)),
+}
 _PICKLE_VERSION = 1
 
 _lock = threading.RLock()
@@ -54,11 +66,18 @@ def _in_numpys_order(out: Array) -> Array:
 
 
 class Generator:
-    """Counter-based random numbers (Philox4x64-10), whose values depend only on the seed.
+    """Counter-based random numbers (Philox4x64-10) that are the same on every device.
 
-    `seed` is what `np.random.Philox` takes. Results are NumPy arrays, or DeviceArrays when `device`
-    names a GPU. Threads may share a generator, and it can be pickled.
+    A value depends only on the seed and on how many were drawn before it. Threads may share a
+    generator, and it can be pickled.
 
+    Parameters
+    ----------
+    seed : int, sequence of int or numpy.random.SeedSequence, optional
+        A seed as `numpy.random.Philox` takes it. By default it comes from the operating system.
+
+    Examples
+    --------
     >>> ours = gp.random.Generator(7).random(3)
     >>> (ours == np.random.Generator(np.random.Philox(7)).random(3)).all().item()
     True
@@ -66,7 +85,7 @@ class Generator:
 
     __slots__ = ("_key", "_spare_half", "_words")
 
-    def __init__(self, seed: Any = None) -> None:
+    def __init__(self, seed: _Seed | None = None) -> None:
         if not isinstance(seed, np.random.SeedSequence):
             seed = np.random.SeedSequence(seed)
         self._key: tuple[int, ...] = tuple(seed.generate_state(2, np.uint64).tolist())
@@ -98,8 +117,9 @@ class Generator:
         span: int = 0,
     ) -> Any:
         shape = () if size is None else as_shape(size)
-        checked_nbytes(shape, dtype.itemsize)
-        call = Call(_RANDOM, (), out, device, stream, progress, gpu_pays=False)
+        nbytes = checked_nbytes(shape, dtype.itemsize)
+        extent = AS_INPUTS if size is None else Extent(nbytes // dtype.itemsize, written=nbytes)
+        call = Call(_PRIMITIVES[kind], (), out, device, stream, progress, extent)
         if call.target is not None and size is None:
             shape = call.target.shape
         elif out is None and device is not None and size is not None:
@@ -108,62 +128,113 @@ class Generator:
         draws = self._claim(result.size, kind == _core.UNIFORM and dtype == np.float32)
         request = kind, *self._key, low % 2**64, span, *draws
         may_turn = kind == _core.UNIFORM and not call.in_batches
-        call.steps.random(call, request, _in_numpys_order(result) if may_turn else result)
+        call.run(call.steps.random, request, _in_numpys_order(result) if may_turn else result)
         if out is not None or size is not None:
             return call.finish()
         return call.end(result[()] if kind == _core.INTEGERS else result.item())
 
+    @typed.Floats
+    @documented
     def random(
         self,
-        size: Any = None,
-        dtype: Any = np.float64,
-        out: Any = None,
+        size: ShapeLike | None = None,
+        dtype: DTypeLike = np.float64,
+        out: ArrayOutput | None = None,
         *,
         device: Device = None,
-        stream: Any = None,
+        stream: StreamLike | None = None,
         progress: Progress = None,
-    ) -> Any:
-        """Uniform on [0, 1), with the bits of `np.random.Generator(np.random.Philox(seed))`.
+    ) -> float | ArrayResult:
+        """Draw floats uniformly from [0, 1).
 
+        They have the same bits as those of ``np.random.Generator(np.random.Philox(seed))``.
+
+        Parameters
+        ----------
+        $size $dtype.random $out $device.random $stream $progress
+
+        Returns
+        -------
+        $drawn
+
+        Examples
+        --------
         >>> gp.random.Generator(0).random((2, 3), "f4").shape
         (2, 3)
         """
         dtype = _float_dtype(dtype, "random")
         return self._draw(_core.UNIFORM, size, dtype, out, device, stream, progress)
 
+    @typed.Floats
+    @documented
     def standard_normal(
         self,
-        size: Any = None,
-        dtype: Any = np.float64,
-        out: Any = None,
+        size: ShapeLike | None = None,
+        dtype: DTypeLike = np.float64,
+        out: ArrayOutput | None = None,
         *,
         device: Device = None,
-        stream: Any = None,
+        stream: StreamLike | None = None,
         progress: Progress = None,
-    ) -> Any:
-        """Normal, with mean 0 and variance 1. The values are not NumPy's.
+    ) -> float | ArrayResult:
+        """Draw from the normal distribution with mean 0 and variance 1.
 
+        The values are not those that NumPy draws from the same seed.
+
+        Parameters
+        ----------
+        $size $dtype.random $out $device.random $stream $progress
+
+        Returns
+        -------
+        $drawn
+
+        Examples
+        --------
         >>> round(float(gp.std(gp.random.Generator(0).standard_normal(10**6))), 2)
         1.0
         """
         dtype = _float_dtype(dtype, "standard_normal")
         return self._draw(_core.NORMAL, size, dtype, out, device, stream, progress)
 
+    @typed.Integers
+    @documented
     def integers(
         self,
-        low: Any,
-        high: Any = None,
-        size: Any = None,
-        dtype: Any = np.int64,
+        low: Real,
+        high: Real | None = None,
+        size: ShapeLike | None = None,
+        dtype: DTypeLike = np.int64,
         endpoint: bool = False,
         *,
-        out: Any = None,
+        out: ArrayOutput | None = None,
         device: Device = None,
-        stream: Any = None,
+        stream: StreamLike | None = None,
         progress: Progress = None,
-    ) -> Any:
-        """Uniform on [low, high), or [0, low), with no bias. The values are not NumPy's.
+    ) -> ScalarOrArray:
+        """Draw integers uniformly from [low, high), with no bias.
 
+        The values are not those that NumPy draws from the same seed.
+
+        Parameters
+        ----------
+        low : int
+            The lowest value; or without `high`, the upper bound of a range that starts at 0.
+        high : int, optional
+            The upper bound.
+        $size
+        dtype : dtype_like, default int64
+            An integer type, or bool.
+        endpoint : bool, default False
+            Include the upper bound.
+        $out $device.random $stream $progress
+
+        Returns
+        -------
+        $drawn
+
+        Examples
+        --------
         >>> dice = gp.random.Generator(0).integers(1, 7, 1000)
         >>> print(dice.min(), dice.max())
         1 6

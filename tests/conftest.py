@@ -96,6 +96,18 @@ def device(request):
     return request.param
 
 
+@pytest.fixture
+def slow_cpu(monkeypatch):
+    """Every call on host arrays, however small, is estimated to be faster on the GPU."""
+    from pygpuprim import _core
+    from pygpuprim._dispatch import estimate, placement
+
+    work_of = placement._work_of
+    monkeypatch.setattr(estimate, "gpu_ns", lambda *_: 0)
+    monkeypatch.setattr(_core, "is_small", lambda *_: False)
+    monkeypatch.setattr(placement, "_work_of", lambda *own: work_of(*own)._replace(core_ns=1e13))
+
+
 @pytest.fixture(autouse=True)
 def _fake_device_saw_no_fault(request):
     if not request.config.option.fake_gpu:

@@ -12,6 +12,8 @@ typedef struct {
     char name[256];
     int major, minor, multiprocessors, copy_engines;
     int memory_khz, bus_bits;
+    int clock_khz, float32s_per_float64; /* the latter in the same time */
+    int pci_domain, pci_bus, pci_device;
     int max_threads_per_block, shared_bytes_per_block, max_grid[3];
     int64_t memory_bytes;
 } gp_gpu_facts;

@@ -46,7 +46,7 @@ typedef struct __attribute__((aligned(16))) {
 
 /* A table's status words. After these, each field has the depth and the height, in words, of the
    terms that its window lacked. */
-enum { GP_GROUP_COUNT, GP_BAD_KEY, GP_FIELD_NEEDS };
+enum { GP_GROUP_COUNT, GP_BAD_KEY, GP_HAS_SLOTS /* only the CPU does without */, GP_FIELD_NEEDS };
 enum { GP_DEPTH_NEEDED, GP_HEIGHT_NEEDED, GP_NEEDS_PER_FIELD, GP_DEPTH_OF_WORD_0 = 1000 };
 
 /* Open addressing with linear probing, at most half full. All zeros is an empty one. */

@@ -23,6 +23,7 @@ typedef struct {
     void *stream;
     void *workspace; /* the stream's own: zero at first, and ready for reuse after each kernel */
     int multiprocessors;
+    int shared_bytes; /* the most that a block may have */
 } gp_context;
 
 typedef struct {

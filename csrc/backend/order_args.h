@@ -81,6 +81,7 @@ typedef struct {
     gp_line_parts parts;
     int64_t k;
     int64_t *indices;
+    bool by_position; /* they come in rising order instead; it takes no mask */
 } gp_top_k_args;
 
 /* Of whole lines with no mask: the items of some ranks, as gp_order_item64 gives them. After a

@@ -17,7 +17,7 @@ GP_INLINE gp_run gp_run_from(gp_run run, int64_t first, int itemsize) {
     return (gp_run){run.items + first * itemsize, run.indices ? run.indices + first : NULL};
 }
 
-/*   key_range        sets `range`;
+/*   key_range        sets `range`, and `*is_in_order` unless that is NULL;
      count_digits     adds to `table`;
      scatter_digits   moves each item to the place in `table` for its digit, which it advances;
      sort_run         fills the indices of `to` if it has any, and else its items. `from` may be
@@ -30,7 +30,8 @@ struct gp_radix_args {
     int64_t room;        /* in `to`, which no scatter passes even if the items change under it */
     int64_t first_index; /* if only `from` lacks indices */
     uint64_t *range;     /* the least key and the greatest */
-    int shift;           /* a digit is (key - range[0]) >> shift */
+    bool *is_in_order;
+    int shift; /* a digit is (key - range[0]) >> shift */
     int64_t *table;
 };
 

@@ -21,6 +21,9 @@ static inline void gp_fp_reset(void) {
 static inline bool gp_fp_was_inexact(void) {
     return _mm_getcsr() & _MM_EXCEPT_INEXACT;
 }
+static inline bool gp_fp_left_range(void) {
+    return _mm_getcsr() & (_MM_EXCEPT_OVERFLOW | _MM_EXCEPT_UNDERFLOW);
+}
 
 #else
 #include <fenv.h>
@@ -38,6 +41,9 @@ static inline void gp_fp_reset(void) {
 }
 static inline bool gp_fp_was_inexact(void) {
     return fetestexcept(FE_INEXACT);
+}
+static inline bool gp_fp_left_range(void) {
+    return fetestexcept(FE_OVERFLOW | FE_UNDERFLOW);
 }
 
 #endif

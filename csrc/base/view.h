@@ -4,6 +4,10 @@
 
 #include "math/dtype.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum { GP_MAX_AXES = 65 }; /* NumPy's 64, and one to split an item into words */
 
 /* The last two have imaginary addresses: see exec/formula.h and exec/segments.h. */
@@ -144,4 +148,7 @@ void gp_views_follow_memory(gp_view *to, gp_view *from);
    16 bytes. Words that a GPU will touch are aligned. */
 void gp_views_simplify_copy(gp_view *to, gp_view *from);
 
+#ifdef __cplusplus
+}
+#endif
 #endif

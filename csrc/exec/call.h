@@ -20,7 +20,8 @@ typedef struct {
     void *poll_context;
 
     int64_t passes, bytes_in, bytes_out, chunks;
-    bool left_queued; /* work on `stream` may outlast the call */
+    bool left_queued;         /* work on `stream` may outlast the call */
+    atomic_bool *has_written; /* if not NULL, set before a GPU's results reach a host output */
 } gp_call;
 
 static inline int gp_call_threads(const gp_call *call) {

@@ -94,6 +94,11 @@ static inline void gp_operand_init(gp_operand *operand, const gp_view *view) {
     operand->broadcast = GP_REPEAT_BROADCAST;
 }
 
+/* What a kernel needs of an operand's addresses. Its items may be structs. */
+static inline int64_t gp_item_alignment(const gp_view *view) {
+    return gp_min(view->itemsize & -view->itemsize, 16);
+}
+
 /* The view whose shape the chunks divide. */
 static inline const gp_view *gp_job_shape(const gp_job *job) {
     return &job->operands[0].view;

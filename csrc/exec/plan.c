@@ -11,15 +11,18 @@ enum {
     SMALLEST_CHUNK = 256 << 10, /* less work than this does not repay waking a thread */
     CPU_CHUNK = 1 << 20,
     CPU_PACKED_CHUNK = 256 << 10, /* the work memory stays in a core's L2 */
-    STAGED_CHUNK = 2 << 20,       /* smaller ones spend the link's time in driver calls */
+    CPU_RUN_CHUNK = 64 << 10,
+    STAGED_CHUNK = 2 << 20, /* smaller ones spend the link's time in driver calls */
     SMALLEST_STREAMED_CHUNK = 1 << 20,
     DIRECT_CHUNK = 8 << 20,
-    RESIDENT_CHUNK = 32 << 20,
-    CHUNKS_PER_WORKER = 4, /* evens out the end of a short call */
-    DIRECT_WORKERS = 3,    /* they only queue copies */
+    RESIDENT_CHUNK = 32 << 20,         /* what is evaluated stays in the L2 cache */
+    RESIDENT_PACKED_CHUNK = 256 << 20, /* smaller ones spend their time between kernels */
+    CHUNKS_PER_WORKER = 4,             /* evens out the end of a short call */
+    DIRECT_WORKERS = 3,                /* they only queue copies */
     NON_TEMPORAL_BYTES = 16 << 20,
     FEWEST_CROSSED_ROWS = 64,
     MOST_REPEATS = 128,
+    RESIDENT_INPUT_CHUNKS = 16, /* in one chunk, where only a small output for each line crosses */
 };
 
 typedef struct {
@@ -28,6 +31,7 @@ typedef struct {
     const gp_call *call;
     int64_t item_bytes, bytes;        /* that chunk sizes count, for an item and for the job */
     int64_t most_bytes, staged_bytes; /* the latter of a chunk's inputs */
+    bool has_resident_inputs;
     gp_chunk largest;
 } planner;
 
@@ -107,14 +111,16 @@ static int64_t item_bytes(const gp_plan *plan, const gp_job *job) {
 
 /* One that is read across the order of the job's axes; or NULL. */
 static const gp_view *crossing_input(const gp_plan *plan, const gp_job *job, int64_t items) {
-    /* Enough whole rows serve a GPU as well as a square, and leave the output contiguous. */
     const gp_view *whole = gp_job_shape(job);
-    if (plan->mode == GP_RESIDENT && plan->sources.exist &&
-        items / whole->shape[whole->ndim - 1] >= FEWEST_CROSSED_ROWS)
-        return NULL;
     for (int i = 0; i < plan->operand_count && !job->tiling.c_order; i++) {
         const gp_view *view = &gp_plan_operand(plan, job, i)->view;
-        if (gp_is_fetched(job, i) && gp_view_runs_across(view))
+        if (!gp_is_fetched(job, i) || !gp_view_runs_across(view))
+            continue;
+        /* Enough whole rows serve a GPU as well as a square, and leave the output contiguous. */
+        int64_t rows = items;
+        for (int axis = gp_view_fastest_axis(view) + 1; axis < whole->ndim; axis++)
+            rows /= whole->shape[axis];
+        if (plan->mode != GP_RESIDENT || !plan->sources.exist || rows < FEWEST_CROSSED_ROWS)
             return view;
     }
     return NULL;
@@ -140,6 +146,8 @@ static void choose_tile(const planner *p, int64_t chunk_bytes) {
     const gp_tiling *tiling = &p->job->tiling;
     const gp_view *whole = gp_job_shape(p->job);
     int64_t items = gp_max(1, chunk_bytes / p->item_bytes);
+    if (plan->mode == GP_STREAMED && p->has_resident_inputs && tiling->line_bytes)
+        items = gp_min(items, plan->items) * RESIDENT_INPUT_CHUNKS;
     if (plan->sources.exist)
         items = gp_min(items, GP_MOST_EVALUATED);
     int64_t lines = tiling->line_bytes ? chunk_bytes / tiling->line_bytes : items;
@@ -157,7 +165,7 @@ static void choose_tile(const planner *p, int64_t chunk_bytes) {
         gp_tile_elementwise(plan->tile, whole, crossing_input(plan, p->job, items), items);
     else if (tiling->min_lines)
         gp_tile_across_lines(plan->tile, p->job, items);
-    else if (plan->mode == GP_RESIDENT) /* only lines that are whole can stay queued */
+    else if (p->has_resident_inputs) /* only lines that are whole can stay queued */
         gp_tile_by_lines(plan->tile, p->job, items, lines, INT64_MAX);
     else
         gp_tile_by_lines(plan->tile, p->job, items, lines, gp_min(tiling->min_rows, items / 16));
@@ -260,8 +268,18 @@ static void plan_for_cpu(planner *p) {
         plan->workers = (int)gp_min(plan->workers, tiling->max_cpu_workers);
     int64_t largest = tiling->cpu_chunk_bytes ? tiling->cpu_chunk_bytes : CPU_CHUNK;
     lay_out(p, chosen ? chosen : shared_chunk(p, plan->workers, largest));
-    if (!chosen && packs_an_operand(plan) && p->bytes > CPU_PACKED_CHUNK)
-        lay_out(p, CPU_PACKED_CHUNK);
+    if (chosen || !packs_an_operand(plan) || p->bytes <= CPU_PACKED_CHUNK)
+        return;
+    /* A smaller chunk may lie within one run of a sliced array, and so need no packing. That would
+       not repay cutting many lines shorter. */
+    bool may_shrink =
+        !plan->sources.exist && (!tiling->lines || gp_view_distinct_items(tiling->lines) == 1);
+    for (int64_t chunk = CPU_PACKED_CHUNK; may_shrink && chunk >= CPU_RUN_CHUNK; chunk /= 2) {
+        lay_out(p, chunk);
+        if (!packs_an_operand(plan))
+            return;
+    }
+    lay_out(p, CPU_PACKED_CHUNK);
 }
 
 /* Halves the chunk until it fits `most_work`, a staging buffer, and a share of the GPU's room. */
@@ -304,18 +322,28 @@ static gp_status plan_streamed(planner *p) {
     return GP_OK;
 }
 
+static int64_t resident_chunk_bytes(const planner *p) {
+    if (p->job->tiling.resident_chunk_bytes)
+        return p->job->tiling.resident_chunk_bytes;
+    for (int i = 0; i < p->plan->operand_count; i++)
+        if (p->plan->operands[i].route == GP_PACKED)
+            return RESIDENT_PACKED_CHUNK;
+    return RESIDENT_CHUNK;
+}
+
 static gp_status plan_resident(planner *p) {
     gp_plan *plan = p->plan;
     if (!p->call->stream)
         return refuse("it is to be queued, but the call has no stream");
     plan->workers = 1;
     lay_out(p, INT64_MAX);
+    int64_t wanted = resident_chunk_bytes(p);
     bool packs = packs_an_operand(plan) || p->job->tiling.bounds_scratch;
     if (!packs && plan->pinned_bytes <= GP_STAGING_PINNED_BYTES && p->most_bytes == INT64_MAX &&
         (!p->job->tiling.line_bytes || plan->work_bytes <= gp_gpu_room(p->call->gpu) / 8))
         return GP_OK;
-    int64_t wanted = p->job->tiling.resident_chunk_bytes;
-    int64_t chunk = !packs ? p->bytes : wanted ? wanted : RESIDENT_CHUNK;
+    bool packs_little = !p->job->tiling.bounds_scratch && plan->scratch_offset <= wanted;
+    int64_t chunk = !packs || packs_little ? gp_max(p->bytes, wanted) : wanted;
     return lay_out_within(p, p->call->chunk_bytes ? p->call->chunk_bytes : chunk, INT64_MAX);
 }
 
@@ -326,14 +354,19 @@ static bool splits_lines(const gp_plan *plan, const gp_view *lines) {
     return false;
 }
 
-static void choose_mode(gp_plan *plan, const gp_job *job, const gp_call *call) {
+static void choose_mode(planner *p) {
+    gp_plan *plan = p->plan;
+    const gp_job *job = p->job;
+    const gp_call *call = p->call;
     plan->mode = call->gpu ? GP_RESIDENT : GP_ON_CPU;
+    p->has_resident_inputs = call->gpu != NULL;
     for (int i = 0; i < plan->operand_count; i++) {
         const gp_view *view = &gp_plan_operand(plan, job, i)->view;
         bool crosses = call->gpu && view->space != GP_DEVICE && view->space != GP_DERIVED;
         plan->operands[i].pinned = crosses && gp_is_pinned(view);
         if (crosses)
             plan->mode = GP_STREAMED;
+        p->has_resident_inputs &= !(crosses && gp_is_fetched(job, i));
     }
 }
 
@@ -341,7 +374,7 @@ static gp_status plan_chunks(planner *p) {
     gp_plan *plan = p->plan;
     const gp_job *job = p->job;
     const gp_tiling *tiling = &job->tiling;
-    choose_mode(plan, job, p->call);
+    choose_mode(p);
     p->largest.kernels = gp_plan_kernels(plan, p->call);
     p->largest.sources = &plan->sources;
     plan->items = gp_view_items(gp_job_shape(job));

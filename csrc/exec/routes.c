@@ -30,9 +30,10 @@ static bool boxes_are_contiguous(const gp_view *box, const gp_view *whole) {
 
 static bool suits_kernel(const gp_operand *operand, const gp_view *box) {
     const gp_view *whole = &operand->view;
+    int64_t alignment = gp_item_alignment(whole);
     return !whole->swapped && whole->space != GP_SEGMENTED &&
-           (operand->strided_ok || (boxes_are_contiguous(box, whole) &&
-                                    gp_view_alignment(whole, whole->itemsize) == whole->itemsize));
+           (operand->strided_ok ||
+            (boxes_are_contiguous(box, whole) && gp_view_alignment(whole, alignment) == alignment));
 }
 
 /* The copy engines move contiguous rows at an even pitch, and are slow on short ones. */

@@ -22,8 +22,8 @@ static gp_status obtain_memory(gp_runner *runner, gp_staging_need need) {
                                &runner->staging));
         if (!runner->staging)
             return GP_OK;
-        GP_ASSERT(runner->staging->pinned_bytes >= plan->pinned_bytes);
-        runner->pinned = runner->staging->pinned;
+        GP_ASSERT(runner->staging->pinned.bytes >= plan->pinned_bytes);
+        runner->pinned = runner->staging->pinned.data;
     }
     runner->open = true;
     int count = plan->operand_count;
@@ -73,7 +73,7 @@ gp_status gp_runner_open(gp_runner *runner, gp_staging_need need) {
     else if (on_cpu)
         runner->chunk.result_buffer = runner->cpu_result_buffer;
     else
-        return gp_result_buffer_take(&runner->chunk.result_buffer);
+        return gp_result_buffer_take(runner->call->gpu, &runner->chunk.result_buffer);
     return GP_OK;
 }
 
@@ -313,16 +313,23 @@ static void staged_output(const gp_runner *runner, int i, gp_view *staged) {
     staged->space = GP_PINNED;
 }
 
+static void note_write(const gp_runner *runner, const gp_view *output) {
+    if (runner->call->has_written && runner->call->gpu && output->space != GP_DEVICE)
+        *runner->call->has_written = true;
+}
+
 /* Queues the steps of a tiled output that follow the kernel on its stream. */
 static gp_status send_back(gp_runner *runner, int i) {
     gp_route route = runner->plan->operands[i].route;
     if (route == GP_IN_PLACE)
         return GP_OK;
     gp_view to, *written = &runner->chunk.operands[i];
-    if (route == GP_STAGED)
+    if (route == GP_STAGED) {
         staged_output(runner, i, &to);
-    else
+    } else {
         gp_chunk_box(&runner->chunk, &runner->job->operands[i], &to);
+        note_write(runner, &to);
+    }
     if (route != GP_PACKED)
         return transfer(runner, &to, written);
     prefault(runner, i, &to);
@@ -338,7 +345,8 @@ static inline bool suits_kernels(const gp_job *job, const gp_chunk *chunk) {
         if (seen->swapped || (seen->space == GP_DEVICE) != chunk->on_gpu)
             return false;
         if (!job->operands[i].strided_ok &&
-            (!gp_view_is_contiguous(seen) || (uintptr_t)seen->data % (uintptr_t)seen->itemsize))
+            (!gp_view_is_contiguous(seen) ||
+             (uintptr_t)seen->data % (uintptr_t)gp_item_alignment(seen)))
             return false;
     }
     return chunk->items > 0;
@@ -409,6 +417,7 @@ gp_status gp_runner_deliver(gp_runner *runner) {
         gp_view box, staged;
         gp_chunk_box(&runner->chunk, &job->operands[i], &box);
         staged_output(runner, i, &staged);
+        note_write(runner, &box);
         prefault(runner, i, &box);
         GP_TRY(copy(runner, "scatter", &box, &staged, runner->plan->non_temporal));
     }
@@ -427,6 +436,7 @@ gp_status gp_runner_append(gp_runner *runner, int64_t items) {
         gp_view_assign(&box, &runner->job->operands[i].view);
         gp_view_run(&box, position, end - position);
         packed_twin(&kept, &box, false, next, written->space);
+        note_write(runner, &box);
         prefault(runner, i, &box);
         GP_TRY(copy(runner, "scatter", &box, &kept, runner->plan->non_temporal));
         position += gp_view_items(&box);

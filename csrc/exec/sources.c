@@ -14,6 +14,14 @@ static bool has_same_items(const gp_view *a, const gp_view *b) {
     return same;
 }
 
+/* A GPU reads a few interleaved rows, each in its turn, sooner than it transposes them. */
+static bool is_worth_turning(const gp_view *array) {
+    enum { MOST_INTERLEAVED = 6 };
+    int64_t step = gp_abs(array->strides[array->ndim - 1]);
+    return gp_view_runs_across(array) &&
+           (array->space != GP_DEVICE || step > MOST_INTERLEAVED * array->itemsize);
+}
+
 /* Returns the array's number among a chunk's operands. */
 static int add_source(gp_sources *sources, const gp_job *job, const gp_view *array) {
     for (int i = 0; i < job->inputs; i++)
@@ -26,7 +34,7 @@ static int add_source(gp_sources *sources, const gp_job *job, const gp_view *arr
     if (own == sources->count) {
         gp_operand *source = &sources->operands[sources->count++];
         gp_operand_init(source, array);
-        source->strided_ok = is_aligned(array) && !gp_view_runs_across(array);
+        source->strided_ok = is_aligned(array) && !is_worth_turning(array);
         source->broadcast = GP_COLLAPSE_BROADCAST;
     }
     return job->inputs + job->outputs + own;

@@ -120,12 +120,16 @@ static void restrict_operand(const pass *p, int operand, bool strided_ok, bool c
         p->operands[operand].broadcast = GP_REPEAT_BROADCAST;
 }
 
-static void restrict_operands(const pass *p, const gp_feed *feed) {
+static void restrict_operands(const pass *p, const gp_feed *feed, bool on_cpu) {
     const gp_aggregate_type *type = feed->aggregate->type;
     const gp_view *values = &p->operands[feed->values].view;
-    bool loose_mask = type->reduces_lines && gp_reduce_takes_strided_mask(&p->shape);
-    restrict_operand(p, feed->values,
-                     type->reduces_lines && gp_reduce_takes_strided(&p->shape, values), false);
+    bool loose_mask = type->reduces_lines && feed->mask != GP_NO_COLUMN &&
+                      gp_reduce_takes_strided_mask(&p->shape, &p->operands[feed->mask].view);
+    restrict_operand(
+        p, feed->values,
+        type->reduces_lines &&
+            gp_reduce_takes_strided(&p->shape, values, on_cpu && feed->mask != GP_NO_COLUMN),
+        false);
     restrict_operand(p, feed->mask, loose_mask, loose_mask);
 }
 
@@ -166,6 +170,12 @@ static void enrol(const pass *p, gp_job *job, reader *own, gp_axes_rule *rule) {
 }
 
 static gp_status run_pass(gp_call *call, pass *p) {
+    const gp_feed *first = p->readers[0].given;
+    if (p->count == 1 && first->aggregate->type->pass_alone) {
+        gp_status status = first->aggregate->type->pass_alone(call, p->batch, first);
+        if (status != GP_SPLITS_LINES)
+            return status;
+    }
     gp_job job = {&TABLES_ONLY, p, p->operands, .inputs = 0};
     gp_axes_rule rule = GP_ANY_ORDER;
     for (int column = 0; column < p->batch->count; column++)
@@ -180,7 +190,7 @@ static gp_status run_pass(gp_call *call, pass *p) {
         gp_job_simplify(&job);
     }
     for (int i = 0; i < p->count; i++)
-        restrict_operands(p, &p->readers[i].feed);
+        restrict_operands(p, &p->readers[i].feed, !call->gpu);
     fuse_if_alone(p);
     return gp_run_job(call, &job);
 }

@@ -59,6 +59,9 @@ typedef struct {
 
     /* Checks the batch, and makes ready for its first pass. */
     gp_status (*begin)(gp_call *call, const gp_batch *batch, const gp_feed *feed);
+    /* Optional. Makes the coming pass in a way of its own, if no other aggregate takes part; or
+       declines, with GP_SPLITS_LINES. */
+    gp_status (*pass_alone)(gp_call *call, const gp_batch *batch, const gp_feed *feed);
     /* Optional. Whether the coming pass can take derived values, and a derived mask, unevaluated.
        If it is offered them so, the portion's `is_fused`. */
     bool (*fuses)(const gp_aggregate *aggregate);

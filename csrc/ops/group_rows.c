@@ -98,21 +98,11 @@ gp_status gp_group_rows_launch(const gp_group_rows *rows, const gp_group_table *
     return rows->width ? update_fields(rows, table, added, &args, true) : GP_OK;
 }
 
-static gp_status refuse_key(gp_group_table *table) {
-    int64_t key;
-    GP_TRY(gp_group_table_bad_key(table, &key));
-    bool negative = key < 0 && gp_is_signed(table->recipe->keys[0].dtype);
-    return gp_fail(
-        GP_BAD_VALUE, "key %s%llu is out of range for num_groups=%lld; only -1 is skipped",
-        negative ? "-" : "", negative ? -(unsigned long long)key : (unsigned long long)key,
-        (long long)table->recipe->groups);
-}
-
 gp_status gp_group_rows_settle(const gp_group_rows *rows, gp_group_table *table,
                                gp_group_progress *progress) {
     while (gp_has_trouble(progress)) {
         if (progress->report.has_bad_key)
-            return refuse_key(table);
+            return gp_group_table_refuse_key(table);
         GP_TRY(gp_group_table_mend(table, rows->most_groups));
         GP_TRY(gp_group_rows_launch(rows, table, progress));
         if (table->stream)

@@ -171,7 +171,7 @@ static gp_status read_status(const gp_group_table *table, int64_t *words, int64_
         return GP_OK;
     }
     void *pinned, *stream = table->stream->context.stream;
-    GP_TRY(gp_result_buffer_take(&pinned));
+    GP_TRY(gp_result_buffer_take(table->stream->gpu, &pinned));
     gp_status status = GP_OK;
     for (int64_t done = 0, step = GP_RESULT_BUFFER_BYTES / WORD; done < count; done += step) {
         int64_t bytes = gp_min(step, count - done) * WORD;
@@ -191,11 +191,15 @@ gp_status gp_group_table_inspect(gp_group_table *table) {
     return is_hashed(table) ? read_status(table, &table->count, GP_GROUP_COUNT + 1) : GP_OK;
 }
 
-gp_status gp_group_table_bad_key(gp_group_table *table, int64_t *key) {
+gp_status gp_group_table_refuse_key(const gp_group_table *table) {
     int64_t words[GP_FIELD_NEEDS] = {0};
     GP_TRY(read_status(table, words, GP_FIELD_NEEDS));
-    *key = words[GP_BAD_KEY];
-    return GP_OK;
+    int64_t key = words[GP_BAD_KEY];
+    bool negative = key < 0 && gp_is_signed(table->recipe->keys[0].dtype);
+    return gp_fail(
+        GP_BAD_VALUE, "key %s%llu is out of range for num_groups=%lld; only -1 is skipped",
+        negative ? "-" : "", negative ? -(unsigned long long)key : (unsigned long long)key,
+        (long long)table->recipe->groups);
 }
 
 void gp_columns_of_words(gp_group_locate_args *args, const uint64_t *words, int key_words) {
@@ -284,6 +288,8 @@ static gp_status move(gp_group_table *table, gp_record_layout *layout, int64_t w
 }
 
 static gp_status supply(gp_group_table *table, const int64_t *status, int64_t rows) {
+    if (status[GP_BAD_KEY]) /* another chunk's, which a move would lose */
+        return gp_group_table_refuse_key(table);
     int64_t capacity = table->index.capacity;
     bool is_full = is_hashed(table) && status[GP_GROUP_COUNT] > capacity, is_wider = false;
     table->count = is_hashed(table) ? gp_min(status[GP_GROUP_COUNT], capacity) : capacity;

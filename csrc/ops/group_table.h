@@ -63,8 +63,8 @@ gp_status gp_group_table_inspect(gp_group_table *table);
    for it. It has no more groups than `rows`. */
 gp_status gp_group_table_mend(gp_group_table *table, int64_t rows);
 
-/* The key that a kernel has reported. */
-gp_status gp_group_table_bad_key(gp_group_table *table, int64_t *key);
+/* Fails, with the key that a kernel has reported. */
+gp_status gp_group_table_refuse_key(const gp_group_table *table);
 
 gp_status gp_too_many_groups(const gp_group_table *table);
 

@@ -5,12 +5,15 @@
 #include "base/check.h"
 #include "exec/pipeline.h"
 #include "runtime/pages.h"
+#include "runtime/pinned.h"
 
 #include <stdlib.h>
 
 enum {
     RESIDENT_ROWS = 1 << 25,      /* in a chunk, which bounds the memory for their codes */
     MOST_PRIVATE_WORDS = 1 << 27, /* of all the workers' tables, if they are not hashed */
+    ROWS_PER_GROUP = 32,
+    MOST_TALL_ROWS = 1024,
 };
 
 _Static_assert(sizeof(gp_group_progress) <= GP_RESULT_BUFFER_BYTES, "it lies in a result buffer");
@@ -23,6 +26,7 @@ typedef struct {
     bool is_spoiled;     /* under its lock: a step on it failed, so the pass is ending, and none
                             launches */
     const int64_t *ranks;
+    gp_view columns;
     const void **items; /* room for those of each column, for each worker */
 } pass;
 
@@ -135,6 +139,20 @@ static int most_workers(const gp_group_recipe *recipe, int64_t items) {
     return (int)gp_min(1 + extra, GP_MOST_GROUP_WORKERS);
 }
 
+/* The CPU adds up a group's rows before it touches their cells, so a chunk should have several. */
+static void make_chunks_tall(gp_job *job, gp_view *columns, int64_t groups) {
+    gp_view_assign(columns, gp_job_shape(job));
+    for (int64_t axis = columns->ndim - 1, step = 1; axis > 0; step *= columns->shape[axis--])
+        columns->strides[axis] = step;
+    columns->strides[0] = 0;
+    job->tiling.lines = columns;
+    job->tiling.min_rows = groups == GP_HASHED || groups > MOST_TALL_ROWS / 3
+                               ? ROWS_PER_GROUP
+                               : gp_min(gp_max(groups, 1) * ROWS_PER_GROUP, MOST_TALL_ROWS);
+    if (groups != GP_HASHED)
+        job->tiling.cpu_chunk_bytes = 0;
+}
+
 static gp_status run_adding(gp_call *call, pass *p, gp_job *job) {
     gp_grouping *grouping = p->grouping;
     const gp_group_recipe *recipe = &grouping->recipe;
@@ -156,6 +174,8 @@ static gp_status run_adding(gp_call *call, pass *p, gp_job *job) {
         job->tiling.c_order |= recipe->fields[i].field.kind == GP_FIRST_GREATEST;
     if (!p->is_wide)
         gp_job_simplify(job);
+    if (p->is_wide && !call->gpu)
+        make_chunks_tall(job, &p->columns, recipe->groups);
     if (!call->gpu && !grouping->workers)
         GP_TRY(gp_group_workers_new(&grouping->whole, &grouping->workers));
     return gp_run_job(call, job);

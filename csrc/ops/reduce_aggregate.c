@@ -2,12 +2,15 @@
 
 #include "base/fp_env.h"
 #include "exec/sources.h"
-#include "ops/ops.h"
+#include "exec/tasks.h"
+#include "ops/reduce_lines.h"
 #include "runtime/pages.h"
 
 #include <stdlib.h>
 
 _Static_assert(GP_PARTIAL_WORDS == 10 && GP_SPILL_WORDS == 68, "as in format 1 of a pickled Stats");
+
+enum { OUTPUTS_PER_TASK = 1 << 14, MOST_EXPANDED_ROWS = 1024 };
 
 #define OWN(aggregate) ((gp_reduce_aggregate *)(aggregate))
 
@@ -19,11 +22,36 @@ static gp_status no_memory(int64_t outputs) {
 static gp_status allocate(gp_reduce_state *state) {
     size_t bytes;
     bool fits = !__builtin_mul_overflow(gp_max(state->outputs, 1), sizeof(gp_partial), &bytes);
-    state->partials = fits ? gp_host_allocate(bytes, false) : NULL;
-    if (!state->partials)
-        return no_memory(state->outputs);
-    gp_reduce_state_clear(state);
+    state->partials = fits ? gp_host_allocate(bytes, true) : NULL;
+    return state->partials ? GP_OK : no_memory(state->outputs);
+}
+
+/* Work on the host for each of so many outputs. What `run` returns for any of them is `found`. */
+typedef struct {
+    bool (*run)(void *context, int64_t first, int64_t count);
+    void *context;
+    int64_t outputs;
+    atomic_bool found;
+} output_work;
+
+static gp_status run_output_task(void *state, int64_t task, void *scratch) {
+    (void)scratch;
+    output_work *work = state;
+    int64_t first = task * OUTPUTS_PER_TASK;
+    if (work->run(work->context, first, gp_min(OUTPUTS_PER_TASK, work->outputs - first)))
+        work->found = true;
     return GP_OK;
+}
+
+static gp_status for_outputs(const gp_call *call, output_work *work) {
+    if (work->outputs <= OUTPUTS_PER_TASK) {
+        GP_IN_DEFAULT_FP_ENV(run_output_task(work, 0, NULL));
+        return GP_OK;
+    }
+    gp_call on_cpu = *call;
+    on_cpu.gpu = NULL;
+    return gp_run_tasks(&on_cpu, &(gp_tasks){run_output_task, work,
+                                             gp_ceil_div(work->outputs, OUTPUTS_PER_TASK), 0});
 }
 
 static void release(gp_reduce_aggregate *own, gp_reduce_state *state) {
@@ -45,9 +73,11 @@ static gp_status check_can_add(const gp_reduce_state *state) {
 }
 
 static void expect_partials(gp_reduce_aggregate *own) {
-    own->in_exact_pass = false;
+    own->in_exact_pass = own->has_expanded = false;
     own->base.record_bytes = sizeof(gp_partial);
-    own->base.absorbs_in_order = gp_is_order_sensitive(own->reduction.accumulator);
+    own->base.absorbs_in_order =
+        gp_is_order_sensitive(own->reduction.accumulator) ||
+        (own->reduction.dtype == GP_BOOL && gp_finds_index(&own->reduction));
 }
 
 static gp_status begin(gp_call *call, const gp_batch *batch, const gp_feed *feed) {
@@ -65,6 +95,43 @@ static gp_status begin(gp_call *call, const gp_batch *batch, const gp_feed *feed
         return GP_OK;
     GP_TRY(check_can_add(&own->total));
     return allocate(&own->later);
+}
+
+/* Has the kernels fill an array of the state, with an item for each output. */
+static gp_status fill_array(gp_call *call, const gp_batch *batch, const gp_feed *feed,
+                            gp_output_form form, void *array, int64_t itemsize) {
+    const gp_view *x = batch->columns[feed->values];
+    gp_view out;
+    gp_view_of_array(&out, array, GP_U8, 1);
+    out.itemsize = itemsize;
+    out.ndim = 0;
+    for (int axis = 0; axis < x->ndim; axis++)
+        if (!(batch->axes >> axis & 1))
+            out.shape[out.ndim++] = x->shape[axis];
+    gp_view_pack(&out, false);
+    gp_where where = {feed->mask == GP_NO_COLUMN ? NULL : batch->columns[feed->mask],
+                      feed->predicate};
+    return gp_reduce_whole_lines(call, &OWN(feed->aggregate)->reduction, x, batch->axes, where,
+                                 &out, form, NULL);
+}
+
+/* Taking in records one by one would be most of the work on many short lines. */
+static gp_status pass_alone(gp_call *call, const gp_batch *batch, const gp_feed *feed) {
+    gp_reduce_aggregate *own = OWN(feed->aggregate);
+    gp_reduce_state *state = current(feed->aggregate);
+    if (state->outputs <= GP_FEW_OUTPUTS)
+        return GP_SPLITS_LINES;
+    if (!own->in_exact_pass)
+        return fill_array(call, batch, feed, GP_AS_PARTIALS, state->partials, sizeof(gp_partial));
+    if (state->expansions || own->batch_rows > MOST_EXPANDED_ROWS)
+        return GP_SPLITS_LINES;
+    state->expansions = gp_host_allocate((size_t)state->outputs * sizeof(gp_expansion), true);
+    if (!state->expansions)
+        return no_memory(state->outputs);
+    gp_status status =
+        fill_array(call, batch, feed, GP_AS_EXPANSIONS, state->expansions, sizeof(gp_expansion));
+    own->has_expanded = status == GP_OK;
+    return status;
 }
 
 static void describe(const gp_aggregate *aggregate, const gp_portion *portion,
@@ -151,6 +218,14 @@ static gp_status update(gp_aggregate *aggregate, const gp_portion *portion) {
     return chunk->kernels->reduce(chunk->context, &args);
 }
 
+/* Whether no later items could change the result. */
+static bool settles(const gp_reduction *reduction, const gp_partial *partial) {
+    if (reduction->op == GP_ANY || reduction->op == GP_ALL)
+        return partial->total != (reduction->op == GP_ANY ? 0 : partial->count);
+    return reduction->accumulator == GP_EXTREME && reduction->dtype == GP_BOOL &&
+           partial->extreme.key == 1;
+}
+
 static gp_status absorb(gp_aggregate *aggregate, const gp_portion *portion) {
     gp_reduce_aggregate *own = OWN(aggregate);
     gp_reduce_state *state = current(aggregate);
@@ -166,9 +241,7 @@ static gp_status absorb(gp_aggregate *aggregate, const gp_portion *portion) {
     const gp_partial *partials = portion->records;
     for (int64_t i = 0; i < lines.count; i++)
         GP_TRY(gp_reduce_state_add(state, gp_line_number(&lines, i), &partials[i]));
-    if (state->outputs == 1 && (own->reduction.op == GP_ANY || own->reduction.op == GP_ALL))
-        aggregate->settled |=
-            partials->total != (own->reduction.op == GP_ANY ? 0 : partials->count);
+    aggregate->settled |= state->outputs == 1 && settles(&own->reduction, partials);
     return GP_OK;
 }
 
@@ -179,16 +252,25 @@ static gp_status append(gp_reduce_aggregate *own, const gp_reduce_state *state, 
     return status;
 }
 
+static bool review_doubts(void *context, int64_t first, int64_t count) {
+    gp_reduce_aggregate *own = context;
+    gp_reduce_state *state = current(&own->base);
+    if (!own->in_exact_pass || own->has_expanded)
+        return gp_reduce_state_begin_exact_pass(state, &own->reduction, first, count);
+    gp_reduce_state_end_exact_pass(state, &own->reduction, first, count);
+    return false;
+}
+
 static gp_status next_pass(gp_call *call, gp_aggregate *aggregate, bool *again) {
-    (void)call;
     gp_reduce_aggregate *own = OWN(aggregate);
     gp_reduce_state *state = current(aggregate);
-    if (own->in_exact_pass)
-        GP_IN_DEFAULT_FP_ENV(gp_reduce_state_end_exact_pass(state, &own->reduction));
-    else if (gp_has_enclosure(state->accumulator))
-        GP_IN_DEFAULT_FP_ENV(*again = gp_reduce_state_begin_exact_pass(state, &own->reduction));
+    output_work doubts = {review_doubts, own, state->outputs, false};
+    if (gp_has_enclosure(state->accumulator))
+        GP_TRY(for_outputs(call, &doubts));
+    *again = doubts.found;
     if (*again) {
         own->in_exact_pass = true;
+        own->has_expanded = false;
         aggregate->record_bytes = sizeof(gp_exact_request);
         aggregate->absorbs_in_order = false;
         return GP_OK;
@@ -224,6 +306,23 @@ static bool serves(const gp_reduce_aggregate *own, const gp_reduction *wanted) {
     return sums || op == GP_COUNT || op == GP_MIN || op == GP_MAX || op == GP_VAR || op == GP_STD;
 }
 
+typedef struct {
+    const gp_reduce_state *state;
+    const gp_result *result;
+    char *results;
+} finishing;
+
+/* Returns whether any has too few items. */
+static bool finish_outputs(void *context, int64_t first, int64_t count) {
+    const finishing *own = context;
+    bool too_few = false;
+    gp_sink sink = {*own->result->reduction,
+                    .results = own->results + first * own->result->out->itemsize,
+                    .too_few = &too_few};
+    gp_reduce_state_finish(own->state, own->result->first + first, count, &sink);
+    return too_few;
+}
+
 /* A single output is repeated to fill `out`. */
 static gp_status finish(gp_call *call, const gp_aggregate *aggregate, const gp_result *result) {
     const gp_reduce_state *state = &OWN(aggregate)->total;
@@ -238,15 +337,18 @@ static gp_status finish(gp_call *call, const gp_aggregate *aggregate, const gp_r
     void *results = in_place ? out->data : malloc((size_t)gp_max(count * out->itemsize, 1));
     if (!in_place && !results)
         return no_memory(count);
-    gp_sink sink = {*result->reduction, .results = results, .too_few = result->too_few};
-    GP_IN_DEFAULT_FP_ENV(gp_reduce_state_finish(state, result->first, count, &sink));
+    output_work work = {finish_outputs, &(finishing){state, result, results}, count, false};
+    gp_status status = for_outputs(call, &work);
+    if (result->too_few && work.found)
+        *result->too_few = true;
     if (in_place)
-        return GP_OK;
+        return status;
     gp_view made;
     gp_view_of_array_like(&made, results, out);
     for (int axis = 0; count < items && axis < made.ndim; axis++)
         made.strides[axis] = 0;
-    gp_status status = gp_deliver(call, &made, out);
+    if (status == GP_OK)
+        status = gp_deliver(call, &made, out);
     free(results);
     return status;
 }
@@ -254,8 +356,9 @@ static gp_status finish(gp_call *call, const gp_aggregate *aggregate, const gp_r
 static int64_t saved_words(const gp_aggregate *aggregate) {
     const gp_reduce_state *state = &OWN(aggregate)->total;
     int64_t words = 1 + state->outputs * GP_PARTIAL_WORDS;
-    for (int64_t output = 0; state->spills && output < state->outputs; output++)
-        words += state->spills[output] ? 1 + GP_SPILL_WORDS : 0;
+    for (int64_t output = 0; (state->spills || state->expansions) && output < state->outputs;
+         output++)
+        words += gp_reduce_state_has_spill(state, output) ? 1 + GP_SPILL_WORDS : 0;
     return words;
 }
 
@@ -263,12 +366,15 @@ static gp_status save(gp_call *call, const gp_aggregate *aggregate, int64_t *wor
     (void)call;
     const gp_reduce_state *state = &OWN(aggregate)->total;
     *words++ = OWN(aggregate)->rows;
-    memcpy(words, state->partials, (size_t)state->outputs * sizeof(gp_partial));
-    words += state->outputs * GP_PARTIAL_WORDS;
-    for (int64_t output = 0; state->spills && output < state->outputs; output++)
-        if (state->spills[output]) {
+    for (int64_t output = 0; output < state->outputs; output++, words += GP_PARTIAL_WORDS) {
+        gp_partial partial = gp_reduce_state_partial(state, output);
+        memcpy(words, &partial, sizeof partial);
+    }
+    for (int64_t output = 0; output < state->outputs; output++)
+        if (gp_reduce_state_has_spill(state, output)) {
+            gp_exact spilled = gp_reduce_state_spilled(state, output);
             *words++ = output;
-            memcpy(words, state->spills[output], sizeof(gp_exact));
+            memcpy(words, &spilled, sizeof spilled);
             words += GP_SPILL_WORDS;
         }
     return GP_OK;
@@ -298,6 +404,7 @@ static void destroy(gp_aggregate *aggregate) {
 static const gp_aggregate_type REDUCE = {
     .reduces_lines = true,
     .begin = begin,
+    .pass_alone = pass_alone,
     .fuses = fuses,
     .scratch_bytes = scratch_bytes,
     .wants = wants,
@@ -314,7 +421,7 @@ static const gp_aggregate_type REDUCE = {
 
 gp_status gp_reduce_aggregate_init(gp_reduce_aggregate *aggregate, const gp_reduction *reduction,
                                    int64_t outputs, gp_sum_rule sums) {
-    gp_reduce_state empty = {reduction->accumulator, sums, outputs, NULL, NULL};
+    gp_reduce_state empty = {reduction->accumulator, sums, outputs, .partials = NULL};
     *aggregate =
         (gp_reduce_aggregate){{&REDUCE, reduction->dtype, .finds_index = gp_finds_index(reduction)},
                               *reduction,
@@ -323,6 +430,5 @@ gp_status gp_reduce_aggregate_init(gp_reduce_aggregate *aggregate, const gp_redu
     if (outputs != 1)
         return allocate(&aggregate->total);
     aggregate->total.partials = &aggregate->only;
-    gp_reduce_state_clear(&aggregate->total);
     return GP_OK;
 }

@@ -20,7 +20,8 @@ typedef struct {
     gp_reduce_state later;
     int64_t rows, batch_rows; /* for each output: before this batch, and in it */
     bool in_exact_pass;
-    gp_partial only; /* spares the usual sum an allocation */
+    bool has_expanded; /* in place of that pass, which may yet be needed */
+    gp_partial only;   /* spares the usual sum an allocation */
 } gp_reduce_aggregate;
 
 /* It must not move afterwards. If its float sums are only GP_SUMS_ROUNDED, it takes one batch. */

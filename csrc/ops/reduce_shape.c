@@ -82,15 +82,49 @@ void gp_reduce_shape_arrange(gp_reduce_shape *shape, gp_job *job, gp_axes_rule r
 }
 
 /* Kernels take any strides for one axis in each group. */
-bool gp_reduce_takes_strided_mask(const gp_reduce_shape *shape) {
+static bool has_three_axes(const gp_reduce_shape *shape) {
     return shape->first_reduced <= 1 && shape->first_column - shape->first_reduced <= 1 &&
            shape->lines.ndim - shape->first_column <= 1;
 }
 
-/* For a single output, the CPU's gather and flat kernel are faster. */
-bool gp_reduce_takes_strided(const gp_reduce_shape *shape, const gp_view *values) {
-    return gp_reduce_takes_strided_mask(shape) &&
-           (values->space == GP_DEVICE || gp_view_distinct_items(&shape->lines) > 1) &&
+/* Whether one step serves each group of axes. One that the box has collapsed has a step of 0. */
+static bool is_even(const gp_reduce_shape *shape, const int64_t *lengths, const gp_view *box) {
+    int64_t next = 0;
+    bool has_begun = false;
+    for (int axis = box->ndim - 1; axis >= 0; axis--) {
+        has_begun &= axis + 1 != shape->first_column && axis + 1 != shape->first_reduced;
+        if (lengths[axis] == 1)
+            continue;
+        int64_t step = gp_view_step(box, axis, axis + 1);
+        if (has_begun && step != next)
+            return false;
+        has_begun = true;
+        next = step * lengths[axis];
+    }
+    return true;
+}
+
+/* A GPU's take more, but read them well only if the last is the fastest. */
+static bool suits_boxes(const gp_reduce_shape *shape, const gp_view *view) {
+    int reduced = shape->first_column - shape->first_reduced;
+    return view->space == GP_DEVICE && reduced <= GP_MOST_UNEVEN_AXES &&
+           view->ndim - reduced <= GP_MOST_UNEVEN_AXES && !gp_view_runs_across(view);
+}
+
+bool gp_reduce_takes_strided_mask(const gp_reduce_shape *shape, const gp_view *mask) {
+    return has_three_axes(shape) || suits_boxes(shape, mask);
+}
+
+/* Axes may be apart only because of the results' order; chunks follow the values', and so are even
+   if the whole is. For a single output, the CPU's gather and flat kernel are faster, unless a mask
+   may spare it most of the items. */
+bool gp_reduce_takes_strided(const gp_reduce_shape *shape, const gp_view *values,
+                             bool masks_on_cpu) {
+    bool is_plain = values->space != GP_DERIVED && values->space != GP_SEGMENTED;
+    return (has_three_axes(shape) || suits_boxes(shape, values) ||
+            (is_plain && is_even(shape, values->shape, values))) &&
+           (values->space == GP_DEVICE || gp_view_distinct_items(&shape->lines) > 1 ||
+            (masks_on_cpu && is_plain)) &&
            gp_view_alignment(values, values->itemsize) == values->itemsize;
 }
 
@@ -107,6 +141,18 @@ static gp_strided strided(const gp_reduce_shape *shape, const gp_view *box) {
                         gp_view_step(box, shape->first_column, box->ndim)};
 }
 
+static void list_axes(const gp_reduce_shape *shape, const gp_chunk *chunk, const gp_view *values,
+                      const gp_view *mask, gp_reduce_args *args) {
+    for (int axis = values->ndim - 1; axis >= 0; axis--) {
+        bool reduced = axis >= shape->first_reduced && axis < shape->first_column;
+        gp_axis_list *list = reduced ? &args->reduced : &args->kept;
+        if (chunk->shape[axis] > 1)
+            list->axes[list->count++] =
+                (gp_axis){chunk->shape[axis], gp_view_step(values, axis, axis + 1),
+                          mask ? gp_view_step(mask, axis, axis + 1) : 0};
+    }
+}
+
 void gp_reduce_shape_describe(const gp_reduce_shape *shape, const gp_chunk *chunk,
                               const gp_view *values, const gp_view *mask,
                               const gp_predicate *predicate, gp_reduce_args *args) {
@@ -116,5 +162,10 @@ void gp_reduce_shape_describe(const gp_reduce_shape *shape, const gp_chunk *chun
     args->first_row = chunk->first ? chunk->first / shape->columns % shape->rows : 0;
     args->x = strided(shape, values);
     args->requests = NULL;
+    args->expansions = NULL;
+    args->kept.count = args->reduced.count = 0;
+    if (!has_three_axes(shape) &&
+        !(is_even(shape, chunk->shape, values) && (!mask || is_even(shape, chunk->shape, mask))))
+        list_axes(shape, chunk, values, mask, args);
     gp_filter_init(&args->filter, mask ? strided(shape, mask) : (gp_strided){0}, predicate);
 }

@@ -25,10 +25,11 @@ void gp_reduce_shape_arrange(gp_reduce_shape *shape, gp_job *job, gp_axes_rule r
                              int64_t line_bytes);
 
 /* Whether the reduction kernels can take these values as they lie. */
-bool gp_reduce_takes_strided(const gp_reduce_shape *shape, const gp_view *values);
+bool gp_reduce_takes_strided(const gp_reduce_shape *shape, const gp_view *values,
+                             bool masks_on_cpu);
 
 /* Whether they can take a mask so, and with its broadcast axes collapsed. */
-bool gp_reduce_takes_strided_mask(const gp_reduce_shape *shape);
+bool gp_reduce_takes_strided_mask(const gp_reduce_shape *shape, const gp_view *mask);
 
 /* Fills in all but the sink and the scratch. `values` and `mask`, which may be NULL, are among the
    chunk's operands. */

@@ -13,17 +13,24 @@ typedef enum {
     GP_SUMS_EXACT,   /* since they outlive their data, and later terms may cancel them */
 } gp_sum_rule;
 
-/* A float sum is its enclosure plus, for the few outputs that have one, a spill: a superaccumulator
-   for what two doubles cannot hold. */
+/* A float sum is its enclosure plus, for the outputs that have one, a spill: what two doubles
+   cannot hold. That is an expansion, a superaccumulator, or both. */
 typedef struct {
     gp_accumulator accumulator;
     gp_sum_rule sums;
     int64_t outputs;
-    gp_partial *partials; /* the caller's */
-    gp_exact **spills;    /* NULL until there is one */
+    gp_partial *partials; /* the caller's; zeros at first, so that they cost nothing until used */
+    gp_expansion *expansions; /* NULL, or one for each output */
+    gp_exact **spills;        /* NULL until there is one */
 } gp_reduce_state;
 
-void gp_reduce_state_clear(gp_reduce_state *state);
+static inline gp_partial gp_reduce_state_partial(const gp_reduce_state *state, int64_t output) {
+    const gp_partial *own = &state->partials[output];
+    return own->count ? *own : gp_partial_of_nothing(state->accumulator);
+}
+
+bool gp_reduce_state_has_spill(const gp_reduce_state *state, int64_t output);
+gp_exact gp_reduce_state_spilled(const gp_reduce_state *state, int64_t output);
 void gp_reduce_state_drop_spills(gp_reduce_state *state);
 
 /* Under GP_SUMS_EXACT, two exact sums stay exact. */
@@ -38,12 +45,17 @@ gp_status gp_reduce_state_merge(gp_reduce_state *state, const gp_reduce_state *o
 bool gp_reduce_state_is_in_doubt(const gp_reduce_state *state, const gp_reduction *reduction,
                                  int64_t output);
 
-/* Before the exact pass: drops the spills of the sums in doubt. Returns whether there are any. */
-bool gp_reduce_state_begin_exact_pass(gp_reduce_state *state, const gp_reduction *reduction);
-/* After it has spilled them. */
-void gp_reduce_state_end_exact_pass(gp_reduce_state *state, const gp_reduction *reduction);
+/* The rest take `count` outputs from `first`, so that threads can share them. */
 
-/* Stores `count` results, from output `first`. A state of stats serves any of its operations. */
+/* Before the exact pass, and after one that has filled the expansions, of which it keeps those that
+   settle a doubt. Drops the spills of the sums that remain in doubt, and returns whether any do. */
+bool gp_reduce_state_begin_exact_pass(gp_reduce_state *state, const gp_reduction *reduction,
+                                      int64_t first, int64_t count);
+/* After it has spilled them. */
+void gp_reduce_state_end_exact_pass(gp_reduce_state *state, const gp_reduction *reduction,
+                                    int64_t first, int64_t count);
+
+/* Stores their results. A state of stats serves any of its operations. */
 void gp_reduce_state_finish(const gp_reduce_state *state, int64_t first, int64_t count,
                             const gp_sink *sink);
 

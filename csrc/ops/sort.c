@@ -53,6 +53,7 @@ typedef struct {
     gp_run target;
     int64_t part_items, longest_task;
     uint64_t ranges[MOST_PARTS][2];
+    bool are_in_order[MOST_PARTS];
     int64_t starts[DIGITS + 1];
     int64_t tables[][DIGITS];
 } level;
@@ -67,8 +68,28 @@ static gp_status run_on_part(void *state, int64_t part, void *scratch) {
     args.room = own->whole.count;
     args.count = gp_min(own->part_items, args.room - args.first_index);
     args.range = own->ranges[part];
+    args.is_in_order = &own->are_in_order[part];
     args.table = own->tables[part];
     return own->kernel(NULL, &args);
+}
+
+static bool is_in_order(const level *own, int64_t parts) {
+    for (int64_t part = 0; part < parts; part++)
+        if (!own->are_in_order[part] || (part && own->ranges[part][0] < own->ranges[part - 1][1]))
+            return false;
+    return true;
+}
+
+/* Of a run that is in order already. */
+static gp_status finish_part(void *state, int64_t part, void *scratch) {
+    const level *own = state;
+    gp_sort_run_args args = own->whole;
+    int64_t first = args.first_index = part * own->part_items;
+    args.from = gp_run_from(args.from, first, args.order.itemsize);
+    args.to = gp_run_from(args.to, first, args.order.itemsize);
+    args.count = gp_min(own->part_items, args.count - first);
+    args.table = scratch;
+    return own->kernels->sort_run(NULL, &args);
 }
 
 static gp_sort_run_args bucket_of(const level *own, int64_t digit) {
@@ -119,10 +140,12 @@ static gp_status sort_level(gp_call *call, level *own, int64_t parts) {
     gp_tasks each_part = {run_on_part, own, parts, 0};
     own->kernel = own->kernels->key_range;
     GP_TRY(gp_run_tasks(call, &each_part));
+    if (is_in_order(own, parts))
+        return own->whole.from.items == own->whole.to.items
+                   ? GP_OK
+                   : gp_run_tasks(call, &(gp_tasks){finish_part, own, parts,
+                                                    own->part_items * (int64_t)sizeof(int64_t)});
     share_range(own, parts);
-    bool is_sorted = own->ranges[0][0] == own->ranges[0][1];
-    if (is_sorted && own->whole.from.items == own->whole.to.items)
-        return GP_OK;
     own->kernel = own->kernels->count_digits;
     GP_TRY(gp_run_tasks(call, &each_part));
     counts_to_places(own, parts);

@@ -32,6 +32,8 @@ gp_status gp_stats_adopt(gp_reduce_aggregate *stats, int64_t output,
         return GP_OK;
     GP_IN_DEFAULT_FP_ENV(widen(&partial, part->base.dtype, stats->base.dtype));
     stats->total.partials[output] = partial;
-    const gp_exact *spill = part->total.spills ? part->total.spills[0] : NULL;
-    return spill ? gp_reduce_state_spill(&stats->total, output, spill) : GP_OK;
+    if (!gp_reduce_state_has_spill(&part->total, 0))
+        return GP_OK;
+    gp_exact spilled = gp_reduce_state_spilled(&part->total, 0);
+    return gp_reduce_state_spill(&stats->total, output, &spilled);
 }

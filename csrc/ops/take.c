@@ -4,7 +4,7 @@
 #include "exec/pipeline.h"
 #include "exec/segments.h"
 
-enum { WIDEST_WORD = 16 };
+enum { WIDEST_WORD = 16, CROSSED_ROWS = 512 };
 
 typedef struct {
     gp_take_args args;
@@ -75,6 +75,18 @@ static int64_t split_into_words(gp_view *groups) {
     return word;
 }
 
+/* Whether a row's words lie among those of other rows, as in Fortran order. */
+static bool has_crossed_rows(const gp_view *groups) {
+    int64_t steps[GP_TAKE_GROUPS];
+    for (int group = 0; group < GP_TAKE_GROUPS; group++) {
+        const gp_view *axes = &groups[group];
+        int axis = group == GP_INNER ? axes->ndim - 1 : gp_view_fastest_axis(axes);
+        steps[group] = axes->shape[axis] > 1 ? gp_abs(axes->strides[axis]) : INT64_MAX;
+    }
+    return gp_view_items(&groups[GP_INNER]) > 1 &&
+           gp_min(steps[GP_OUTER], steps[GP_INDEXED]) < steps[GP_INNER];
+}
+
 gp_status gp_take(gp_call *call, const gp_view *x, int outer_axes, int indexed_axes,
                   const gp_view *indices, int64_t count, const gp_view *out) {
     if (gp_view_bytes(out) == 0)
@@ -110,5 +122,12 @@ gp_status gp_take(gp_call *call, const gp_view *x, int outer_axes, int indexed_a
         spread->strides[GP_INNER] = 0;
     }
     gp_job job = {&TAKE, &own, operands, inputs, .outputs = 1, .tiling = {.c_order = true}};
+    gp_view rows;
+    if (!call->gpu && has_crossed_rows(groups)) { /* a chunk takes a part of many, for the cache */
+        gp_view_assign(&rows, words);
+        rows.strides[GP_INNER] = 0;
+        job.tiling.lines = &rows;
+        job.tiling.min_lines = CROSSED_ROWS;
+    }
     return gp_run_job(call, &job);
 }

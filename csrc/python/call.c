@@ -1,6 +1,7 @@
 #include "python/call.h"
 
 #include "base/clock.h"
+#include "python/arguments.h"
 
 #include <structmember.h>
 
@@ -98,6 +99,7 @@ static PyMemberDef call_members[] = {
     {"placement", T_OBJECT_EX, offsetof(gp_py_call, placement), 0, NULL},
     {"progress", T_OBJECT_EX, offsetof(gp_py_call, progress), 0, NULL},
     {"fresh", T_BOOL, offsetof(gp_py_call, fresh), 0, NULL},
+    {"has_written", T_BOOL, offsetof(gp_py_call, has_written), READONLY, NULL},
     {"started", T_DOUBLE, offsetof(gp_py_call, totals.started), 0, NULL},
     {"bytes_in", T_LONGLONG, offsetof(gp_py_call, totals.bytes_in), 0, NULL},
     {"bytes_out", T_LONGLONG, offsetof(gp_py_call, totals.bytes_out), 0, NULL},
@@ -121,11 +123,12 @@ static PyStructSequence_Field placement_fields[] = {
     [GP_PY_STREAM] = {"stream", "the Stream that orders the call, or None"},
     [GP_PY_REASON] = {"reason", "for last_run(); None keeps the call out of it"},
     [GP_PY_RESIDENT] = {"resident", "whether new results are device arrays"},
+    [GP_PY_MAY_MOVE] = {"may_move", "true on a GPU that nobody named and no operand is on"},
     [GP_PY_PLACEMENT_FIELDS] = {NULL, NULL},
 };
 
 static PyStructSequence_Desc placement_spec = {"pygpuprim._core.Placement", "Where a call runs.",
-                                               placement_fields, GP_PY_PLACEMENT_FIELDS};
+                                               placement_fields, GP_PY_MAY_MOVE};
 
 int gp_py_add_call_types(PyObject *module) {
     gp_py_placement_type = PyStructSequence_NewType(&placement_spec);
@@ -135,4 +138,42 @@ int gp_py_add_call_types(PyObject *module) {
     return gp_py_call_type ? PyModule_AddType(module, gp_py_call_type) : -1;
 }
 
-PyMethodDef gp_py_calls[] = {{"last_run", get_last_run, METH_NOARGS, NULL}, {NULL, NULL, 0, NULL}};
+/* The first fields of a Cost and of an Extent, in pygpuprim/_dispatch/. */
+enum { CORE_NS, CORE_NS_PER_BYTE, GPU_CALL_NS };
+enum { ITEMS, EFFORT };
+
+static double field(PyObject *tuple, int place) {
+    PyObject *number = PyTuple_GetItem(tuple, place);
+    if (!number || number == Py_None)
+        return 0;
+    return PyLong_CheckExact(number) ? PyLong_AsDouble(number) : PyFloat_AsDouble(number);
+}
+
+/* is_small(operands, cost, extent): whether they are NumPy arrays or None, and one core is sure to
+   be done with them before a GPU could be. In Python that would slow small calls by a fifth. */
+static PyObject *is_small(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    if (!gp_py_has_arguments(count, 3))
+        return NULL;
+    PyObject *operands = args[0], *cost = args[1], *extent = args[2];
+    double items = field(extent, ITEMS), bytes = 0;
+    for (Py_ssize_t i = PyTuple_Size(operands); i-- > 0;) {
+        PyObject *operand = PyTuple_GetItem(operands, i);
+        if (operand == Py_None)
+            continue;
+        if (!PyArray_CheckExact(operand))
+            Py_RETURN_FALSE;
+        npy_intp size = PyArray_SIZE((PyArrayObject *)operand);
+        items += (double)size;
+        bytes += (double)(size * PyArray_ITEMSIZE((PyArrayObject *)operand));
+    }
+    double ns = items * field(cost, CORE_NS) + bytes * field(cost, CORE_NS_PER_BYTE);
+    bool small = ns * field(extent, EFFORT) < field(cost, GPU_CALL_NS);
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(small);
+}
+
+PyMethodDef gp_py_calls[] = {
+    {"last_run", get_last_run, METH_NOARGS, NULL},
+    GP_FAST_CALL("is_small", is_small),
+    {NULL, NULL, 0, NULL},
+};

@@ -4,8 +4,15 @@
 
 #include "python/binding.h"
 
-/* The fields of _core.Placement, a named tuple. */
-enum { GP_PY_GPU, GP_PY_STREAM, GP_PY_REASON, GP_PY_RESIDENT, GP_PY_PLACEMENT_FIELDS };
+/* The fields of _core.Placement, a named tuple. The last may be left out. */
+enum {
+    GP_PY_GPU,
+    GP_PY_STREAM,
+    GP_PY_REASON,
+    GP_PY_RESIDENT,
+    GP_PY_MAY_MOVE,
+    GP_PY_PLACEMENT_FIELDS
+};
 
 typedef struct {
     double started;
@@ -16,8 +23,9 @@ typedef struct {
 typedef struct {
     PyObject ob_base;
     PyObject *placement;
-    PyObject *progress; /* NULL, None, or a function (done, total) for the step under way */
-    char fresh;         /* whether what the steps write is new */
+    PyObject *progress;      /* NULL, None, or a function (done, total) for the step under way */
+    char fresh;              /* whether what the steps write is new */
+    atomic_bool has_written; /* whether a GPU's results have reached an array that is not */
     gp_py_totals totals;
 } gp_py_call;
 

@@ -1,5 +1,7 @@
 /* Which GPUs there are. */
-#include "python/binding.h"
+#include "python/arguments.h"
+
+#include "exec/routes.h"
 
 static PyObject *gpu_count(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
@@ -22,6 +24,21 @@ static PyObject *gpu_room(PyObject *module, PyObject *index) {
     return gp_py_as_gpu(index, &gpu) ? PyLong_FromLongLong(gp_gpu_room(gpu)) : NULL;
 }
 
+static PyObject *hide_capabilities(PyObject *module, PyObject *args) {
+    (void)module;
+    int capabilities;
+    if (!PyArg_ParseTuple(args, "i", &capabilities))
+        return NULL;
+    gp_hide_capabilities(capabilities);
+    Py_RETURN_NONE;
+}
+
+static PyObject *gpu_lacks(PyObject *module, PyObject *index) {
+    (void)module;
+    gp_gpu *gpu;
+    return gp_py_as_gpu(index, &gpu) ? PyLong_FromLong(gpu->lacking) : NULL;
+}
+
 static PyObject *describe_gpu(PyObject *module, PyObject *args) {
     (void)module;
     int index;
@@ -38,6 +55,40 @@ static PyObject *describe_gpu(PyObject *module, PyObject *args) {
                          f.max_grid[1], f.max_grid[2]);
 }
 
+static PyObject *gpu_is_idle(PyObject *module, PyObject *args) {
+    (void)module;
+    int index;
+    return PyArg_ParseTuple(args, "i", &index) ? PyBool_FromLong(gp_gpu_is_idle(index)) : NULL;
+}
+
+/* gpu_speed(gpu): its compute capability, multiprocessors, clock in kHz, float32 operations in the
+   time of a float64 one, and PCI address. What the driver does not report is 0. */
+static PyObject *gpu_speed(PyObject *module, PyObject *index) {
+    (void)module;
+    gp_gpu *gpu;
+    if (!gp_py_as_gpu(index, &gpu))
+        return NULL;
+    const gp_gpu_facts *f = &gpu->facts;
+    return Py_BuildValue("(ii)iii(iii)", f->major, f->minor, f->multiprocessors, f->clock_khz,
+                         f->float32s_per_float64, f->pci_domain, f->pci_bus, f->pci_device);
+}
+
+/* is_pinned(gpu, array), of a NumPy array. */
+static PyObject *is_pinned(PyObject *module, PyObject *args) {
+    (void)module;
+    gp_gpu *gpu;
+    PyObject *array;
+    gp_view view;
+    gp_buffer *none;
+    if (!PyArg_ParseTuple(args, "O&O!", gp_py_as_gpu, &gpu, &PyArray_Type, &array) ||
+        !gp_py_view(array, &view, &none))
+        return NULL;
+    bool pinned = false;
+    gp_status status;
+    GP_ON_GPU(status, gpu, (pinned = gp_is_pinned(&view), GP_OK));
+    return status == GP_OK ? PyBool_FromLong(pinned) : gp_py_raise(status);
+}
+
 /* gpu_of(address): the GPU whose memory it is, or None for host memory. */
 static PyObject *gpu_of(PyObject *module, PyObject *integer) {
     (void)module;
@@ -50,14 +101,21 @@ static PyObject *gpu_of(PyObject *module, PyObject *integer) {
         return gp_py_raise(status);
     gp_space space;
     gp_driver.locate(address, &space, &index);
-    return space == GP_DEVICE ? PyLong_FromLong(index) : Py_NewRef(Py_None);
+    const gp_gpu *owner = space == GP_PINNED ? gp_gpu_if_open(index) : NULL;
+    bool may_be_managed = owner && gp_gpu_lacks(owner, GP_CONCURRENT_MANAGED);
+    return space == GP_DEVICE || may_be_managed ? PyLong_FromLong(index) : Py_NewRef(Py_None);
 }
 
 PyMethodDef gp_py_devices[] = {
     {"gpu_count", gpu_count, METH_NOARGS, NULL},
     {"open_gpu", open_gpu, METH_O, NULL},
+    {"hide_capabilities", hide_capabilities, METH_VARARGS, NULL},
+    {"gpu_lacks", gpu_lacks, METH_O, NULL},
     {"describe_gpu", describe_gpu, METH_VARARGS, NULL},
     {"gpu_room", gpu_room, METH_O, NULL},
+    {"gpu_is_idle", gpu_is_idle, METH_VARARGS, NULL},
+    {"gpu_speed", gpu_speed, METH_O, NULL},
+    {"is_pinned", is_pinned, METH_VARARGS, NULL},
     {"gpu_of", gpu_of, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -1,7 +1,6 @@
 /* Device, managed and pinned memory, and sharing it with other libraries. */
 #include "python/arguments.h"
 
-#include "runtime/pages.h"
 #include "runtime/staging_pool.h"
 
 static const char PINNED[] = "pygpuprim.pinned";
@@ -85,11 +84,6 @@ static PyObject *settle(PyObject *module, PyObject *capsule) {
     return gp_py_none_or_raise(status);
 }
 
-static gp_status order_after(gp_buffer *buffer, gp_stream *stream) {
-    void *followed = NULL;
-    return gp_buffer_begin(buffer, stream, true, &followed);
-}
-
 /* follow(buffer, stream): later work on the stream comes after every use of the buffer so far. */
 static PyObject *follow(PyObject *module, PyObject *args) {
     (void)module;
@@ -97,17 +91,10 @@ static PyObject *follow(PyObject *module, PyObject *args) {
     gp_stream *stream;
     if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_buffer, &buffer, gp_py_as_stream, &stream))
         return NULL;
-    gp_status status;
-    GP_ON_GPU(status, buffer->gpu, order_after(buffer, stream));
-    return gp_py_none_or_raise(status);
-}
-
-static gp_status migrate(gp_buffer *buffer, gp_stream *stream, void *start, int64_t bytes,
-                         int gpu) {
-    GP_TRY(order_after(buffer, stream));
-    GP_TRY(gp_driver.prefetch(stream->context.stream, start, bytes, gpu));
     void *followed = NULL;
-    return gp_buffer_end(buffer, stream, true, &followed);
+    gp_status status;
+    GP_ON_GPU(status, buffer->gpu, gp_buffer_begin(buffer, stream, true, &followed));
+    return gp_py_none_or_raise(status);
 }
 
 /* prefetch(buffer, stream, address, nbytes, gpu) */
@@ -122,20 +109,19 @@ static PyObject *prefetch(PyObject *module, PyObject *args) {
                           gp_py_as_address, &start, &bytes, &gpu))
         return NULL;
     gp_status status;
-    GP_ON_GPU(status, buffer->gpu, migrate(buffer, stream, start, bytes, gpu));
+    GP_ON_GPU(status, buffer->gpu, gp_buffer_prefetch(buffer, stream, start, bytes, gpu));
     return gp_py_none_or_raise(status);
 }
 
 typedef struct {
     gp_gpu *gpu;
-    void *data;
-    int64_t bytes;
+    gp_pinned memory;
 } pinned_block;
 
 static void release_pinned(pinned_block *block) {
     void *previous;
     bool entered = gp_gpu_enter(block->gpu, &previous) == GP_OK;
-    GP_WITHOUT_GIL(gp_pinned_release(block->data, block->bytes));
+    GP_WITHOUT_GIL(gp_pinned_release(&block->memory));
     if (entered)
         gp_gpu_leave(block->gpu, previous);
     PyMem_Free(block);
@@ -155,9 +141,9 @@ static PyObject *pinned_bytes(PyObject *module, PyObject *args) {
     pinned_block *block = PyMem_Malloc(sizeof *block);
     if (!block)
         return PyErr_NoMemory();
-    *block = (pinned_block){gpu, NULL, gp_max(bytes, 1)};
+    *block = (pinned_block){.gpu = gpu};
     gp_status status;
-    GP_WITHOUT_GIL(GP_ON_GPU(status, gpu, gp_pinned_allocate(block->bytes, &block->data)));
+    GP_WITHOUT_GIL(GP_ON_GPU(status, gpu, gp_pin_array(gpu, gp_max(bytes, 1), &block->memory)));
     if (status != GP_OK) {
         PyMem_Free(block);
         return gp_py_raise(status);
@@ -168,12 +154,27 @@ static PyObject *pinned_bytes(PyObject *module, PyObject *args) {
         return NULL;
     }
     npy_intp length = bytes;
-    PyObject *array = PyArray_SimpleNewFromData(1, &length, NPY_UINT8, block->data);
+    PyObject *array = PyArray_SimpleNewFromData(1, &length, NPY_UINT8, block->memory.data);
     if (!array)
         Py_DECREF(owner);
     else if (PyArray_SetBaseObject((PyArrayObject *)array, owner) < 0)
         Py_CLEAR(array);
     return array;
+}
+
+/* room_to_pin(): the bytes that the host can still spare, whatever the driver says. */
+static PyObject *room_to_pin(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return PyLong_FromLongLong(gp_room_to_pin());
+}
+
+static PyObject *limit_host_memory(PyObject *module, PyObject *args) {
+    (void)module;
+    long long bytes;
+    if (!PyArg_ParseTuple(args, "L", &bytes))
+        return NULL;
+    gp_set_host_memory_limit(bytes);
+    Py_RETURN_NONE;
 }
 
 /* memory_usage(): (pinned, held on the GPUs, in use on the GPUs) */
@@ -186,7 +187,7 @@ static PyObject *memory_usage(PyObject *module, PyObject *unused) {
         void *previous;
         if (!gpu || gp_gpu_enter(gpu, &previous) != GP_OK)
             continue;
-        held += gp_driver.pool_bytes(gpu->pool) + gpu->managed_bytes;
+        held += gp_pool_bytes(gpu) + gpu->managed_bytes;
         in_use += gpu->bytes_in_use;
         gp_gpu_leave(gpu, previous);
     }
@@ -216,6 +217,8 @@ PyMethodDef gp_py_memory[] = {
     {"follow", follow, METH_VARARGS, NULL},
     {"prefetch", prefetch, METH_VARARGS, NULL},
     {"pinned_bytes", pinned_bytes, METH_VARARGS, NULL},
+    {"room_to_pin", room_to_pin, METH_NOARGS, NULL},
+    {"limit_host_memory", limit_host_memory, METH_VARARGS, NULL},
     {"memory_usage", memory_usage, METH_NOARGS, NULL},
     {"trim", trim, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

@@ -4,6 +4,7 @@
 
 #include "base/threads.h"
 #include "ops/reduce_aggregate.h"
+#include "runtime/pinned.h"
 
 static struct PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
@@ -44,6 +45,7 @@ static int add_constants(PyObject *module) {
         CONSTANT(LEAST_GROUP_BITS),
         CONSTANT(LONGEST_WARP_LINE),
         CONSTANT(MOST_KEYS),
+        CONSTANT(SCARCE_PINNED_BYTES),
         CONSTANT(TALLY),
         CONSTANT(TOTAL),
         CONSTANT(SQUARES),
@@ -60,6 +62,8 @@ static int add_constants(PyObject *module) {
     for (size_t i = 0; i < sizeof constants / sizeof constants[0]; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
             return -1;
+    if (PyModule_AddStringConstant(module, "MACHINE_CODE", GP_MACHINE_CODE) < 0)
+        return -1;
 #define FORMAT(code, name) "si"
 #define ENTRY(code, name) , #name, code
     PyObject *ops = Py_BuildValue("{" GP_REDUCE_OPS(FORMAT) "}" GP_REDUCE_OPS(ENTRY));

@@ -51,7 +51,7 @@ static PyObject *top_k(PyObject *module, PyObject *const *args, Py_ssize_t count
     (void)module;
     GP_PY_STEP(step);
     gp_view x, mask, indices;
-    if (!gp_py_has_arguments(count, 5) || !gp_py_step_prepare(&step, args[0]) ||
+    if (!gp_py_has_arguments(count, 6) || !gp_py_step_prepare(&step, args[0]) ||
         !gp_py_step_operand(&step, args[2], GP_INPUT, &x) ||
         !optional(&step, args[3], GP_INPUT, &mask) ||
         !gp_py_step_operand(&step, args[4], GP_WRITTEN, &indices))
@@ -59,7 +59,8 @@ static PyObject *top_k(PyObject *module, PyObject *const *args, Py_ssize_t count
     gp_top_k_args own = {
         {read_order(args[1]), x.data, (const uint8_t *)mask.data, x.shape[0], x.shape[1], 0},
         indices.shape[1],
-        (int64_t *)indices.data};
+        (int64_t *)indices.data,
+        args[5] == Py_True};
     return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.top_k", gp_top_k(&step.call, &own)));
 }
 

@@ -147,6 +147,7 @@ bool gp_py_step_prepare(gp_py_step *step, PyObject *call) {
         step->placement = step->whole->placement;
         step->progress = step->whole->progress == Py_None ? NULL : step->whole->progress;
         step->call.fresh_output = step->whole->fresh;
+        step->call.has_written = step->whole->fresh ? NULL : &step->whole->has_written;
     }
     if (!step->placement || !Py_IS_TYPE(step->placement, gp_py_placement_type)) {
         PyErr_SetString(PyExc_TypeError, "a step needs a Call or a Placement");

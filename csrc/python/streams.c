@@ -37,9 +37,9 @@ static PyObject *stream_gpu(PyObject *module, PyObject *args) {
     void *handle;
     if (!PyArg_ParseTuple(args, "O&O&", gp_py_as_gpu, &gpu, gp_py_as_address, &handle))
         return NULL;
-    int index = gpu->index;
+    int index = 0;
     gp_status status;
-    GP_ON_GPU(status, gpu, gp_driver.stream_gpu(handle, &index));
+    GP_ON_GPU(status, gpu, gp_stream_find_gpu(gpu, handle, &index));
     return status == GP_OK ? PyLong_FromLong(index) : gp_py_raise(status);
 }
 

@@ -76,9 +76,18 @@ static gp_status record(gp_use **uses, gp_stream *stream, void *follower) {
     return GP_OK;
 }
 
+/* Without concurrent access, touching a NumPy view during any kernel would end the process. */
+static gp_status obtain_managed(gp_buffer *buffer) {
+    if (!gp_gpu_lacks(buffer->gpu, GP_CONCURRENT_MANAGED))
+        return gp_gpu_allocate_managed(buffer->gpu, buffer->bytes, &buffer->data);
+    GP_TRY(gp_pin_array(buffer->gpu, buffer->bytes, &buffer->stand_in));
+    buffer->data = buffer->stand_in.data;
+    return GP_OK;
+}
+
 static gp_status obtain_memory(gp_buffer *buffer, gp_stream *stream) {
     if (buffer->kind == GP_MANAGED)
-        return gp_gpu_allocate_managed(buffer->gpu, buffer->bytes, &buffer->data);
+        return obtain_managed(buffer);
     void *handle = stream->context.stream;
     GP_TRY(gp_allocate_or_trim(buffer->gpu, handle, buffer->bytes, &buffer->data));
     gp_status status = record(&buffer->write, stream, NULL);
@@ -132,6 +141,17 @@ gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes, void 
     void *follower = buffer->partner_stream == *followed ? NULL : buffer->partner_stream;
     *followed = follower ? follower : *followed;
     return record(writes ? &buffer->write : &buffer->reads, stream, follower);
+}
+
+gp_status gp_buffer_prefetch(gp_buffer *buffer, gp_stream *stream, void *start, int64_t bytes,
+                             int gpu) {
+    const gp_gpu *target = gp_gpu_if_open(gpu);
+    if (buffer->stand_in.data || (target && gp_gpu_lacks(target, GP_CONCURRENT_MANAGED)))
+        return GP_OK;
+    void *followed = NULL, *follower = NULL;
+    GP_TRY(gp_buffer_begin(buffer, stream, true, &followed));
+    GP_TRY(gp_driver.prefetch(stream->context.stream, start, bytes, gpu));
+    return gp_buffer_end(buffer, stream, true, &follower);
 }
 
 gp_status gp_buffer_lend(gp_buffer *buffer, void *consumer_stream) {
@@ -204,6 +224,8 @@ static bool still_in_use(gp_buffer *buffer) {
 void gp_buffer_drop(gp_buffer *buffer) {
     if (buffer->kind == GP_POOLED) {
         return_to_pool(buffer);
+    } else if (buffer->stand_in.data) {
+        gp_pinned_release(&buffer->stand_in);
     } else if (buffer->kind == GP_MANAGED) {
         gp_gpu_release_managed(buffer->gpu, buffer->data, buffer->bytes);
     } else if (still_in_use(buffer)) {

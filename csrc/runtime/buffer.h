@@ -18,6 +18,7 @@
 #ifndef GP_BUFFER_H
 #define GP_BUFFER_H
 
+#include "runtime/pinned.h"
 #include "runtime/stream.h"
 
 typedef enum { GP_POOLED, GP_MANAGED, GP_BORROWED } gp_buffer_kind;
@@ -33,7 +34,8 @@ typedef struct gp_buffer {
     gp_buffer_kind kind;
     void *data;
     int64_t bytes;
-    gp_owner owner; /* of borrowed memory */
+    gp_owner owner;     /* of borrowed memory */
+    gp_pinned stand_in; /* for managed memory that the host could not touch while kernels run */
     gp_use *write, *reads;
     /* Where another library that shares the memory works, or NULL. We cannot see its uses, so each
        of ours follows this stream, and this stream follows each of ours. */
@@ -54,6 +56,10 @@ gp_status gp_buffer_borrow(gp_gpu *gpu, gp_owner owner, int64_t bytes, void *par
    at either end of a piece of work, and spares its buffers a second wait for the same partner. */
 gp_status gp_buffer_begin(gp_buffer *buffer, gp_stream *stream, bool writes, void **followed);
 gp_status gp_buffer_end(gp_buffer *buffer, gp_stream *stream, bool writes, void **followed);
+
+/* Queues moving part of a managed buffer to a GPU, or for -1 to the host. */
+gp_status gp_buffer_prefetch(gp_buffer *buffer, gp_stream *stream, void *start, int64_t bytes,
+                             int gpu);
 
 /* Orders another library's stream after all work so far, and shares the memory from now on. NULL
    orders nothing. */

@@ -5,12 +5,21 @@
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool driver_started, lost_to_fork;
+static atomic_bool driver_started, found_no_gpus, lost_to_fork;
 static int gpu_count;
 static gp_error why_no_gpus;
 static gp_gpu gpus[GP_MAX_GPUS];
 static atomic_bool opened[GP_MAX_GPUS];
 static atomic_llong memory_limit = INT64_MAX;
+static atomic_int hidden;
+
+void gp_hide_capabilities(int capabilities) {
+    hidden = capabilities;
+}
+
+bool gp_is_hidden(int capability) {
+    return hidden & capability;
+}
 
 static void note_fork(void) {
     pthread_mutex_init(&lock, NULL);
@@ -37,7 +46,8 @@ gp_status gp_gpu_count(int *count) {
     pthread_mutex_lock(&lock);
     if (!driver_started) {
         driver_started = true;
-        if (gp_driver.count(&gpu_count) != GP_OK)
+        found_no_gpus = gp_driver.count(&gpu_count) != GP_OK;
+        if (found_no_gpus)
             why_no_gpus = *gp_last_error();
     }
     pthread_mutex_unlock(&lock);
@@ -63,6 +73,19 @@ gp_gpu *gp_gpu_if_open(int index) {
     return usable ? &gpus[index] : NULL;
 }
 
+bool gp_gpu_is_idle(int index) {
+    return !gp_gpu_if_open(index) && !found_no_gpus && !lost_to_fork;
+}
+
+static gp_status start(gp_gpu *gpu) {
+    int lacking = 0;
+    GP_TRY(gp_fallbacks.find_lacking(gpu->index, &lacking));
+    gpu->lacking = lacking | hidden;
+    gpu->cache.most_idle_bytes = gpu->facts.memory_bytes / 4;
+    return gp_driver.open_gpu(gpu->index, &gpu->cuda_context,
+                              gp_gpu_lacks(gpu, GP_MEMORY_POOLS) ? NULL : &gpu->pool);
+}
+
 gp_status gp_gpu_open(int index, gp_gpu **gpu) {
     *gpu = gp_gpu_if_open(index);
     if (*gpu)
@@ -74,7 +97,7 @@ gp_status gp_gpu_open(int index, gp_gpu **gpu) {
     if (!opened[index]) {
         gpus[index].index = index;
         gpus[index].facts = facts;
-        status = gp_driver.open_gpu(index, &gpus[index].cuda_context, &gpus[index].pool);
+        status = start(&gpus[index]);
         opened[index] = status == GP_OK;
     }
     pthread_mutex_unlock(&lock);
@@ -160,17 +183,40 @@ static gp_status refund_on_failure(gp_gpu *gpu, int64_t bytes, gp_status status)
     return status == GP_NO_MEMORY ? gpu_is_full(gpu, bytes) : status;
 }
 
+gp_status gp_pool_allocate(gp_gpu *gpu, void *stream, int64_t bytes, void **data) {
+    return gpu->pool ? gp_driver.allocate(gpu->pool, stream, bytes, data)
+                     : gp_block_allocate(&gpu->cache, stream, bytes, data);
+}
+
+void gp_pool_release(gp_gpu *gpu, void *stream, void *data, int64_t bytes) {
+    if (gpu->pool)
+        gp_driver.release(stream, data);
+    else
+        gp_block_release(&gpu->cache, stream, data, bytes);
+}
+
+int64_t gp_pool_bytes(const gp_gpu *gpu) {
+    return gpu->pool ? gp_driver.pool_bytes(gpu->pool) : gpu->cache.held_bytes;
+}
+
+void gp_pool_trim(gp_gpu *gpu, int64_t bytes_to_keep) {
+    if (gpu->pool)
+        gp_driver.pool_trim(gpu->pool, bytes_to_keep);
+    else
+        gp_block_cache_trim(&gpu->cache, bytes_to_keep);
+}
+
 gp_status gp_gpu_allocate(gp_gpu *gpu, void *stream, int64_t bytes, void **data) {
     GP_TRY(charge(gpu, bytes));
     int64_t limit = memory_limit;
-    if (limit != INT64_MAX && gp_driver.pool_bytes(gpu->pool) + bytes > limit)
-        gp_driver.pool_trim(gpu->pool, limit); /* so that the cache respects the limit too */
-    return refund_on_failure(gpu, bytes, gp_driver.allocate(gpu->pool, stream, bytes, data));
+    if (limit != INT64_MAX && gp_pool_bytes(gpu) + bytes > limit)
+        gp_pool_trim(gpu, limit); /* so that the cache respects the limit too */
+    return refund_on_failure(gpu, bytes, gp_pool_allocate(gpu, stream, bytes, data));
 }
 
 void gp_gpu_release(gp_gpu *gpu, void *stream, void *data, int64_t bytes) {
     GP_ASSERT(gpu->bytes_in_use >= bytes);
-    gp_driver.release(stream, data);
+    gp_pool_release(gpu, stream, data, bytes);
     gpu->bytes_in_use -= bytes;
 }
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { WAIT_NANOSECONDS = 20 * 1000 * 1000 };
+enum { WAIT_NANOSECONDS = 20 * 1000 * 1000, ANY_DRIVER_PINS = 64 << 20 };
 
 typedef struct {
     gp_staging *idle;
@@ -18,11 +18,57 @@ typedef struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t staging_returned = PTHREAD_COND_INITIALIZER;
 static staging_pool pools[GP_MAX_GPUS];
+static gp_pinned reserve; /* kept from arrays, for the first staging buffer that is refused */
 
-static void drop_pinned(gp_staging *staging) {
-    if (staging->pinned_bytes)
-        gp_pinned_release(staging->pinned, staging->pinned_bytes);
-    staging->pinned_bytes = 0;
+static void replace_reserve(gp_pinned block) {
+    pthread_mutex_lock(&lock);
+    gp_pinned old = reserve;
+    reserve = block;
+    pthread_mutex_unlock(&lock);
+    gp_pinned_release(&old);
+}
+
+static gp_pinned take_idle_pinned(void) {
+    gp_pinned taken = {0};
+    pthread_mutex_lock(&lock);
+    for (int index = 0; index < GP_MAX_GPUS; index++)
+        for (gp_staging *idle = pools[index].idle; idle && !taken.data; idle = idle->next) {
+            taken = idle->pinned;
+            idle->pinned = (gp_pinned){0};
+        }
+    pthread_mutex_unlock(&lock);
+    return taken;
+}
+
+static gp_status pin_or_reclaim(gp_gpu *gpu, int64_t bytes, gp_pinned *block) {
+    gp_status status = gp_pinned_allocate(gpu, bytes, block);
+    if (status != GP_NO_MEMORY || bytes > gp_host_bytes())
+        return status;
+    for (gp_pinned idle = take_idle_pinned(); idle.data; idle = take_idle_pinned())
+        gp_pinned_release(&idle);
+    return gp_pinned_allocate(gpu, bytes, block);
+}
+
+gp_status gp_pin_array(gp_gpu *gpu, int64_t bytes, gp_pinned *block) {
+    pthread_mutex_lock(&lock);
+    bool has_reserve = reserve.data != NULL;
+    pthread_mutex_unlock(&lock);
+    if (!has_reserve && bytes > ANY_DRIVER_PINS - gp_pinned_bytes() && bytes <= gp_host_bytes()) {
+        gp_pinned made = {0};
+        gp_status status = pin_or_reclaim(gpu, GP_HUGE_PAGE, &made);
+        if (status != GP_OK)
+            return status == GP_NO_MEMORY ? gp_cannot_pin(bytes) : status;
+        replace_reserve(made);
+    }
+    return pin_or_reclaim(gpu, bytes, block);
+}
+
+static gp_status pin_staging(gp_gpu *gpu, int64_t bytes, gp_staging_need need, gp_pinned *block) {
+    gp_status status = gp_pinned_allocate(gpu, gp_round_up(bytes, GP_HUGE_PAGE), block);
+    if (status != GP_NO_MEMORY || need == GP_STAGING_EXTRA)
+        return status;
+    replace_reserve((gp_pinned){0});
+    return pin_or_reclaim(gpu, bytes, block);
 }
 
 static void drop_work(gp_staging *staging) {
@@ -35,7 +81,7 @@ static void drop_work(gp_staging *staging) {
 
 static void destroy(gp_staging *staging) {
     if (staging && staging->stream) {
-        drop_pinned(staging);
+        gp_pinned_release(&staging->pinned);
         drop_work(staging);
         gp_stream_release(staging->stream);
     }
@@ -58,17 +104,10 @@ static gp_status equip(gp_gpu *gpu, gp_staging *staging, int64_t pinned_bytes, i
         staging->work_bytes = work_bytes;
         gpu->staging_bytes += work_bytes;
     }
-    if (staging->pinned_bytes < pinned_bytes) {
-        drop_pinned(staging);
-        int64_t roomy = gp_round_up(pinned_bytes, GP_HUGE_PAGE);
-        gp_status status = gp_pinned_allocate(roomy, &staging->pinned);
-        if (status == GP_NO_MEMORY && need != GP_STAGING_EXTRA && roomy > pinned_bytes)
-            status = gp_pinned_allocate(pinned_bytes, &staging->pinned);
-        else
-            pinned_bytes = roomy;
-        GP_TRY(status);
-        gp_keep_from_children(staging->pinned, pinned_bytes);
-        staging->pinned_bytes = pinned_bytes;
+    if (staging->pinned.bytes < pinned_bytes) {
+        gp_pinned_release(&staging->pinned);
+        GP_TRY(pin_staging(gpu, pinned_bytes, need, &staging->pinned));
+        gp_keep_from_children(&staging->pinned);
     }
     return GP_OK;
 }
@@ -82,6 +121,15 @@ static void wait_briefly(void) {
     pthread_cond_timedwait(&staging_returned, &lock, &until);
 }
 
+/* Extra buffers take at most an eighth of the host's memory, and none that has been refused. Needs
+   the lock. */
+static bool can_spare_another(const staging_pool *own, int64_t pinned_bytes) {
+    int64_t at_hand = own->idle ? own->idle->pinned.bytes : 0;
+    return own->taken < gp_min(GP_SHARED_STAGINGS, gp_host_bytes() / 8 / GP_STAGING_PINNED_BYTES) &&
+           (pinned_bytes <= at_hand ||
+            !gp_pinning_was_refused(gp_round_up(pinned_bytes, GP_HUGE_PAGE) - at_hand));
+}
+
 gp_status gp_staging_take(gp_gpu *gpu, int64_t pinned_bytes, int64_t work_bytes,
                           gp_staging_need need, gp_staging **staging) {
     staging_pool *own = &pools[gpu->index];
@@ -89,8 +137,8 @@ gp_status gp_staging_take(gp_gpu *gpu, int64_t pinned_bytes, int64_t work_bytes,
     pthread_mutex_lock(&lock);
     if (need == GP_STAGING_FIRST && own->taken >= GP_ALL_STAGINGS)
         wait_briefly();
-    int bound = need == GP_STAGING_EXTRA ? GP_SHARED_STAGINGS : GP_ALL_STAGINGS;
-    if (need != GP_STAGING_NESTED && own->taken >= bound) {
+    if (need == GP_STAGING_EXTRA ? !can_spare_another(own, pinned_bytes)
+                                 : need == GP_STAGING_FIRST && own->taken >= GP_ALL_STAGINGS) {
         pthread_mutex_unlock(&lock);
         return GP_OK;
     }
@@ -143,8 +191,10 @@ void gp_trim(gp_gpu *gpu) {
         destroy(idle);
         idle = next;
     }
+    replace_reserve((gp_pinned){0});
+    gp_forget_refused_pinning();
     gp_driver.synchronize();
-    gp_driver.pool_trim(gpu->pool, 0);
+    gp_pool_trim(gpu, 0);
 }
 
 gp_status gp_allocate_or_trim(gp_gpu *gpu, void *stream, int64_t bytes, void **data) {

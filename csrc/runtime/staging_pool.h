@@ -11,6 +11,7 @@
 #ifndef GP_STAGING_POOL_H
 #define GP_STAGING_POOL_H
 
+#include "runtime/pinned.h"
 #include "runtime/stream.h"
 
 enum {
@@ -22,8 +23,9 @@ enum {
 
 typedef struct gp_staging {
     gp_stream *stream;
-    void *pinned, *work; /* `work` is device memory */
-    int64_t pinned_bytes, work_bytes;
+    gp_pinned pinned;
+    void *work; /* device memory */
+    int64_t work_bytes;
     struct gp_staging *next;
 } gp_staging;
 
@@ -41,6 +43,10 @@ void gp_staging_return(gp_staging *staging);
 
 /* Frees the idle staging buffers, waits for the GPU, and gives the pool's unused memory back. */
 void gp_trim(gp_gpu *gpu);
+
+/* Pinned memory for an array, if need be that of idle staging buffers. It leaves enough for
+   streaming to go on, however little the driver will pin. */
+gp_status gp_pin_array(gp_gpu *gpu, int64_t bytes, gp_pinned *block);
 
 /* gp_gpu_allocate and gp_stream_open, with a second try after gp_trim. */
 gp_status gp_allocate_or_trim(gp_gpu *gpu, void *stream, int64_t bytes, void **data);

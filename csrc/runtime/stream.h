@@ -25,6 +25,9 @@ gp_status gp_stream_open(gp_gpu *gpu, void *handle, gp_owner owner, gp_stream **
 gp_stream *gp_stream_retain(gp_stream *stream);
 void gp_stream_release(gp_stream *stream);
 
+/* The GPU of another library's stream; the entered one if it could be any. */
+gp_status gp_stream_find_gpu(const gp_gpu *entered, void *handle, int *index);
+
 /* For a stream that a caller names: our work cannot be part of a CUDA graph. */
 gp_status gp_stream_refuse_capture(void *handle);
 

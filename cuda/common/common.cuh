@@ -20,6 +20,9 @@ constexpr unsigned ALL_LANES = 0xffffffff;
     __launch_bounds__(threads,                                                                     \
                       (threads) * (blocks) > SM_THREADS ? SM_THREADS / (threads) : (blocks))
 
+// So that two blocks fit the smallest multiprocessor, and one can compute while the other waits.
+constexpr int PAIRED_SHARED_BYTES = 32 << 10;
+
 // 16 bytes, the widest load a thread can make.
 template <typename Item>
 struct alignas(16) Vector {

@@ -86,17 +86,12 @@ struct TableLaunch {
     int room; // the words that a block may use, which is less when it has few items
     int most_bytes;
 
-    gp_status plan(const gp_context *context, int64_t items) {
+    TableLaunch(const gp_context *context, int64_t items) {
         constexpr int LEAST_ITEMS = 16 << 10;
-        int gpu;
-        GP_TRY(GP_CUDA(cudaGetDevice, &gpu));
-        GP_TRY(GP_CUDA(cudaDeviceGetAttribute, &most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                       gpu));
-        most_bytes -= DECLARED_BYTES;
+        most_bytes = context->shared_bytes - DECLARED_BYTES;
         blocks = gp_min(context->multiprocessors, gp_ceil_div(items, LEAST_ITEMS));
         blocks = gp_max(blocks, gp_ceil_div(items, 1 << 30)); // so that no count overflows
         room = int(gp_min(most_bytes / 4, gp_max(UNASKED_WORDS, items / blocks / 2)));
-        return GP_OK;
     }
 
     template <typename Args>

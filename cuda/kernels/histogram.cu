@@ -164,8 +164,7 @@ __global__ void __launch_bounds__(FIND_THREADS)
 } // namespace
 
 gp_status gp_cuda_histogram(const gp_context *context, const gp_histogram_args *args) {
-    TableLaunch table_launch;
-    GP_TRY(table_launch.plan(context, args->count));
+    TableLaunch table_launch(context, args->count);
 #define RUN(dtype)                                                                                 \
     return table_launch.run(context, "histogram kernel", kernel_for<dtype>(args->bins), *args,     \
                             PrivateTable::within(table_launch.room, args->bins.count, 1))

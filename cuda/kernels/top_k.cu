@@ -1,7 +1,7 @@
 // A tournament, with a warp for each line. It notes the greatest key of each tile. Each round then
 // reads the best tile again, for the winner and for the key that follows it there. So the time does
-// not depend on the data.
-#include "common/keys.cuh"
+// not depend on the data. For a large k, a radix selection finds the least winner instead.
+#include "common/radix_select.cuh"
 
 namespace {
 
@@ -82,11 +82,43 @@ __global__ void __launch_bounds__(THREADS) top_k(const __grid_constant__ gp_top_
     }
 }
 
+template <typename Key>
+__global__ void __launch_bounds__(THREADS)
+    top_k_by_position(const __grid_constant__ gp_top_k_args args) {
+    __shared__ int counts[WARPS][DIGITS];
+    int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    Line<Key> line = {args.parts, int64_t(blockIdx.x) * WARPS + warp, counts[warp]};
+    if (line.number >= args.parts.lines)
+        return;
+    Bin<Key> least = line.bin_of(int(args.parts.length - args.k));
+    int ties_left = least.count - least.rank, found = 0;
+    unsigned lanes_before = (1u << lane) - 1;
+    for (int start = 0; start < args.parts.length; start += KEY_TILE) {
+        Key keys[LANE_KEYS];
+        unsigned present = load_tile(keys, args.parts, line.number, start, Key(0));
+#pragma unroll
+        for (int i = 0; i < LANE_KEYS; i++) {
+            bool is_tie = present >> i & 1 && keys[i] == least.floor;
+            unsigned ties = __ballot_sync(ALL_LANES, is_tie);
+            bool wins =
+                keys[i] > least.floor || (is_tie && __popc(ties & lanes_before) < ties_left);
+            unsigned winners = __ballot_sync(ALL_LANES, wins);
+            int place = found + __popc(winners & lanes_before);
+            if (wins && place < args.k) // even if the items change under it
+                args.indices[line.number * args.k + place] = start + i * WARP + lane;
+            ties_left -= __popc(ties);
+            found += __popc(winners);
+        }
+    }
+}
+
 } // namespace
 
 gp_status gp_cuda_top_k(const gp_context *context, const gp_top_k_args *args) {
     return with_key(args->parts.order, [&](auto key) {
-        return launch_kernel(context, "top_k kernel", top_k<decltype(key)>,
+        return launch_kernel(context, "top_k kernel",
+                             args->by_position ? top_k_by_position<decltype(key)>
+                                               : top_k<decltype(key)>,
                              gp_ceil_div(args->parts.lines, WARPS), THREADS, *args);
     });
 }

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .. import _core
 from .._base import layout
+from .._base.docstrings import documented
 from .._base.dtypes import DType, canonical, check_movable
 from .._base.errors import null_error
+from .._base.hints import ArrayInput, BasicIndex, Scalar, ShapeLike, StreamLike
 from .._base.layout import Shape
 from .._containers.column import Column
 from .._containers.reading import read, writable_window
@@ -25,10 +27,13 @@ from .operators import Derived, Operators, in_place, overloads, publish_methods
 
 
 class DeviceArray(Operators):
-    """An array in a GPU's memory, made by `to_device`, `empty` or a primitive.
+    """An array in GPU memory, made by `to_device`, `empty` or a primitive.
 
-    NumPy's operators and functions on it are queued at once; `lazy` fuses several into one pass.
+    NumPy's operators and functions on it are each queued at once; `lazy` fuses several into one
+    pass. CuPy, PyTorch and JAX take it with no copy.
 
+    Examples
+    --------
     >>> on_gpu = gp.to_device(np.arange(6).reshape(2, 3))  # doctest: +SKIP
     >>> on_gpu.T[1:].to_numpy()  # doctest: +SKIP
     array([[1, 4],
@@ -48,35 +53,42 @@ class DeviceArray(Operators):
 
     @property
     def shape(self) -> Shape:
+        """The length of each axis."""
         return self._operand[2]
 
     @property
     def strides(self) -> Shape:
-        """In bytes."""
+        """The step along each axis, in bytes."""
         return self._operand[3]
 
     @property
     def dtype(self) -> DType:
+        """The NumPy dtype of the elements."""
         return self._operand[4]
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._operand[2])
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self._operand[2])
 
     @property
     def itemsize(self) -> int:
+        """The bytes in one element."""
         return self._operand[4].itemsize
 
     @property
     def nbytes(self) -> int:
+        """The bytes in all the elements."""
         return self.size * self.itemsize
 
     @property
     def device(self) -> str:
+        """The GPU that holds the array, as "cuda:N"."""
         return device_name(self._gpu)
 
     def __len__(self) -> int:
@@ -122,14 +134,14 @@ class DeviceArray(Operators):
         operand = buffer, address + offset, shape, strides, dtype
         return _wrap(operand, self._gpu, self._readonly, self._memory)
 
-    def __getitem__(self, key: Any) -> DeviceArray:
-        """A view, by basic indexing, of a single item too; or a copy, by a mask or indices."""
+    def __getitem__(self, key: _Index) -> DeviceArray:
+        """Return a view for a basic index, even of one element; or a copy for a mask or indices."""
         if (selector := _selector(key)) is not None:
             return overloads().select(self, selector)  # type: ignore[no-any-return]
         return self._view(*layout.sliced(self.shape, self.strides, key))
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        """Converts and broadcasts the value, as NumPy does. A mask takes one value, or one row."""
+    def __setitem__(self, key: _Index, value: ArrayInput | Scalar) -> None:
+        """Assign, converting and broadcasting as NumPy does. A mask takes one value or row."""
         if (selector := _selector(key)) is not None:
             overloads().assign(self, selector, value)
         else:
@@ -150,8 +162,24 @@ class DeviceArray(Operators):
         """A view with the axes reversed."""
         return self._view(0, self.shape[::-1], self.strides[::-1])
 
-    def reshape(self, *shape: Any) -> DeviceArray:
-        """A view with another shape. Where none can exist this raises; it never copies."""
+    def reshape(self, *shape: ShapeLike) -> DeviceArray:
+        """Return a view with another shape. It never copies.
+
+        Parameters
+        ----------
+        *shape : int or tuple of int
+            The new lengths, one of which may be -1.
+
+        Returns
+        -------
+        DeviceArray
+            The view.
+
+        Raises
+        ------
+        ValueError
+            If the strides allow no such view; call `copy` first.
+        """
         new_shape = layout.as_shape(shape[0] if len(shape) == 1 else shape)
         new_shape = layout.resolved_shape(new_shape, self.size)
         layout.checked_nbytes(new_shape, self.itemsize)
@@ -163,12 +191,29 @@ class DeviceArray(Operators):
         return self._view(0, new_shape, strides)
 
     def ravel(self) -> DeviceArray:
-        """Its items in C order along one axis: a view if it is contiguous, and else a copy."""
+        """Flatten the array in C order.
+
+        Returns
+        -------
+        DeviceArray
+            A view if the array is contiguous, and otherwise a copy.
+        """
         flat = layout.reshaped_strides(self.shape, self.strides, (self.size,), self.itemsize)
         return (self if flat == (self.itemsize,) else self.copy()).reshape(-1)
 
-    def view(self, dtype: Any = None) -> DeviceArray:
-        """The same bytes as another dtype, whose size, if it differs, rescales the last axis."""
+    def view(self, dtype: DTypeLike | None = None) -> DeviceArray:
+        """Reinterpret the same bytes as another dtype.
+
+        Parameters
+        ----------
+        dtype : dtype_like, optional
+            By default the array's own. Another itemsize rescales the last axis.
+
+        Returns
+        -------
+        DeviceArray
+            The view.
+        """
         new = self.dtype if dtype is None else np.dtype(dtype)
         check_movable(new, "view")
         if not new.isnative or new.shape or not new.itemsize:
@@ -179,19 +224,58 @@ class DeviceArray(Operators):
         operand = buffer, address, shape, strides, canonical(new)
         return _wrap(operand, self._gpu, self._readonly, self._memory)
 
-    def astype(self, dtype: Any, *, copy: bool = True) -> DeviceArray:
-        """A float that does not fit an integer dtype gives the nearest that does, and NaN 0."""
+    @documented
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> DeviceArray:
+        """Convert the elements to another dtype.
+
+        Parameters
+        ----------
+        $dtype.cast
+        copy : bool, default True
+            If False, return the array itself when it already has that dtype.
+
+        Returns
+        -------
+        DeviceArray
+            The converted array.
+        """
         return overloads().astype(self, dtype, copy)  # type: ignore[no-any-return]
 
-    def copy(self, *, stream: Any = None) -> DeviceArray:
-        """A C-contiguous copy on the same GPU, queued."""
+    @documented
+    def copy(self, *, stream: StreamLike | None = None) -> DeviceArray:
+        """Queue a copy on the same GPU.
+
+        Parameters
+        ----------
+        $stream
+
+        Returns
+        -------
+        DeviceArray
+            A C-contiguous copy.
+        """
         chosen = choose_stream(stream, self._gpu)
         duplicate = allocate(self.shape, self.dtype, chosen)
         transfer(self, duplicate, chosen)
         return duplicate
 
-    def to_numpy(self, out: Any = None, *, stream: Any = None) -> NDArray[Any]:
-        """The data as a new NumPy array, or in `out`. Waits for it."""
+    @documented
+    def to_numpy(
+        self, out: NDArray[Any] | None = None, *, stream: StreamLike | None = None
+    ) -> NDArray[Any]:
+        """Transfer the data to the host, and wait for it.
+
+        Parameters
+        ----------
+        out : numpy.ndarray, optional
+            An array of the same shape and dtype to write into.
+        $stream
+
+        Returns
+        -------
+        numpy.ndarray
+            A new array, or `out`.
+        """
         chosen = choose_stream(stream, self._gpu)
         if out is None:
             result = np.empty(self.shape, self.dtype)
@@ -204,8 +288,21 @@ class DeviceArray(Operators):
         transfer(self, target, chosen)
         return out
 
-    def copy_from(self, x: Any, *, stream: Any = None) -> DeviceArray:
-        """Overwrite the array with `x`, of the same shape and dtype. Returns the array."""
+    @documented
+    def copy_from(self, x: ArrayInput, *, stream: StreamLike | None = None) -> DeviceArray:
+        """Overwrite the array's elements.
+
+        Parameters
+        ----------
+        x : array_like, DeviceArray or Expr
+            The source, of the same shape and dtype, on the host or on the same GPU.
+        $stream
+
+        Returns
+        -------
+        DeviceArray
+            The array itself.
+        """
         source = as_input(x, "x")
         if source.shape != self.shape:
             raise ValueError(f"x has shape {source.shape}, but must have {self.shape}")
@@ -217,7 +314,13 @@ class DeviceArray(Operators):
         return self
 
     def item(self) -> Any:
-        """The only item, as a Python scalar. Waits for it."""
+        """Transfer the only element to the host, and wait for it.
+
+        Returns
+        -------
+        scalar
+            The element, as a Python scalar.
+        """
         if self.size != 1:
             raise ValueError(f"only an array of one item is a scalar; this has shape {self.shape}")
         return self.to_numpy().item()
@@ -231,8 +334,21 @@ class DeviceArray(Operators):
     def __float__(self) -> float:
         return float(self.item())
 
-    def prefetch(self, device: Device = None, *, stream: Any = None) -> DeviceArray:
-        """Queue moving managed memory to "cpu" or a GPU, by default its own. Returns itself."""
+    @documented
+    def prefetch(self, device: Device = None, *, stream: StreamLike | None = None) -> DeviceArray:
+        """Queue the migration of an array made with ``memory="managed"``.
+
+        Parameters
+        ----------
+        device : str or int, optional
+            The destination: "cpu" or a GPU. By default, the array's own GPU.
+        $stream
+
+        Returns
+        -------
+        DeviceArray
+            The array itself.
+        """
         if self._memory != "managed":
             raise TypeError("only an array made with memory='managed' can be prefetched")
         gpu = self._gpu if names_no_gpu(device) else parse_device(device)
@@ -255,7 +371,7 @@ class DeviceArray(Operators):
             "data": (self._operand[1], self._readonly),
         }
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         """Managed memory as a NumPy view, once queued work on it has ended."""
         if self._memory != "managed":
             raise TypeError(
@@ -333,6 +449,10 @@ class _HostView:
 
 
 Array: TypeAlias = "NDArray[Any] | DeviceArray"
+# What a call returns. Any stands for its `out`, which may be another library's array.
+ArrayResult: TypeAlias = "Array | Any"
+ScalarOrArray: TypeAlias = "np.generic | ArrayResult"
+_Index: TypeAlias = "BasicIndex | ArrayInput | Callable[..., object]"  # the last is a Predicate
 Input: TypeAlias = "NDArray[Any] | DeviceArray | Derived"
 _Input = TypeVar("_Input", bound=Input)
 

@@ -2,25 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import warnings
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .. import _core
+from .._base import typed
+from .._base.docstrings import documented
 from .._base.dtypes import DType, check_movable
+from .._base.hints import ArrayInput, ShapeLike, StreamLike
 from .._base.layout import Shape, as_shape, checked_nbytes
 from .._base.pickling import record
 from .._runtime import config
 from .._runtime.devices import CPU, Device, names_no_gpu, parse_device, why_unusable
 from .._runtime.streams import choose_stream, parse_gpu
-from .device_array import DeviceArray, allocate, as_input, transfer
+from .device_array import Array, ArrayResult, DeviceArray, allocate, as_input, transfer
 from .operators import Derived, overloads
 
+Memory: TypeAlias = 'Literal["device", "managed", "pinned"]'
 
-def to_numpy(x: Any, *, stream: Any = None) -> NDArray[Any]:
-    """Any array, scalar or expression as a NumPy array. One on the host is not copied.
 
+@documented
+def to_numpy(x: ArrayInput, *, stream: StreamLike | None = None) -> NDArray[Any]:
+    """Convert any array, scalar or expression to a NumPy array, and wait for it.
+
+    Parameters
+    ----------
+    $x $stream
+
+    Returns
+    -------
+    numpy.ndarray
+        The data on the host. An array that is already there is not copied.
+
+    Raises
+    ------
+    $if_null
+
+    Examples
+    --------
     >>> gp.to_numpy(gp.lazy([1, 2]) * 3)
     array([3, 6])
     """
@@ -30,11 +52,35 @@ def to_numpy(x: Any, *, stream: Any = None) -> NDArray[Any]:
     return array if isinstance(array, np.ndarray) else array.to_numpy(stream=stream)
 
 
-def to_device(x: Any, device: Device = None, *, stream: Any = None) -> Any:
-    """`x` on a GPU, as a DeviceArray; or on "cpu", as a NumPy array.
+@typed.ToDevice
+@documented
+def to_device(x: ArrayInput, device: Device = None, *, stream: StreamLike | None = None) -> Array:
+    """Put an array on a GPU, or on the host.
 
-    An array that is already there, another library's too, is not copied.
+    An array that is already there is not copied, even if it is another library's.
 
+    Parameters
+    ----------
+    $x
+    device : str or int, optional
+        The destination: "cpu", "cuda", "cuda:N", a GPU's index, a ``torch.device`` or a
+        ``cupy.cuda.Device``. By default, and for "cuda", it is the GPU of `x`, of the stream or
+        of `config`, or else the first.
+    $stream
+
+    Returns
+    -------
+    DeviceArray or numpy.ndarray
+        A NumPy array for "cpu", and otherwise a `DeviceArray`.
+
+    Raises
+    ------
+    NoDeviceError
+        If the GPU cannot be used.
+    $if_null
+
+    Examples
+    --------
     >>> x = gp.to_device(np.ones(1000), "cuda" if gp.is_available() else "cpu")
     >>> print(gp.sum(x))
     1000.0
@@ -61,16 +107,49 @@ def _pinned(shape: Shape, dtype: DType, nbytes: int, device: Device) -> Any:
     gpu = config.default_gpu() if names_no_gpu(device) else parse_device(device)
     if gpu == CPU or (device is None and why_unusable(gpu)):
         return np.empty(shape, dtype)
-    return np.ndarray(shape, dtype, _core.pinned_bytes(gpu, nbytes))
+    try:
+        return np.ndarray(shape, dtype, _core.pinned_bytes(gpu, nbytes))
+    except MemoryError as error:
+        if device is not None or nbytes > _core.room_to_pin():
+            raise
+        warnings.warn(f"{error}; the array is ordinary memory", RuntimeWarning, stacklevel=3)
+        return np.empty(shape, dtype)
 
 
-def empty(shape: Any, dtype: Any = float, *, memory: str = "device", device: Device = None) -> Any:
-    """An uninitialised array.
+@typed.Empty
+@documented
+def empty(
+    shape: ShapeLike,
+    dtype: DTypeLike = float,
+    *,
+    memory: Memory = "device",
+    device: Device = None,
+) -> ArrayResult:
+    """Allocate an uninitialised array in GPU, managed or pinned memory.
 
-    `memory="device"` and `"managed"` give a DeviceArray; `np.asarray` can view a managed one.
-    `"pinned"` gives a NumPy array that crosses the link with no staging, or an ordinary one where
-    there is no GPU.
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The array's shape.
+    dtype : dtype_like, default float64
+        Any dtype that holds no Python objects.
+    memory : {"device", "managed", "pinned"}, default "device"
+        Managed memory can also be viewed on the host, with `numpy.asarray`. Pinned memory is
+        host memory that is transferred over PCIe with no staging copy.
+    $device.gpu
 
+    Returns
+    -------
+    DeviceArray or numpy.ndarray
+        A NumPy array for "pinned", and otherwise a `DeviceArray`.
+
+    Notes
+    -----
+    If no device is named, "pinned" falls back to ordinary memory: silently where there is no
+    GPU, and with a `RuntimeWarning` when the driver will pin no more.
+
+    Examples
+    --------
     >>> gp.empty((2, 3), "f4", memory="pinned").shape
     (2, 3)
     """
@@ -88,7 +167,17 @@ def empty(shape: Any, dtype: Any = float, *, memory: str = "device", device: Dev
 
 @record
 class MemoryUsage(NamedTuple):
-    """Bytes held, over all GPUs. `device` includes the pool's cache; `device_in_use` does not."""
+    """The bytes that pygpuprim holds, over all GPUs, as `memory_usage` reports them.
+
+    Parameters
+    ----------
+    pinned : int
+        Pinned host memory.
+    device : int
+        GPU memory, including the pool's cache.
+    device_in_use : int
+        GPU memory, not including the pool's cache.
+    """
 
     pinned: int
     device: int
@@ -96,8 +185,15 @@ class MemoryUsage(NamedTuple):
 
 
 def memory_usage() -> MemoryUsage:
-    """The pinned and device memory that pygpuprim holds.
+    """Report the pinned and GPU memory that pygpuprim holds.
 
+    Returns
+    -------
+    records.MemoryUsage
+        The bytes `pinned`, held on the `device`, and `device_in_use`.
+
+    Examples
+    --------
     >>> gp.memory_usage().pinned >= 0
     True
     """
@@ -105,8 +201,10 @@ def memory_usage() -> MemoryUsage:
 
 
 def trim() -> None:
-    """Wait for the GPUs, and give back the staging buffers and the pool's cache.
+    """Wait for the GPUs, then free the staging buffers and the memory pool's cache.
 
+    Examples
+    --------
     >>> gp.trim()
     """
     _core.trim()

@@ -6,15 +6,18 @@ import functools
 import importlib
 from collections.abc import Callable
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
+from .._base import typed
 from .._base.dtypes import DType
 from .._base.layout import Shape
 
 if TYPE_CHECKING:
     from .device_array import Array
+
+_Array = TypeVar("_Array")
 
 
 @functools.cache
@@ -23,19 +26,20 @@ def overloads() -> Any:
     return importlib.import_module("pygpuprim._ops.overloads")
 
 
-def _unary(ufunc: np.ufunc) -> Callable[[Any], Any]:
+def _unary(ufunc: np.ufunc) -> Callable[[_Array], _Array]:
     return lambda self: overloads().operate(ufunc, self)
 
 
-def _binary(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
-    return lambda self, other: overloads().operate(ufunc, self, other)
+def _binary(ufunc: np.ufunc) -> typed.Operator:
+    return typed.Operator(lambda self, other: overloads().operate(ufunc, self, other))
 
 
-def _both_ways(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
-    return _binary(ufunc), lambda self, other: overloads().operate(ufunc, other, self)
+def _both_ways(ufunc: np.ufunc) -> tuple[typed.Operator, typed.Operator]:
+    reflected = typed.Operator(lambda self, other: overloads().operate(ufunc, other, self))
+    return _binary(ufunc), reflected
 
 
-def in_place(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
+def in_place(ufunc: np.ufunc) -> Callable[[_Array, Any], _Array]:
     return lambda self, other: ufunc(self, other, out=self)
 
 
@@ -43,7 +47,18 @@ def _method(name: str) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **options: Any) -> Any:
         return overloads().FUNCTIONS[getattr(np, name)](self, *args, **options)
 
-    method.__doc__ = f"`pygpuprim.{name}` of it, with the arguments in NumPy's order."
+    method.__doc__ = f"""Call `pygpuprim.{name}` on this array or expression.
+
+    Parameters
+    ----------
+    *args, **options
+        The arguments of `pygpuprim.{name}`. By position they follow NumPy's order.
+
+    Returns
+    -------
+    scalar, numpy.ndarray or DeviceArray
+        The result, which is never an `Expr`.
+    """
     return method
 
 
@@ -76,6 +91,7 @@ class Operators:
     any, all = _method("any"), _method("all")
     var, std, cumsum = _method("var"), _method("std"), _method("cumsum")
 
+    @typed.Operator
     def __pow__(self, other: Any) -> Any:
         is_square = type(other) is int and other == 2  # as in NumPy, whose dtype differs for bools
         return overloads().operate(np.square, self) if is_square else self._power(other)
@@ -125,7 +141,7 @@ class Derived(Operators):
         @property
         def _arrays(self) -> tuple[Array, ...]: ...
         @property
-        def _is_light(self) -> bool: ...
+        def _cost(self) -> Any: ...  # the `Cost` of an item
         @property
         def _in_batches(self) -> bool: ...
         @property

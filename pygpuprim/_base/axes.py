@@ -11,6 +11,8 @@ from numpy.exceptions import AxisError
 
 from .layout import Shape
 
+_INT = frozenset([int])
+
 
 def normalize_axes(axes: Any, ndim: int) -> tuple[int, ...]:
     """One axis or several, as distinct non-negative numbers."""
@@ -38,25 +40,21 @@ class Split(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)  # making a Split is a twentieth of a small call
-def _split_simply(axis: int | None, shape: Shape) -> Split:
-    if axis is None:
-        return Split((1 << len(shape)) - 1, (), (1,) * len(shape), math.prod(shape))
-    before, after = shape[:axis], shape[axis + 1 :]
-    return Split(1 << axis, before + after, (*before, 1, *after), shape[axis])
-
-
-def split_axes(axis: Any, shape: Shape) -> Split:
-    if axis is not None and not shape and not isinstance(axis, tuple):
-        normalize_axes(axis, 1)  # NumPy lets a 0-d array be reduced over axis 0 or -1
-        axis = None
-    if axis is None:
-        return _split_simply(None, shape)
-    if type(axis) is int and -len(shape) <= axis < len(shape):
-        return _split_simply(axis % len(shape), shape)
-    reduced = normalize_axes(axis, len(shape))
+def _split(axis: int | tuple[int, ...] | None, shape: Shape) -> Split:
+    reduced = range(len(shape)) if axis is None else normalize_axes(axis, len(shape))
     return Split(
         sum(1 << place for place in reduced),
         tuple(n for place, n in enumerate(shape) if place not in reduced),
         tuple(1 if place in reduced else n for place, n in enumerate(shape)),
         math.prod(shape[place] for place in reduced),
     )
+
+
+def split_axes(axis: Any, shape: Shape) -> Split:
+    if axis is not None and not shape and not isinstance(axis, tuple):
+        normalize_axes(axis, 1)  # NumPy lets a 0-d array be reduced over axis 0 or -1
+        axis = None
+    is_plain = (
+        axis is None or type(axis) is int or (type(axis) is tuple and {*map(type, axis)} == _INT)
+    )
+    return _split(axis if is_plain else normalize_axes(axis, len(shape)), shape)

@@ -47,9 +47,9 @@ def check_movable(dtype: DType, user: str) -> None:
 
 def canonical(dtype: DType) -> DType:
     """The native form of a dtype of numbers, dates or durations; any other as it is."""
-    if dtype.kind in "mM":
-        return dtype.newbyteorder("=")
-    return _NATIVE.get(dtype, dtype) if dtype.kind in "biuf" else dtype
+    if dtype.kind in "biuf":
+        return _NATIVE.get(dtype, dtype)
+    return dtype.newbyteorder("=") if dtype.kind in "mM" else dtype
 
 
 def integer_range(dtype: DType) -> range:

@@ -16,8 +16,17 @@ def null_error(subject: str, can_compute: bool = True) -> TypeError:
 
 
 class CudaError(RuntimeError):
-    """A CUDA call failed. `code` is CUDA's error number, or 0 if it gave none.
+    """A CUDA call failed.
 
+    Parameters
+    ----------
+    message : str, optional
+        What failed.
+    code : int, default 0
+        CUDA's error number, or 0 if it gave none. It is kept as the attribute `code`.
+
+    Examples
+    --------
     >>> try:
     ...     total = gp.sum([1, 2], device="cuda")
     ... except gp.CudaError:
@@ -30,8 +39,17 @@ class CudaError(RuntimeError):
 
 
 class NoDeviceError(CudaError):
-    """A GPU was asked for and none can be used; the message says why.
+    """A GPU was asked for and none can be used.
 
+    Parameters
+    ----------
+    message : str, optional
+        Why not.
+    code : int, default 0
+        As for `CudaError`.
+
+    Examples
+    --------
     >>> try:
     ...     gp.to_device([1, 2], "cuda:63")
     ... except gp.NoDeviceError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -26,13 +27,14 @@ def as_shape(shape: Any) -> Shape:
 def checked_nbytes(shape: Shape, itemsize: int) -> int:
     if len(shape) > MAX_AXES:
         raise ValueError(f"an array has at most {MAX_AXES} axes, not {len(shape)}")
-    if any(length < 0 for length in shape):
+    if shape and min(shape) < 0:
         raise ValueError(f"negative dimensions are not allowed: {shape}")
     if math.prod(filter(None, shape)) * max(itemsize, 1) > MAX_BYTES:
         raise ValueError(f"an array of shape {shape} is too big: its size in bytes overflows")
     return math.prod(shape) * itemsize
 
 
+@functools.lru_cache(maxsize=256)
 def c_strides(shape: Shape, itemsize: int) -> Shape:
     strides = []
     for length in reversed(shape):
@@ -102,6 +104,7 @@ def sliced(shape: Shape, strides: Shape, key: Any) -> tuple[int, Shape, Shape]:
     return offset, tuple(length for length, _ in axes), tuple(stride for _, stride in axes)
 
 
+@functools.lru_cache(maxsize=256)
 def resolved_shape(shape: Shape, size: int) -> Shape:
     """`shape` with its -1, if it has one, filled in."""
     known = math.prod(length for length in shape if length != -1)
@@ -112,6 +115,7 @@ def resolved_shape(shape: Shape, size: int) -> Shape:
     return shape
 
 
+@functools.lru_cache(maxsize=256)
 def reshaped_strides(shape: Shape, strides: Shape, new_shape: Shape, itemsize: int) -> Shape | None:
     """Strides that show the same items, in C order, as `new_shape`; None if there are none."""
     if 0 in shape:

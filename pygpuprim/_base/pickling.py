@@ -29,7 +29,22 @@ def check_format(found: object, newest: int, subject: str) -> None:
 
 
 def restore(kind: Any, version: int, fields: dict[str, Any]) -> Any:
-    """What `pickle` calls to load a record."""
+    """Rebuild a pickled record. `pickle` calls this; programs need not.
+
+    Parameters
+    ----------
+    kind : type
+        The record's class.
+    version : int
+        The format that it was pickled in.
+    fields : dict
+        Its fields, by name.
+
+    Returns
+    -------
+    object
+        The record.
+    """
     check_format(version, _RECORD_FORMAT, f"this {kind.__name__} was")
     if issubclass(kind, tuple):
         return kind(**fields)

@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import itertools
 import sys
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._runtime.config import thread_count
 from .families import family, type_name
 from .reading import unwrapped
 
 _TEXT = "string", "bytes", "empty"  # as pandas infers them
+_ROWS_FOR_A_THREAD = 1 << 18
 
 
 class Coded(NamedTuple):
@@ -73,6 +76,22 @@ def _hashable(data: Any) -> Any:
     return data.cast(others[str(data.type)]) if str(data.type) in others else data
 
 
+def _translated(codes: list[Any], tables: list[Any]) -> list[Any]:
+    """Each chunk's codes through its table. pyarrow takes on one thread, but without the GIL."""
+
+    def translate(places: Iterable[int]) -> list[Any]:
+        return [tables[place].take(codes[place]) for place in places]
+
+    threads = min(thread_count(), len(codes), sum(map(len, codes)) // _ROWS_FOR_A_THREAD)
+    if threads < 2:
+        return translate(range(len(codes)))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads, "pygpuprim") as pool:
+        parts = pool.map(translate, np.array_split(range(len(codes)), threads))
+        return list(itertools.chain.from_iterable(parts))
+
+
 def _of_dictionary(pa: Any, chunks: list[Any]) -> tuple[Any, Any]:
     """The codes and the labels. Each chunk may have its own dictionary, with repeats and nulls."""
     is_shared = all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks[1:])
@@ -80,9 +99,11 @@ def _of_dictionary(pa: Any, chunks: list[Any]) -> tuple[Any, Any]:
     joint = pa.concat_arrays(given).dictionary_encode()
     codes = [chunk.indices for chunk in chunks]
     if not is_shared or len(joint.dictionary) < len(joint):
-        starts = itertools.accumulate(map(len, given), initial=0)
-        each = itertools.repeat(0) if is_shared else starts
-        codes = [joint.indices[start:].take(own) for own, start in zip(codes, each, strict=False)]
+        narrowest = np.min_scalar_type(-len(joint.dictionary) - 1)
+        places = joint.indices.cast(pa.from_numpy_dtype(narrowest))
+        starts = itertools.accumulate(map(len, given[:-1]), initial=0)
+        tables = [places[start:] for start in starts]
+        codes = _translated(codes, tables * len(codes) if is_shared else tables)
     return pa.chunked_array(codes), joint.dictionary.cast(chunks[0].dictionary.type)
 
 

@@ -1,13 +1,14 @@
 """One call from the user, however many steps it takes in the core.
 
 call = Call(CUMSUM, (x,), out, device, stream, progress)
-call.steps.cumsum(call, x, axis, call.output(shape, dtype), None)
+call.run(call.steps.cumsum, x, axis, call.output(shape, dtype), None)
 return call.finish()
 """
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,8 +29,18 @@ from .._arrays.operators import Derived
 from .._base.dtypes import DType
 from .._base.layout import Shape
 from .._containers.stores import Window
+from .._runtime import config
 from .._runtime.devices import Device
-from .placement import ON_CPU, Primitive, place, with_stream
+from .placement import (
+    AS_INPUTS,
+    GPU_FAILURES,
+    ON_CPU,
+    Extent,
+    Primitive,
+    moved,
+    place,
+    with_stream,
+)
 from .progress import Meter, Progress
 
 _Result = TypeVar("_Result")
@@ -60,21 +71,24 @@ class Call(_core.Call):
         device: Device,
         stream: Any,
         progress: Progress,
-        gpu_pays: bool | None = None,
+        extent: Extent = AS_INPUTS,
     ) -> None:
         self.inputs, self.steps = inputs, _core
+        is_usual = out is device is stream is progress is config.default_device is None
+        if is_usual and _core.is_small(inputs, primitive.cost, extent):  # what follows, but sooner
+            self.placement, self.target, self.progress = primitive.if_small, None, None
+            return
         for operand in inputs:
             if type(operand) is not np.ndarray and isinstance(operand, Derived):
                 self.steps = _batched_steps() if operand._in_batches else self.steps
         if out is None:
-            self.target = None
+            self.target = target = None
         else:
-            self.out, self.target = out, as_target(out)
-            if type(self.target) is Window:
-                self.steps = _batched_steps()
-            else:
-                inputs = (*inputs, self.target)
-        self.placement = place(primitive, inputs, device, stream, gpu_pays)
+            self.out = out
+            self.target = target = as_target(out)
+            if type(target) is Window:
+                self.steps, target = _batched_steps(), None
+        self.placement = place(primitive, inputs, device, stream, target, extent)
         self.progress = (
             None if progress is None or progress is False else Meter(progress, primitive.name)
         )
@@ -82,6 +96,27 @@ class Call(_core.Call):
     @property
     def in_batches(self) -> bool:
         return self.steps is not _core
+
+    def run(self, compute: Callable[..., _Result], *arguments: Any) -> _Result:
+        """`compute(self, *arguments)`, which must hold all the call's work on its device.
+
+        If a GPU that nobody named fails before any of `out` is written, it runs again on the CPU.
+        """
+        try:
+            return compute(self, *arguments)
+        except GPU_FAILURES as error:
+            if self.has_written or self.was_stopped or not self.placement.may_move:
+                raise
+            self.placement = moved(error)
+        self.bytes_in = self.bytes_out = self.chunks = 0
+        if self.progress is not None:
+            self.progress.restart()
+        return compute(self, *arguments)
+
+    @property
+    def was_stopped(self) -> bool:
+        """By an error from the user's progress function."""
+        return self.progress is not None and self.progress.has_raised
 
     def start(self) -> None:
         """For work outside the core, whose steps start the clock themselves."""
@@ -145,12 +180,14 @@ class Call(_core.Call):
         return result
 
     def _inputs_run_down_columns(self) -> bool:
-        """Of an expression's arrays, a row or a column has no say."""
+        """Of an expression's arrays, a row, a column or a much smaller one has no say."""
         found = False
         for operand in self.inputs:
             is_derived = isinstance(operand, Derived)
             for array in arrays_of(operand):
-                if is_derived and sum(n > 1 for n in array.shape) < 2:
+                if is_derived and (
+                    sum(n > 1 for n in array.shape) < 2 or 8 * array.size <= operand.size  # type: ignore[union-attr]
+                ):
                     continue
                 if not 0 < abs(array.strides[0]) < abs(array.strides[-1]):
                     return False
@@ -162,7 +199,7 @@ class Call(_core.Call):
         self.fresh = False
         self.steps.deliver(self, source, target)
 
-    def compute_aside(self, expression: Derived, target: Array) -> None:
+    def compute_aside(self, expression: Input, target: Array) -> None:
         """Likewise for work on a result, where it lies."""
         own = self.placement
         on_gpu = _core.Placement((own.gpu, own.stream, None, True))

@@ -2,44 +2,79 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._arrays.device_array import DeviceArray, resident_on
-from .._arrays.operands import common_gpu
+from .._arrays.operands import arrays_of, common_gpu
+from .._arrays.operators import Derived
+from .._base.errors import CudaError
 from .._core import Placement
-from .._runtime import config
-from .._runtime.devices import CPU, Device, device_name, names_no_gpu, parse_device, why_unusable
+from .._runtime import config, gpu_rates
+from .._runtime.devices import CPU, Device, device_name, names_no_gpu, parse_device
+from .._runtime.gpu_rates import Rates
 from .._runtime.streams import choose_stream, current_stream, parse_gpu
+from . import estimate
+from .estimate import Cost, Work
 
-# Smaller host arrays stay on the CPU. From about a quarter of this the GPU beats NumPy, but only
-# once it has started, and starting it takes a third of a second.
-GPU_THRESHOLD_BYTES = 32 << 20
-LIGHT_THRESHOLD_BYTES = 256 << 20
-
-
-class Primitive(NamedTuple):
-    """What placing a call must know of its primitive."""
-
-    name: str
-    # It does so little with each byte that the CPU is several times as fast as the link while its
-    # caches hold the array.
-    is_light: bool = False
-    # It keeps memory of its own on the GPU, even for host arrays.
-    needs_stream: bool = False
+GPU_FAILURES = CudaError, MemoryError  # it is lost, or full
 
 
-def _on_cpu(reason: str | None) -> Placement:
+def on_cpu(reason: str | None) -> Placement:
     return Placement((CPU, None, reason, False))
 
 
-ON_CPU = _on_cpu(None)  # for work on a result, which is no call of its own
-_TOO_SMALL = _on_cpu(f"the array is under {GPU_THRESHOLD_BYTES >> 20} MiB")
-_TOO_LIGHT = _on_cpu("there is too little work to repay crossing the link")
-_LARGE_ENOUGH = "the array is large enough for the GPU to beat NumPy"
-_CPU_NAMED = _on_cpu("device='cpu' was asked for")
+def moved(error: Exception) -> Placement:
+    """Where to run again after one of GPU_FAILURES, if the placement `may_move`.
+
+    If not, the caller uses a bare `raise`. From here, the error and this frame would form a cycle
+    that keeps the operands' memory until the next garbage collection.
+    """
+    return on_cpu(f"moved from the GPU: {error}")
+
+
+def _ms(ns: float) -> str:
+    return f"{ns / 1e6:.{2 if ns < 10e6 else 0}f}"
+
+
+class Primitive:
+    """What placing a call must know of its primitive.
+
+    One that `needs_stream` keeps memory of its own on the GPU, even for host arrays. One that
+    `repeats` has bits that follow the device, so its device must not depend on earlier calls.
+    """
+
+    __slots__ = ("cost", "if_small", "name", "needs_stream", "repeats")
+
+    def __init__(
+        self, name: str, cost: Cost, needs_stream: bool = False, repeats: bool = False
+    ) -> None:
+        self.name, self.cost, self.needs_stream, self.repeats = name, cost, needs_stream, repeats
+        least = _ms(cost.call_ns + cost.gpu_call_ns)
+        self.if_small = on_cpu(f"estimated under {least} ms on the CPU, and over that on the GPU")
+
+
+class Extent(NamedTuple):
+    """For a call whose work does not follow from its inputs' sizes. None is as if it did.
+
+    csrc/python/call.c reads the first two fields.
+    """
+
+    items: int | None = None  # that its `Cost` counts
+    effort: float = 1  # a core's time, as a multiple of that in its `Cost`
+    read: int | None = None  # bytes
+    written: int | None = None
+    skipped_on_cpu: int = 0  # of the bytes read
+
+
+AS_INPUTS = Extent()
+ON_CPU = on_cpu(None)  # for work on a result, which is no call of its own
+_CPU_NAMED = on_cpu("device='cpu' was asked for")
+
+_forgone_ns = 0.0  # what an idle GPU would have saved so far
 
 
 def _for_device_arrays(gpu: int, device: Device, stream: Any) -> Placement:
@@ -65,17 +100,7 @@ def _for_host_arrays(device: Device, stream: Any) -> Placement:
         _core.open_gpu(gpu)
         return Placement((gpu, None, f"device={device!r} was asked for", False))
     gpu = config.default_device
-    if gpu is not None:
-        return Placement((gpu, None, f"{device_name(gpu)} is the configured device", False))
-    obstacle = why_unusable()
-    if obstacle is not None:
-        return _on_cpu(obstacle)
-    return Placement((0, None, _LARGE_ENOUGH, False))
-
-
-def may_move_to_cpu(placement: Placement) -> bool:
-    """Whether it is on a GPU that nobody named, and that no operand is on."""
-    return placement.reason == _LARGE_ENOUGH
+    return Placement((gpu, None, f"{device_name(gpu)} is the configured device", False))  # type: ignore[arg-type]
 
 
 def with_stream(placement: Placement, resident: bool = False) -> Placement:
@@ -85,30 +110,111 @@ def with_stream(placement: Placement, resident: bool = False) -> Placement:
     return Placement((placement.gpu, stream, placement.reason, resident))
 
 
+def _work_of(cost: Cost, inputs: tuple[Any, ...], target: Any, extent: Extent) -> Work:
+    items = nbytes = 0
+    core_ns = float32 = float64 = 0.0
+    read = {}
+    for operand in inputs:
+        if operand is None:
+            continue
+        size = operand.size
+        items, nbytes = items + size, nbytes + size * operand.dtype.itemsize
+        if isinstance(operand, Derived):
+            own = operand._cost
+            core_ns += size * own.core_ns
+            float32 += size * own.float32_operations
+            float64 += size * own.float64_operations
+            for array in operand._arrays:
+                read[id(array)] = array.nbytes
+        else:
+            read[id(operand)] = operand.nbytes
+    if extent.items is not None:
+        items = extent.items
+    elif not inputs:
+        items = 0 if target is None else target.size
+    written = cost.writes * nbytes if extent.written is None else extent.written
+    return Work(
+        core_ns + (items * cost.core_ns + nbytes * cost.core_ns_per_byte) * extent.effort,
+        float32 + items * cost.float32_operations,
+        float64 + items * cost.float64_operations,
+        sum(read.values()) if extent.read is None else extent.read,
+        written if inputs or target is None else target.nbytes,
+        target is None,
+        extent.skipped_on_cpu,
+    )
+
+
+def _pinned_bytes(operands: tuple[Any, ...]) -> int:
+    arrays = {id(own): own for own in arrays_of(*operands) if type(own) is np.ndarray}
+    return sum([own.nbytes for own in arrays.values() if _core.is_pinned(0, own)])
+
+
+@functools.lru_cache(maxsize=64)  # working it out takes as long as summing 100,000 items
+def _compared(
+    cost: Cost, work: Work, threads: int, pinned_bytes: int, rates: Rates, start_ns: float
+) -> tuple[float, str]:
+    """What the GPU would save once it has started, and both estimates in words."""
+    cpu_ns = estimate.cpu_ns(cost, work, threads)
+    gpu_ns = estimate.gpu_ns(cost, work, threads, pinned_bytes, rates)
+    start = f", and {_ms(start_ns)} ms to start it" if start_ns else ""
+    return (
+        cpu_ns - gpu_ns,
+        f"estimated {_ms(cpu_ns)} ms on the CPU and {_ms(gpu_ns)} ms on the GPU{start}",
+    )
+
+
+def _by_estimate(
+    primitive: Primitive, work: Work, operands: tuple[Any, ...], needs_stream: bool
+) -> Placement:
+    """An idle GPU is judged at its best, and is started once that would have repaid the start."""
+    global _forgone_ns
+    cost, repeats, start_ns = primitive.cost, primitive.repeats, estimate.START_NS
+    threads = config.cpu_count() if cost.uses_every_core else config.thread_count()
+    if _core.gpu_is_idle(0):
+        saved_ns, reason = _compared(cost, work, threads, 0, gpu_rates.at_best(), start_ns)
+        if not repeats:
+            saved_ns = _forgone_ns = _forgone_ns + max(saved_ns, 0)
+        if saved_ns <= start_ns:
+            return on_cpu(reason)
+        _forgone_ns = 0  # so that a start which fails is not tried again at once
+    try:
+        _core.open_gpu(0)
+        # Memory that another library pinned is seen to be so only after the start.
+        pinned_bytes, start_ns = (0, start_ns) if repeats else (_pinned_bytes(operands), 0)
+        saved_ns, reason = _compared(
+            cost, work, threads, pinned_bytes, gpu_rates.of_gpu(0), start_ns
+        )
+        if saved_ns <= start_ns + estimate.DOUBT_NS:
+            return on_cpu(reason)
+        return Placement((0, current_stream(0) if needs_stream else None, reason, False, True))
+    except GPU_FAILURES as error:
+        return on_cpu(str(error))
+
+
 def place(
     primitive: Primitive,
-    operands: tuple[Any, ...],
+    inputs: tuple[Any, ...],
     device: Device,
     stream: Any,
-    gpu_pays: bool | None = None,
+    target: Any = None,
+    extent: Extent = AS_INPUTS,
 ) -> Placement:
-    """`gpu_pays` is for a call whose cost does not follow the size of its first operand."""
-    nbytes = None
+    """`target` is `out`, as an array."""
+    operands = inputs if target is None else (*inputs, target)
+    is_open = device is None and stream is None and config.default_device is None
+    if is_open and _core.is_small(operands, primitive.cost, extent):
+        return primitive.if_small
+    cost, needs_stream = primitive.cost, primitive.needs_stream
     for operand in operands:
         if type(operand) is np.ndarray or operand is None:
             continue
         if type(operand) is DeviceArray or DeviceArray in map(type, operand._arrays):
             return _for_device_arrays(common_gpu(*operands), device, stream)
-        # An expression counts as the larger of its value and what it reads.
-        nbytes = max(nbytes or operands[0].nbytes, sum(own.nbytes for own in operand._arrays))
-        primitive = Primitive(primitive.name, primitive.is_light and operand._is_light, True)
-    if device is None and stream is None and config.default_device is None:
-        if gpu_pays is None:
-            nbytes = nbytes or operands[0].nbytes
-            if nbytes < GPU_THRESHOLD_BYTES:
-                return _TOO_SMALL
-            gpu_pays = not primitive.is_light or nbytes >= LIGHT_THRESHOLD_BYTES
-        if not gpu_pays:
-            return _TOO_LIGHT
-    placement = _for_host_arrays(device, stream)
-    return with_stream(placement) if primitive.needs_stream else placement
+        needs_stream = True
+    if not is_open:
+        placement = _for_host_arrays(device, stream)
+        return with_stream(placement) if needs_stream else placement
+    work = _work_of(cost, inputs, target, extent)
+    if work.core_ns < cost.gpu_call_ns:
+        return primitive.if_small
+    return _by_estimate(primitive, work, operands, needs_stream)

@@ -43,10 +43,15 @@ class Meter:
             raise TypeError(f"progress must be True or a function (done, total), not {progress!r}")
         self._report = progress
         self._earlier = self._total = 0  # the bytes of the steps that have ended, and of all
-        self._has_started = False
+        self._shown = self._wasted = 0  # the last report; and those before a restart
+        self._has_started = self.has_raised = False
 
     def expect(self, total: int) -> None:
-        self._total = total
+        self._total = max(self._total, self._wasted + total)
+
+    def restart(self) -> None:
+        """The work so far stays counted, as an unexpected pass would be, so no report goes back."""
+        self._earlier = self._wasted = self._shown
 
     def __call__(self, done: int, total: int) -> None:
         """Of the step under way, which has ended when the two are equal."""
@@ -55,8 +60,12 @@ class Meter:
         if done == total:
             self._earlier = overall
         if overall < self._total or not self._has_started:
-            self._has_started = True
-            self._report(overall, self._total)
+            self._has_started, self._shown = True, overall
+            try:
+                self._report(overall, self._total)
+            except BaseException:
+                self.has_raised = True
+                raise
 
     def end(self) -> None:
         self._report(self._total, self._total)

@@ -60,7 +60,8 @@ class Workspace:
             try:
                 return stages()
             except MemoryError:
-                if self.stream is None or self.budget <= max(least, _LEAST_BYTES):
+                is_least = self.budget <= max(least, _LEAST_BYTES)
+                if self.stream is None or is_least or self.call.was_stopped:
                     raise
             self.budget //= 4
 

@@ -144,22 +144,22 @@ def call(ufunc: np.ufunc, inputs: Sequence[Any]) -> Expr:
         return compared
     operands = [_as_operand(x, name) for x in inputs]
     kinds = [x.dtype if type(x) is Expr else INT64 for x in operands]
-    refusal = TypeError(
+    refusal = (
         f"{name} does not support {' and '.join(map(str, kinds))}; a duration divided by "
         "np.timedelta64(1, 's') is a number"
     )
     try:
         *loop, result = ufunc.resolve_dtypes((*kinds, None))
     except TypeError:
-        raise refusal from None
+        raise TypeError(refusal) from None
     if any(dtype.kind not in "mMi" for dtype in loop):
-        raise refusal
+        raise TypeError(refusal)
     is_zoned = _are_zoned(operands)
     ticks = [_ticks_in(x, dtype) for x, dtype in zip(operands, loop, strict=True)]
     nats = [own == NAT for own, kind in zip(ticks, kinds, strict=True) if kind.kind in "mM"]
     value = _of_ticks(ufunc, ticks, functools.reduce(operator.or_, nats), result)
     if value is None:
-        raise refusal
+        raise TypeError(refusal)
     valids = [x._traits.valid for x in operands if type(x) is Expr]
     if valids := [own for own in valids if own is not None]:  # NaT beside a null is null
         value = value._with_validity(functools.reduce(operator.and_, valids))

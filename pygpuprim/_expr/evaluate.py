@@ -6,17 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.device_array import Array, DeviceArray, stored
+from .._arrays.device_array import Array, ArrayResult, DeviceArray, stored
+from .._base import typed
+from .._base.docstrings import documented
+from .._base.hints import ArrayInput, ArrayOutput, StreamLike
 from .._base.layout import checked_nbytes
 from .._base.pickling import publish
 from .._containers.virtual import Virtual
 from .._dispatch.call import Call
+from .._dispatch.estimate import Cost
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._runtime.devices import Device
 from .expr import Expr, as_expr
 
-_EVALUATE = Primitive("evaluate", is_light=True)
+_EVALUATE = Primitive("evaluate", Cost(core_ns_per_byte=0.1, gpu_call_ns=60e3, writes=1))
 
 
 def _apart_from_out(call: Call, expression: Expr) -> Expr:
@@ -36,16 +40,35 @@ def _apart_from_out(call: Call, expression: Expr) -> Expr:
     return expression._with_arrays(safe, expression.shape)
 
 
+@typed.Evaluate
+@documented
 def evaluate(
-    e: Any,
+    e: ArrayInput,
     *,
-    out: Any = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The value of an expression: a NumPy array, or a DeviceArray if any of its arrays is one.
+) -> ArrayResult:
+    """Compute the value of an expression, in one pass.
 
+    Parameters
+    ----------
+    e : Expr or array_like
+        The expression. An array is copied.
+    $out $device $stream $progress
+
+    Returns
+    -------
+    numpy.ndarray or DeviceArray
+        A `DeviceArray` if any array in the expression is on the GPU.
+
+    Raises
+    ------
+    $if_null
+
+    Examples
+    --------
     >>> table = gp.lazy([[1.0, 10.0], [3.0, 30.0]])
     >>> gp.evaluate((table - [2, 20]) / [1, 10]).tolist()
     [[-1.0, -1.0], [1.0, 1.0]]
@@ -57,7 +80,7 @@ def evaluate(
     if out is not None:
         expression = _apart_from_out(call, expression)
         call.inputs = (expression,)
-    call.steps.copy(call, expression, call.output(shape, dtype, elementwise=True))
+    call.run(call.steps.copy, expression, call.output(shape, dtype, elementwise=True))
     return call.finish()
 
 

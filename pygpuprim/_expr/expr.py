@@ -9,21 +9,25 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .. import _core
 from .._arrays.aliasing import key_of
 from .._arrays.device_array import Array, DeviceArray, as_column, broadcast
 from .._arrays.operators import Derived, overloads
 from .._base import layout
+from .._base.docstrings import documented
 from .._base.dtypes import BOOL, INT64, DType, canonical, numeric
+from .._base.hints import ArrayInput, BasicIndex, Scalar
 from .._base.layout import Shape
 from .._base.pickling import publish
 from .._containers import labels
 from .._containers.column import Column
 from .._containers.stores import Window
 from .._containers.virtual import Virtual
+from .._dispatch.estimate import Cost
 from . import binding, traits
+from .costs import cost_of
 from .formula import ARRAY, RANGES, SCALAR, Formula, joined, leaf
 from .lowering import as_word
 from .text import as_text
@@ -31,9 +35,13 @@ from .traits import PLAIN, Traits
 
 
 class Expr(Derived):
-    """A computation on arrays that has yet to be done, made from `lazy` by NumPy's operators and
-    functions. Any primitive takes one in place of an array, and computes it a chunk at a time.
+    """A deferred computation on arrays, built from `lazy` with NumPy's operators and functions.
 
+    Any primitive takes one in place of an array, and computes it a chunk at a time, with no
+    full-size temporary. It supports basic indexing, and `evaluate` gives its value.
+
+    Examples
+    --------
     >>> x = gp.lazy([1.0, 4.0, 9.0])
     >>> 2 * np.sqrt(x) + 1
     <Expr 2.0 * sqrt(x0) + 1.0, shape=(3,), dtype=float64>
@@ -54,33 +62,50 @@ class Expr(Derived):
 
     @property
     def shape(self) -> Shape:
+        """The shape of the value."""
         return self._shape
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the value."""
         time = self._traits.time
         return self._formula.terms[-1].dtype if time is None else time
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self._shape)
 
     @property
     def nbytes(self) -> int:
-        """What its value would take."""
+        """The number of bytes that the value would take."""
         return self.size * self.dtype.itemsize
 
     @property
     def T(self) -> Expr:
-        """With the axes reversed."""
+        """The expression with its axes reversed."""
         return self._permuted(tuple(range(self.ndim))[::-1])
 
-    def astype(self, dtype: Any, *, copy: bool = True) -> Expr:
-        """A float that does not fit an integer dtype gives the nearest that does, and NaN 0."""
+    @documented
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Expr:
+        """Convert to another dtype, lazily.
+
+        Parameters
+        ----------
+        $dtype.cast
+        copy : bool, default True
+            Ignored, since an expression has no memory of its own.
+
+        Returns
+        -------
+        Expr
+            The converted expression.
+        """
         wanted = np.dtype(dtype)
         if wanted.kind in "mM" or self._traits.time is not None:
             return overloads().dates.astype(self, wanted)  # type: ignore[no-any-return]
@@ -88,8 +113,15 @@ class Expr(Derived):
         return self if wanted == self.dtype else operation("astype", wanted, (wanted,), [self])
 
     def is_null(self) -> Expr:
-        """Whether each item is missing. NaN and NaT are not.
+        """Test whether each element is missing. NaN and NaT are values, not nulls.
 
+        Returns
+        -------
+        Expr
+            A mask, which has no nulls itself.
+
+        Examples
+        --------
         >>> gp.evaluate(gp.lazy(np.ma.array([1.0, np.nan, 3.0], mask=[0, 0, 1])).is_null())
         array([False, False,  True])
         """
@@ -97,17 +129,29 @@ class Expr(Derived):
         nulls = scalar(False, BOOL)._broadcast(self._shape) if valid is None else ~valid
         return nulls._with(Traits(labels=self._labels))
 
-    def fill_null(self, value: Any) -> Expr:
-        """With `value`, a scalar or an array, in place of each null. Dtypes promote as in NumPy.
+    def fill_null(self, value: ArrayInput | Scalar) -> Expr:
+        """Replace the nulls.
 
+        Parameters
+        ----------
+        value : scalar, array_like or Expr
+            What to put in place of each null. It broadcasts and promotes as in `numpy.where`.
+
+        Returns
+        -------
+        Expr
+            The filled expression.
+
+        Examples
+        --------
         >>> gp.evaluate(gp.lazy(np.ma.array([1, 2, 3], mask=[0, 1, 0])).fill_null(0))
         array([1, 0, 3])
         """
         valid = self._traits.valid
-        return np.where(True if valid is None else valid, self._with_validity(None), value)  # type: ignore[return-value]
+        return np.where(True if valid is None else valid, self._with_validity(None), value)  # type: ignore[arg-type, return-value]
 
-    def __getitem__(self, key: Any) -> Expr:
-        """By basic indexing."""
+    def __getitem__(self, key: BasicIndex) -> Expr:
+        """Select part of the expression, by basic indexing."""
         shape = layout.sliced(self._shape, self._shape, key)[1]
         key = key if isinstance(key, tuple) else (key,)
         key = key if any(entry is ... for entry in key) else (*key, ...)  # never a NumPy scalar
@@ -130,7 +174,7 @@ class Expr(Derived):
             "an Expr has no truth value; use & | ~ rather than and, or, not; or gp.any or gp.all"
         )
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if any(isinstance(array, DeviceArray) for array in self._arrays):
             raise TypeError("an Expr of device arrays is not converted implicitly; use gp.to_numpy")
         if copy is False:
@@ -155,8 +199,8 @@ class Expr(Derived):
         return own if valid is None else own + valid._arrays
 
     @property
-    def _is_light(self) -> bool:
-        return self._formula.is_light
+    def _cost(self) -> Cost:
+        return cost_of(self._formula)
 
     @property
     def _is_one_array(self) -> bool:
@@ -348,9 +392,27 @@ def operation(name: str, dtype: DType, loop: tuple[DType, ...], args: Sequence[E
     return _made(joined(name, dtype, loop, head._formula, *parts), inputs, keys, shape)
 
 
-def lazy(x: Any) -> Expr:
-    """`x` as an expression. Nothing is copied or computed: like a view, it reads `x` when used.
+@documented
+def lazy(x: ArrayInput) -> Expr:
+    """Wrap an array as an expression, on which NumPy's operators and functions are deferred.
 
+    Nothing is copied or computed: like a view, the expression reads `x` when it is used.
+
+    Parameters
+    ----------
+    $x
+
+    Returns
+    -------
+    Expr
+        An expression whose value is `x`.
+
+    See Also
+    --------
+    evaluate
+
+    Examples
+    --------
     >>> price, discount = gp.lazy([10.0, 20.0, 30.0]), gp.lazy([0.0, 0.5, 0.25])
     >>> print(gp.sum(price * (1 - discount), where=discount > 0))
     32.5

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._arrays.device_array import Input, as_input, broadcast
 from .._arrays.operators import Derived
 from .._base.dtypes import BOOL
+from .._base.hints import ArrayInput
 from .._base.layout import Shape, broadcasts
 from .predicates import FORMS, MAKERS, Predicate, notnan
+
+Where: TypeAlias = "Predicate | ArrayInput"
 
 
 class Filter(NamedTuple):
@@ -56,7 +59,7 @@ def as_filter(where: Any, x: Input) -> Filter:
     if where is None or where is True:
         return EVERYTHING
     if isinstance(where, Predicate):
-        return Filter(None, where._ranges_for(x))
+        return tuple.__new__(Filter, (None, where._ranges_for(x)))  # in half the time
     return Filter(_broadcast(as_mask(where, "where"), x.shape))
 
 

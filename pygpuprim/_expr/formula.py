@@ -19,7 +19,6 @@ ARRAY, SCALAR, RANGES = "array", "scalar", "ranges"
 
 _TRANSCENDENTAL = "exp expm1 log log1p log2 log10 power tanh sin cos arcsin arccos arctan arctan2"
 TRANSCENDENTAL = frozenset(_TRANSCENDENTAL.split())
-_HEAVY = frozenset([*TRANSCENDENTAL, "fmod", "remainder", "floor_divide"])
 
 
 class Term(NamedTuple):
@@ -34,12 +33,11 @@ class Term(NamedTuple):
 class Formula:
     """Distinct terms, each after its arguments; the last is the value. Nothing here recurses."""
 
-    __slots__ = ("arrays", "is_light", "terms")
+    __slots__ = ("arrays", "terms")
 
     def __init__(self, terms: Iterable[Term]) -> None:
         self.terms = tuple(terms)
         self.arrays = sorted(term.input for term in self.terms if term.name == ARRAY)
-        self.is_light = _HEAVY.isdisjoint(term.name for term in self.terms)
 
     def schedule(self) -> list[int]:
         """Its operations, in an order that keeps few values alive (Sethi and Ullman, 1970)."""

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
-from .._arrays.device_array import as_input
+from .._arrays.device_array import ArrayResult, as_input
 from .._arrays.operators import Derived
-from .._base import times
+from .._base import times, typed
+from .._base.docstrings import documented
 from .._base.dtypes import BOOL, DType, canonical, numeric
+from .._base.hints import ArrayInput, Scalar, StreamLike
 from .._base.pickling import check_format
 from .._dispatch.call import Call
+from .._dispatch.estimate import Cost
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._runtime.devices import Device
 from . import ranges
 
+if TYPE_CHECKING:
+    from .expr import Expr
+
 # A predicate is a program in postfix order, so nothing about it recurses. Each step holds its
 # value's type because 1, 1.0 and np.float32(1) are equal as keys but compare differently.
 _Step: TypeAlias = tuple[str, Any, type]
 
-_MASK = Primitive("mask")
+_MASK = Primitive("mask", Cost(core_ns_per_byte=0.08, gpu_call_ns=60e3, writes=0.25))
 MAX_STEPS = 1024
 _PICKLE_VERSION = 2  # written only if there is a date or a duration, which is a tuple
 
@@ -82,10 +88,14 @@ def _is_program(steps: Any) -> bool:
 
 
 class Predicate:
-    """A test on the items of an array, made by `gt`, `between`, `isnan` and the like.
+    """A test on each element of an array, made by `gt`, `between`, `isnan` and the like.
 
-    Combine predicates with `&`, `|` and `~`. Calling one gives its mask.
+    Passed as `where` or to `copy_if`, it runs inside the kernel, with no mask array. Combine
+    predicates with ``&``, ``|`` and ``~``, and call one to get its mask. A null never passes,
+    even a negated predicate.
 
+    Examples
+    --------
     >>> (gp.gt(1) & gp.ne(3))(np.arange(5))
     array([False, False,  True, False,  True])
     """
@@ -108,7 +118,7 @@ class Predicate:
 
     def _ranges_for(self, x: Any) -> bytes:
         dtype = x.dtype
-        encoded = self._encoded(dtype)
+        encoded = self._encodings.get(dtype) or self._encoded(dtype)
         if dtype.kind == "M":
             values = [value for _, value, _ in self._steps if value is not None]
             zones = [value.is_zoned for value in values if value.ticks != times.NAT]
@@ -135,14 +145,32 @@ class Predicate:
     def __bool__(self) -> bool:
         raise TypeError("a predicate has no truth value; use & | ~ rather than and, or, not")
 
+    @typed.Mask
+    @documented
     def __call__(
-        self, x: Any, *, device: Device = None, stream: Any = None, progress: Progress = None
-    ) -> Any:
-        """The mask, which is false at a null; or for an Expr, another, which is null there."""
+        self,
+        x: ArrayInput,
+        *,
+        device: Device = None,
+        stream: StreamLike | None = None,
+        progress: Progress = None,
+    ) -> ArrayResult | Expr:
+        """Test each element of an array.
+
+        Parameters
+        ----------
+        $x $device $stream $progress
+
+        Returns
+        -------
+        numpy.ndarray, DeviceArray or Expr
+            The mask, which is false at a null, and is on the GPU if `x` is. An `Expr` gives
+            another, which is null where `x` is; it takes none of the other arguments.
+        """
         from . import eager, expr
 
         if isinstance(x, Derived):
-            if not (device is stream is progress is None):
+            if not (device is stream is progress is None):  # type: ignore[comparison-overlap]
                 raise TypeError("a predicate of an Expr computes nothing, so it takes no options")
             return expr.within(x, self._ranges_for(x))  # type: ignore[arg-type]
         array = as_input(x, "x")
@@ -153,7 +181,7 @@ class Predicate:
         else:
             mask = *eager.mask_program(encoded, array.dtype), (array,), array.shape
         call = Call(_MASK, (array,), None, device, stream, progress)
-        call.steps.copy(call, mask, call.output(array.shape, BOOL))
+        call.run(call.steps.copy, mask, call.output(array.shape, BOOL))
         return call.finish()
 
     def __repr__(self) -> str:
@@ -200,63 +228,147 @@ def _comparison(name: str, value: Any) -> Predicate:
     return Predicate((_step(name, value),))
 
 
-def gt(value: Any) -> Predicate:
-    """Items greater than `value`.
+@documented
+def gt(value: Scalar) -> Predicate:
+    """Make a predicate for the elements greater than `value`.
 
+    Parameters
+    ----------
+    $value
+
+    Returns
+    -------
+    Predicate
+        The test ``x > value``.
+
+    Examples
+    --------
     >>> gp.copy_if([1, 2, 3], gp.gt(2))
     array([3])
     """
     return _comparison("gt", value)
 
 
-def ge(value: Any) -> Predicate:
-    """Items greater than or equal to `value`.
+@documented
+def ge(value: Scalar) -> Predicate:
+    """Make a predicate for the elements greater than or equal to `value`.
 
+    Parameters
+    ----------
+    $value
+
+    Returns
+    -------
+    Predicate
+        The test ``x >= value``.
+
+    Examples
+    --------
     >>> gp.copy_if([1, 2, 3], gp.ge(2))
     array([2, 3])
     """
     return _comparison("ge", value)
 
 
-def lt(value: Any) -> Predicate:
-    """Items less than `value`.
+@documented
+def lt(value: Scalar) -> Predicate:
+    """Make a predicate for the elements less than `value`.
 
+    Parameters
+    ----------
+    $value
+
+    Returns
+    -------
+    Predicate
+        The test ``x < value``.
+
+    Examples
+    --------
     >>> gp.copy_if([1, 2, 3], gp.lt(2))
     array([1])
     """
     return _comparison("lt", value)
 
 
-def le(value: Any) -> Predicate:
-    """Items less than or equal to `value`.
+@documented
+def le(value: Scalar) -> Predicate:
+    """Make a predicate for the elements less than or equal to `value`.
 
+    Parameters
+    ----------
+    $value
+
+    Returns
+    -------
+    Predicate
+        The test ``x <= value``.
+
+    Examples
+    --------
     >>> gp.copy_if([1, 2, 3], gp.le(2))
     array([1, 2])
     """
     return _comparison("le", value)
 
 
-def eq(value: Any) -> Predicate:
-    """Items equal to `value`.
+@documented
+def eq(value: Scalar) -> Predicate:
+    """Make a predicate for the elements equal to `value`.
 
+    Parameters
+    ----------
+    $value
+
+    Returns
+    -------
+    Predicate
+        The test ``x == value``.
+
+    Examples
+    --------
     >>> gp.copy_if([1, 2, 3], gp.eq(2))
     array([2])
     """
     return _comparison("eq", value)
 
 
-def ne(value: Any) -> Predicate:
-    """Items not equal to `value`, which includes NaN.
+@documented
+def ne(value: Scalar) -> Predicate:
+    """Make a predicate for the elements not equal to `value`.
 
+    Parameters
+    ----------
+    $value
+
+    Returns
+    -------
+    Predicate
+        The test ``x != value``, which NaN passes.
+
+    Examples
+    --------
     >>> gp.copy_if([1, 2, np.nan], gp.ne(2))
     array([ 1., nan])
     """
     return ~eq(value)
 
 
-def between(lo: Any, hi: Any) -> Predicate:
-    """Items from `lo` to `hi`, both included.
+def between(lo: Scalar, hi: Scalar) -> Predicate:
+    """Make a predicate for the elements in a closed interval.
 
+    Parameters
+    ----------
+    lo, hi : real number, date or duration
+        The ends, both included.
+
+    Returns
+    -------
+    Predicate
+        The test ``lo <= x <= hi``.
+
+    Examples
+    --------
     >>> gp.copy_if([1, 2, 3, 4], gp.between(2, 3))
     array([2, 3])
     """
@@ -264,8 +376,15 @@ def between(lo: Any, hi: Any) -> Predicate:
 
 
 def notnan() -> Predicate:
-    """Items that are not NaN.
+    """Make a predicate for the elements that are not NaN.
 
+    Returns
+    -------
+    Predicate
+        The test, which NaT fails too.
+
+    Examples
+    --------
     >>> gp.copy_if([1, np.nan, np.inf], gp.notnan())
     array([ 1., inf])
     """
@@ -273,8 +392,15 @@ def notnan() -> Predicate:
 
 
 def isnan() -> Predicate:
-    """Items that are NaN.
+    """Make a predicate for the elements that are NaN.
 
+    Returns
+    -------
+    Predicate
+        The test, which NaT passes too.
+
+    Examples
+    --------
     >>> gp.isnan()([1, np.nan])
     array([False,  True])
     """
@@ -282,8 +408,15 @@ def isnan() -> Predicate:
 
 
 def isfinite() -> Predicate:
-    """Items that are neither NaN nor infinite.
+    """Make a predicate for the finite elements.
 
+    Returns
+    -------
+    Predicate
+        The test, which NaN, NaT and the infinities fail.
+
+    Examples
+    --------
     >>> gp.copy_if([1, np.nan, np.inf], gp.isfinite())
     array([1.])
     """

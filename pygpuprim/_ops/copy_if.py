@@ -10,21 +10,26 @@ import numpy as np
 
 from .. import _core
 from .._arrays.aliasing import same_items
-from .._arrays.device_array import Array, DeviceArray, Input, as_input
+from .._arrays.device_array import Array, ArrayResult, DeviceArray, Input, as_input
 from .._arrays.operands import check_output
 from .._arrays.operators import Derived
+from .._base import typed
+from .._base.docstrings import documented
 from .._base.dtypes import INT64, DType, check_movable
+from .._base.hints import ArrayInput, ArrayOutput, StreamLike
 from .._base.layout import Shape
 from .._containers.labels import check_rows
 from .._dispatch.call import Call
+from .._dispatch.estimate import Cost
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._expr.filters import Filter, as_mask, skipping_nulls
+from .._expr.filters import Filter, Where, as_mask, skipping_nulls
 from .._expr.predicates import Predicate
 from .._runtime.devices import Device
+from .copy_if_by_take import count_beforehand, may_pay, rows_if_few
 from .reduce import total
 
-_COPY_IF = Primitive("copy_if", is_light=True)
+_COPY_IF = Primitive("copy_if", Cost(core_ns=0.08, core_ns_per_byte=0.1, writes=0.5))
 
 _MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
 _LARGEST_HEAP_BYTES = 16 << 20  # larger room is mapped, so that only what is filled costs memory
@@ -88,18 +93,22 @@ def into_new(call: Call, fill: _Fill, room: Shape, dtype: DType) -> Array:
     return smaller
 
 
-def _into_out(call: Call, fill: _Fill, room: Shape, dtype: DType, out: Array, direct: bool) -> int:
-    if direct:
-        call.fresh = False
-        rows = fill(out)
-    else:
-        selected = into_new(call, fill, room, dtype)
-        rows = len(selected)
-        if rows <= len(out):
-            call.deliver(selected, out[:rows])
+def _checked_room(out: Array, rows: int) -> int:
     if rows > len(out):
         raise ValueError(f"out is too short: it has room for {len(out)}, and {rows} were selected")
     return rows
+
+
+def _delivered(call: Call, selected: Array, out: Array) -> int:
+    call.deliver(selected, out[: _checked_room(out, len(selected))])
+    return len(selected)
+
+
+def _into_out(call: Call, fill: _Fill, room: Shape, dtype: DType, out: Array, direct: bool) -> int:
+    if not direct:
+        return _delivered(call, into_new(call, fill, room, dtype), out)
+    call.fresh = False
+    return _checked_room(out, fill(out))
 
 
 def _filled_part(file: Any, rows: int) -> Any:
@@ -110,20 +119,44 @@ def _filled_part(file: Any, rows: int) -> Any:
     return of_column(Column(file[:rows]))
 
 
+@typed.CopyIf
+@documented
 def copy_if(
-    x: Any,
-    cond: Any,
+    x: ArrayInput,
+    cond: Where,
     *,
     ordered: bool = True,
-    out: Any = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """`x[mask]`, where `cond` is the mask or a predicate. A mask of leading axes selects rows.
+) -> ArrayResult:
+    """Copy the elements or rows that meet a condition, as ``x[mask]`` does.
 
-    `ordered=False` allows any order, which is faster. With `out`, returns the part that was filled.
+    Parameters
+    ----------
+    $x
+    cond : Predicate or array_like of bool
+        A predicate or a mask. A mask over only the leading axes of `x` selects rows.
+    ordered : bool, default True
+        If False the selection may come in any order, which is faster.
+    out : array, optional
+        A NumPy, GPU, h5py or zarr array with the dtype of `x` and room for the selection. The
+        part that was filled is returned; for a file, as an `Expr`.
+    $device $stream $progress
 
+    Returns
+    -------
+    $array
+
+    Raises
+    ------
+    ValueError
+        If `out` is too short.
+    $if_null
+
+    Examples
+    --------
     >>> gp.copy_if(np.arange(10), gp.gt(6) | gp.eq(0))
     array([0, 7, 8, 9])
     """
@@ -144,7 +177,8 @@ def copy_if(
     row_shape = array.shape[leading:]
     row_bytes = math.prod(row_shape) * dtype.itemsize
     room = math.prod(array.shape[:leading]), *row_shape
-    call = Call(_COPY_IF, (array, mask), out, device, stream, progress)
+    kept, extent = count_beforehand(array, mask, row_bytes)
+    call = Call(_COPY_IF, (array, mask), out, device, stream, progress, extent)
     target = call.target
 
     # In order, chunks write only behind what has been read.
@@ -160,14 +194,20 @@ def copy_if(
             return int(total(call, "count_nonzero", mask, INT64))
         return call.steps.copy_if(call, array, where, in_order, result) // row_bytes  # type: ignore[no-any-return]
 
+    few = None
+    if ranges is None and may_pay(call, array, row_bytes):
+        few = call.run(rows_if_few, array, mask, row_bytes, kept)
     if target is None:
-        return call.end(into_new(call, fill, room, dtype))
+        return call.end(call.run(into_new, fill, room, dtype) if few is None else few)
     check_output(target, None, dtype, "out")
     if target.ndim != len(room) or target.shape[1:] != row_shape:
         raise ValueError(f"out has shape {target.shape}, but must hold rows of shape {row_shape}")
     direct = (in_place or not call.clobbers(array)) and not call.clobbers(mask)
-    rows = _into_out(call, fill, room, dtype, target, direct)
+    if few is None:
+        rows = call.run(_into_out, fill, room, dtype, target, direct)
+    else:
+        rows = _delivered(call, few, target)
     if isinstance(target, DeviceArray):
         _core.settle(target._operand[0])
         return call.end(target._head(rows))
-    return call.end(out[:rows] if isinstance(target, np.ndarray) else _filled_part(target, rows))
+    return call.end(out[:rows] if isinstance(target, np.ndarray) else _filled_part(target, rows))  # type: ignore[index]

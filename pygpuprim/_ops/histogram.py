@@ -1,25 +1,41 @@
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._arrays.device_array import Array, as_input
+from .._arrays.memory import to_numpy
+from .._base import typed
+from .._base.docstrings import documented
 from .._base.dtypes import INT64, DType, numeric
+from .._base.hints import ArrayInput, Range, StreamLike
 from .._containers import labels
 from .._dispatch.call import Call
+from .._dispatch.estimate import Cost
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
-from .._expr.filters import Filter, as_filter, skipping_nulls
+from .._expr.filters import Filter, Where, as_filter, skipping_nulls
 from .._expr.predicates import Predicate, between
 from .._runtime.devices import Device
 from . import bin_edges
 from .aggregate import Aggregate, Feed, accumulate
 from .reduce_aggregate import Reduction
 
-_HISTOGRAM = Primitive("histogram", needs_stream=True)
+_HISTOGRAM = Primitive(
+    "histogram", Cost(core_ns=2.5, gpu_call_ns=90e3, call_ns=60e3), needs_stream=True
+)
+
+_MANY_BINS = 1 << 15
+
+_Result = TypeVar("_Result")
+
+
+def _on_host(edges: Array) -> NDArray[Any]:
+    return edges if isinstance(edges, np.ndarray) else to_numpy(edges)
 
 
 def bins_for(call: Call | None, dtype: DType, edges: NDArray[Any]) -> tuple[Any, Any, Any]:
@@ -32,13 +48,18 @@ def bins_for(call: Call | None, dtype: DType, edges: NDArray[Any]) -> tuple[Any,
 class Histogram(Aggregate):
     """Counts for NumPy's `edges`, where `call` runs. `counts` is the state itself."""
 
-    def __init__(self, call: Call | None, dtype: DType, edges: NDArray[Any]) -> None:
+    def __init__(self, call: Call | None, dtype: DType, edges: Any, made: Any = None) -> None:
+        """`made` is what `bins_for` would give."""
         self.bins = max(len(edges) - 1, 0)
-        self.compared, self.edges, guess = bins_for(call, dtype, edges)
+        self.compared, self.edges, guess = made or bins_for(call, dtype, _on_host(edges))
         length = len(self.compared) - 1
         self.counts = np.zeros(length, INT64) if call is None else call.table(length, INT64)
         self._handle = _core.histogram_aggregate(dtype, self.edges, guess, self.counts)
         self._recipe = None, dtype, edges
+
+    def on_host(self, call: Call) -> Self:
+        """Always a new one, since only those with the same bits in their edges can merge."""
+        return self.empty_like().load(self.saved(call))
 
     def __sizeof__(self) -> int:
         return super().__sizeof__() + int(self.compared.nbytes)
@@ -57,6 +78,7 @@ def _exact_range(range: Any, dtype: DType) -> Predicate | None:
 
 
 def gather(
+    finish: Callable[[Call, Any, NDArray[Any]], _Result],
     x: Any,
     bins: Any,
     range: Any,
@@ -65,9 +87,9 @@ def gather(
     stream: Any = None,
     progress: Progress = None,
     weights: Any = None,
-) -> tuple[Call, Any, NDArray[Any]]:
-    """The call, which has yet to end; its `Histogram`, or with weights its `Groups`; and NumPy's
-    edges."""
+) -> _Result:
+    """A whole call. `finish` is given it; its `Histogram`, or with weights its `Groups`; and
+    NumPy's edges."""
     array = as_input(x, "x")
     dtype = numeric(array.dtype, "histogram")
     if type(bins) is not int:
@@ -81,32 +103,39 @@ def gather(
 
         weights, kept = weighted.checked_weights(x, array, weights, kept)
     call = Call(_HISTOGRAM, (array, kept.mask, weights), None, device, stream, progress)
-    edges = bins
-    if isinstance(bins, int):
-        found = []
-        if range is None:
-            call.expect(array, kept.mask, *call.inputs)
-            stats = Reduction("stats", dtype, (), None, _core.SUMS_IGNORED)
-            accumulate(call, "stats", [Feed(stats, array, kept)])
-            found = extremes(stats)
-        edges = bin_edges.even_edges(found, dtype, bins, range)
-        if (inside := _exact_range(range, dtype)) is not None:
-            both = inside & where if isinstance(where, Predicate) else inside
-            kept = Filter(kept.mask, both._encoded(dtype))
-    if weights is not None:
-        return (
-            call,
-            weighted.gather(call, array, weights, kept, bins_for(call, dtype, edges)),
-            edges,
-        )
-    state = Histogram(call, dtype, edges)
-    accumulate(call, "histogram", [Feed(state, array, kept)])
-    return call, state, edges
+
+    def compute(call: Call, kept: Filter) -> _Result:
+        edges, made = bins, None
+        if isinstance(bins, int):
+            found = []
+            if range is None:
+                call.expect(array, kept.mask, *call.inputs)
+                stats = Reduction("stats", dtype, (), None, _core.SUMS_IGNORED)
+                accumulate(call, "stats", [Feed(stats, array, kept)])
+                found = extremes(stats)
+            if bins >= _MANY_BINS and weights is None:
+                from . import many_edges
+
+                made = many_edges.made_in_place(call, found, dtype, bins, range)
+            edges = made[0] if made else bin_edges.even_edges(found, dtype, bins, range)
+            if (inside := _exact_range(range, dtype)) is not None:
+                both = inside & where if isinstance(where, Predicate) else inside
+                kept = Filter(kept.mask, both._encoded(dtype))
+        if weights is not None:
+            groups = weighted.gather(call, array, weights, kept, bins_for(call, dtype, edges))
+            return finish(call, groups, edges)
+        state = Histogram(call, dtype, edges, made)
+        accumulate(call, "histogram", [Feed(state, array, kept)])
+        return finish(call, state, edges)
+
+    return call.end(call.run(compute, kept))
 
 
-def _results(call: Call, state: Histogram, edges: NDArray[Any]) -> tuple[Array, Array]:
+def _results(call: Call, state: Histogram, edges: Any) -> tuple[Array, Array]:
     counts = state.counts if state.bins else state.counts[:0]
     if call.placement.resident:
+        if not isinstance(edges, np.ndarray):
+            return counts, edges
         return counts, state.edges if state.compared is edges else call.uploaded(edges)
     if not isinstance(counts, np.ndarray):
         counts = state.finish(call, "count", call.new((state.bins,), INT64))
@@ -118,38 +147,54 @@ def as_density(sums: NDArray[Any], edges: NDArray[Any]) -> NDArray[Any]:
         return sums / np.diff(edges).astype(float) / sums.sum()  # type: ignore[no-any-return]
 
 
+@typed.Histogram
+@documented
 def histogram(
-    x: Any,
-    bins: Any = 10,
-    range: Any = None,
+    x: ArrayInput,
+    bins: ArrayLike = 10,
+    range: Range | None = None,
     *,
-    weights: Any = None,
+    weights: ArrayInput | None = None,
     density: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> tuple[Any, Any]:
-    """NumPy's counts and edges, for a number of bins or for explicit edges.
+) -> tuple[Array, Array]:
+    """Count the elements in bins, with the counts and edges of `numpy.histogram`.
 
-    With `weights`, each bin has their correctly rounded sum. `density` scales the area to 1.
+    Parameters
+    ----------
+    $x $bins $range $weights $density $where $device $stream $progress
 
+    Returns
+    -------
+    counts : numpy.ndarray or DeviceArray
+        Each bin's count, sum of weights or density.
+    edges : numpy.ndarray or DeviceArray
+        One more than there are bins. Both results are on the GPU if any operand is.
+
+    Examples
+    --------
     >>> gp.histogram([1, 2, 2, 4, np.nan], 3, where=gp.notnan())
     (array([1, 2, 1]), array([1., 2., 3., 4.]))
     """
-    call, state, edges = gather(x, bins, range, where, device, stream, progress, weights)
-    if weights is None:
-        sums, own_edges = _results(call, state, edges)
-    else:
-        from .group.weighted import finished
 
-        sums = finished(call, state, len(edges), call.new)
-        own_edges = call.uploaded(edges) if call.placement.resident else edges
-    call.bytes_out = sums.nbytes
-    if density and isinstance(sums, np.ndarray):
-        sums = as_density(sums, edges)
-    elif density:
-        on_host = np.empty(sums.shape, sums.dtype)
-        call.deliver(sums, on_host)
-        sums = call.uploaded(as_density(on_host, edges))
-    return call.end((sums, own_edges))
+    def finish(call: Call, state: Any, edges: NDArray[Any]) -> tuple[Any, Any]:
+        if weights is None:
+            sums, own_edges = _results(call, state, edges)
+        else:
+            from .group.weighted import finished
+
+            sums = finished(call, state, len(edges), call.new)
+            own_edges = call.uploaded(edges) if call.placement.resident else edges
+        call.bytes_out = sums.nbytes
+        if density and isinstance(sums, np.ndarray):
+            sums = as_density(sums, edges)
+        elif density:
+            on_host = np.empty(sums.shape, sums.dtype)
+            call.deliver(sums, on_host)
+            sums = call.uploaded(as_density(on_host, _on_host(edges)))
+        return sums, own_edges
+
+    return gather(finish, x, bins, range, where, device, stream, progress, weights)

@@ -1,41 +1,70 @@
 from __future__ import annotations
 
+import contextvars
+import functools
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays.device_array import DeviceArray, Input, as_input
+from .._arrays.device_array import DeviceArray, Input, ScalarOrArray, as_input
 from .._arrays.operators import Derived
+from .._base import typed
+from .._base.docstrings import documented
 from .._base.dtypes import DType, canonical
-from .._base.layout import checked_nbytes
+from .._base.hints import ArrayInput, ArrayOutput, StreamLike
+from .._base.layout import Shape, checked_nbytes
 from .._containers.labels import check_paired, labels_of
 from .._dispatch.call import Call
-from .._dispatch.placement import ON_CPU, Primitive
+from .._dispatch.estimate import Cost
+from .._dispatch.placement import ON_CPU, Extent, Primitive
 from .._dispatch.progress import Progress
 from .._runtime.config import thread_count
 from .._runtime.devices import CPU, Device
 
-_MATMUL = Primitive("matmul", needs_stream=True)
-
-# The GPU takes host arrays from this many multiplies, if there are enough for each item moved.
-_GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM = 2**32, 32
+# For each multiply.
+_COSTS = {
+    "f": Cost(core_ns=0.02, float32_operations=2.6, gpu_call_ns=130e3, uses_every_core=True),
+    "d": Cost(core_ns=0.036, float64_operations=2, gpu_call_ns=130e3, uses_every_core=True),
+}
+_PRIMITIVES = {
+    char: Primitive("matmul", cost, needs_stream=True, repeats=True)
+    for char, cost in _COSTS.items()
+}
+_ONE_CORES_RESULTS, _ONE_CORES_EFFORT = 128 * 128, 10  # BLAS shares out results, not their sums
 _TIDIED_BYTES = 32 << 20
 _PANEL_MULTIPLIES = 2**31  # for each thread: about a tenth of a second
 
+# Entering an errstate takes an eighth of the time of a product of 100 by 100. NumPy 2 keeps that
+# state in a context, which can be made once.
+with np.errstate(all="ignore"):
+    _QUIET = contextvars.copy_context()
+_IS_QUIET = int(np.__version__.partition(".")[0]) >= 2
 
-def _checked(array: Input, name: str) -> DType:
-    dtype = canonical(array.dtype)
-    if dtype.char not in "fd":
-        raise TypeError(f"matmul takes float32 and float64, but {name} has dtype {array.dtype}")
-    if array.ndim not in (1, 2):
-        kind = "batches" if array.ndim else "scalars"
-        raise ValueError(
-            f"matmul takes matrices and vectors, not {kind}; {name} has shape {array.shape}"
-        )
-    return dtype
+
+def _checked(shape: Shape, dtype: DType, name: str) -> DType:
+    if canonical(dtype).char not in "fd":
+        raise TypeError(f"matmul takes float32 and float64, but {name} has dtype {dtype}")
+    if len(shape) not in (1, 2):
+        kind = "batches" if shape else "scalars"
+        raise ValueError(f"matmul takes matrices and vectors, not {kind}; {name} has shape {shape}")
+    return canonical(dtype)
+
+
+@functools.lru_cache(maxsize=64)  # which takes a quarter of the time of a product of 100 by 100
+def _product(
+    a: Shape, a_dtype: DType, b: Shape, b_dtype: DType
+) -> tuple[Shape, DType, Primitive, Extent]:
+    dtype = np.promote_types(_checked(a, a_dtype, "a"), _checked(b, b_dtype, "b"))
+    if a[-1] != b[0]:
+        raise ValueError(f"cannot multiply shapes {a} and {b}: {a[-1]} is not {b[0]}")
+    shape, k = a[:-1] + b[1:], b[0]
+    results, nbytes = math.prod(shape), checked_nbytes(shape, dtype.itemsize)
+    effort = _ONE_CORES_EFFORT if results <= _ONE_CORES_RESULTS < k else 1
+    return shape, dtype, _PRIMITIVES[dtype.char], Extent(results * k, effort, written=nbytes)
 
 
 def _as_dtype(matrix: Input, dtype: DType) -> Input:
@@ -143,42 +172,63 @@ def _multiply(call: Call, a: Any, b: Any, out: Any) -> None:
         _core.matmul(call, _as_dtype(a, dtype), _as_dtype(b, dtype), out)
 
 
+@typed.Matmul
+@documented
 def matmul(
-    a: Any,
-    b: Any,
+    a: ArrayInput,
+    b: ArrayInput,
     *,
-    out: Any = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """`a @ b` for float32 and float64 matrices and vectors, in full precision.
+) -> ScalarOrArray:
+    """Compute the matrix product ``a @ b`` in full precision, never in TF32.
 
+    Parameters
+    ----------
+    a, b : array_like, DeviceArray or Expr
+        Matrices or vectors of float32 or float64, with any strides. Batches are not supported.
+    $out $device $stream $progress
+
+    Returns
+    -------
+    scalar, numpy.ndarray or DeviceArray
+        A NumPy scalar for two vectors. Otherwise a `DeviceArray` if any operand is on the GPU.
+
+    Raises
+    ------
+    $if_null
+
+    Examples
+    --------
     >>> gp.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0])
     array([12., 34.])
     """
-    if not (type(a) is type(b) is np.ndarray):
+    is_plain = type(a) is type(b) is np.ndarray
+    if not is_plain:
         check_paired(labels_of(a)[-1:], labels_of(b), "the columns of a and the rows of b")
         a, b = as_input(a, "a"), as_input(b, "b")
-    dtype = np.promote_types(_checked(a, "a"), _checked(b, "b"))
-    if a.shape[-1] != b.shape[0]:
-        raise ValueError(
-            f"cannot multiply shapes {a.shape} and {b.shape}: {a.shape[-1]} is not {b.shape[0]}"
-        )
-    shape = a.shape[:-1] + b.shape[1:]
-    checked_nbytes(shape, dtype.itemsize)
+    if TYPE_CHECKING:  # what `is_plain` or `as_input` has made sure of
+        a, b = cast(Any, a), cast(Any, b)
+    shape, dtype, primitive, extent = _product(a.shape, a.dtype, b.shape, b.dtype)
+    call = Call(primitive, (a, b), out, device, stream, progress, extent)
+    is_small = is_plain and out is progress is None and call.placement is primitive.if_small  # type: ignore[comparison-overlap]
+    if is_small and _IS_QUIET and a.dtype is b.dtype is dtype and a.flags.forc and b.flags.forc:
+        call.start()
+        result = _QUIET.copy().run(np.matmul, a, b)
+        call.bytes_in, call.bytes_out, call.chunks = a.nbytes + b.nbytes, result.nbytes, 1
+        return call.end(result)
     left, right = a if a.ndim == 2 else a[None], b if b.ndim == 2 else b[:, None]
-    (m, k), n = left.shape, right.shape[1]
-    pays = m * n * k >= max(_GPU_MULTIPLIES, _GPU_MULTIPLIES_PER_ITEM * (m * k + k * n + m * n))
-    call = Call(_MATMUL, (a, b), out, device, stream, progress, pays)
+    m, n = left.shape[0], right.shape[1]
     result = call.output(shape, dtype)
     if call.in_batches:
         from .matmul_batches import multiply_in_batches
 
-        multiply_in_batches(call, _multiply, left, right, result.reshape(m, n))
+        call.run(multiply_in_batches, _multiply, left, right, result.reshape(m, n))
     else:
-        _multiply(call, left, right, result.reshape(m, n))
-    call.bytes_in, call.bytes_out = a.nbytes + b.nbytes, m * n * dtype.itemsize
+        call.run(_multiply, left, right, result.reshape(m, n))
+    call.bytes_in, call.bytes_out = a.nbytes + b.nbytes, result.nbytes
     if shape or out is not None:
         return call.finish()
     if isinstance(result, DeviceArray):

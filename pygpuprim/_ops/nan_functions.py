@@ -2,28 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any
+from numpy.typing import DTypeLike
 
+from .._arrays.device_array import ScalarOrArray
+from .._base import typed
+from .._base.docstrings import documented
+from .._base.hints import ArrayInput, ArrayOutput, Axes, Scalar, StreamLike
 from .._base.pickling import publish
 from .._dispatch.progress import Progress
+from .._expr.filters import Where
 from .._runtime.devices import Device
 from .reduce import checked_ddof, reduce
 
 
+@typed.Reduction
+@documented
 def nansum(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The correctly rounded sum of the items that are not NaN; 0 if there are none.
+) -> ScalarOrArray:
+    """Sum the elements that are not NaN, correctly rounded.
 
+    A slice with nothing else gives 0.
+
+    Parameters
+    ----------
+    $x $axis $dtype $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.nansum([1.0, np.nan, 2.0]))
     3.0
     """
@@ -31,20 +50,34 @@ def nansum(
     return reduce("sum", x, axis, dtype, keepdims, *options, skips_nan=True)
 
 
+@typed.Reduction
+@documented
 def nanmean(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The mean of the items that are not NaN; NaN, with a warning, if there are none.
+) -> ScalarOrArray:
+    """Compute the mean of the elements that are not NaN.
 
+    A slice with nothing else gives NaN, with a warning.
+
+    Parameters
+    ----------
+    $x $axis $dtype $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.nanmean([1.0, np.nan, 2.0]))
     1.5
     """
@@ -52,20 +85,34 @@ def nanmean(
     return reduce("mean", x, axis, dtype, keepdims, *options, skips_nan=True)
 
 
+@typed.Reduction
+@documented
 def nanmin(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    initial: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    initial: Scalar | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The smallest item that is not NaN; NaN, with a warning, if there is none.
+) -> ScalarOrArray:
+    """Find the smallest element that is not NaN or NaT.
 
+    A slice with nothing else gives `initial`, or else NaN or NaT with a warning.
+
+    Parameters
+    ----------
+    $x $axis $keepdims $where $initial $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.nanmin([3.0, np.nan, 2.0]))
     2.0
     """
@@ -73,20 +120,34 @@ def nanmin(
     return reduce("min", x, axis, None, keepdims, *options, skips_nan=True)
 
 
+@typed.Reduction
+@documented
 def nanmax(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    initial: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    initial: Scalar | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The largest item that is not NaN; NaN, with a warning, if there is none.
+) -> ScalarOrArray:
+    """Find the largest element that is not NaN or NaT.
 
+    A slice with nothing else gives `initial`, or else NaN or NaT with a warning.
+
+    Parameters
+    ----------
+    $x $axis $keepdims $where $initial $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.nanmax([3.0, np.nan, 2.0]))
     3.0
     """
@@ -94,20 +155,34 @@ def nanmax(
     return reduce("max", x, axis, None, keepdims, *options, skips_nan=True)
 
 
+@typed.Reduction
+@documented
 def nanvar(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The variance of the items that are not NaN; NaN, with a warning, if there are too few.
+) -> ScalarOrArray:
+    """Compute the variance of the elements that are not NaN.
 
+    A slice with no more than `ddof` of them gives NaN, with a warning.
+
+    Parameters
+    ----------
+    $x $axis $ddof $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.nanvar([1.0, np.nan, 5.0]))
     4.0
     """
@@ -115,20 +190,34 @@ def nanvar(
     return reduce("var", x, axis, None, keepdims, *options, skips_nan=True)
 
 
+@typed.Reduction
+@documented
 def nanstd(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The square root of `nanvar`.
+) -> ScalarOrArray:
+    """Compute the standard deviation of the elements that are not NaN.
 
+    It is the square root of `nanvar`.
+
+    Parameters
+    ----------
+    $x $axis $ddof $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.nanstd([1.0, np.nan, 5.0]))
     2.0
     """

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -13,20 +14,28 @@ from .._arrays.operators import Derived
 from .._base.axes import split_axes
 from .._base.dtypes import BOOL, INT64, DType, accumulated, canonical, numeric
 from .._base.errors import warn
+from .._base.layout import Shape
 from .._base.scalars import as_item, as_time_item, python_number
 from .._containers.labels import check_items
 from .._dispatch.call import Call
-from .._dispatch.placement import Primitive, place
+from .._dispatch.estimate import Cost
+from .._dispatch.placement import AS_INPUTS, GPU_FAILURES, Extent, Primitive, moved, place
 from .._dispatch.progress import Progress
 from .._expr.filters import EVERYTHING, as_filter, without_nan
 from .._runtime.devices import Device
 
 # What `reduce` takes by name.
-OPS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
+ReduceOp = Literal[
+    "sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero"
+]
+OPS: tuple[str, ...] = get_args(ReduceOp)
 
 _SPREADS = "var", "std"
-_HEAVY = "prod", *_SPREADS
-PRIMITIVES = {op: Primitive(op, is_light=op not in _HEAVY) for op in OPS + _SPREADS}
+_ONE_READ = Cost(core_ns_per_byte=0.04)
+_SPREAD = Cost(core_ns=0.3, core_ns_per_byte=0.06, float64_operations=10)
+PRIMITIVES = {op: Primitive(op, _ONE_READ) for op in OPS}
+PRIMITIVES |= {op: Primitive(op, _SPREAD, repeats=True) for op in _SPREADS}
+_FLOAT_PRODUCT = Primitive("prod", Cost(core_ns=0.8), repeats=True)
 _NEED_AN_ITEM = frozenset(["min", "max", "argmin", "argmax"])
 _WARNINGS = {
     "mean": "Mean of empty slice",
@@ -35,10 +44,10 @@ _WARNINGS = {
 }
 _FIXED_DTYPES = dict.fromkeys(["argmin", "argmax", "count", "count_nonzero"], INT64)
 _FIXED_DTYPES |= {"any": BOOL, "all": BOOL}
-# In one look-up: its primitive, its code, and the result dtype for each input dtype met so far.
-_BY_NAME: dict[str, tuple[Primitive, int, dict[DType, DType]]] = {
-    op: (primitive, _core.REDUCE_OPS[op], {}) for op, primitive in PRIMITIVES.items()
-}
+# The primitive, its code, the result's dtype, and whether the items are dates or durations.
+_Resolved: TypeAlias = "tuple[Primitive, int, DType, bool]"
+# In one look-up, for each op and input dtype met so far.
+_USUAL: dict[str, dict[DType, _Resolved]] = {op: {} for op in PRIMITIVES}
 
 
 def result_dtype(op: str, dtype: DType, requested: Any = None) -> DType:
@@ -50,6 +59,21 @@ def result_dtype(op: str, dtype: DType, requested: Any = None) -> DType:
     if op in ("sum", "prod", "mean"):
         return accumulated(native, op, requested)
     return accumulated(native, "mean", None) if op in _WARNINGS else _FIXED_DTYPES.get(op, native)
+
+
+def _resolved(op: str, dtype: DType, requested: Any) -> _Resolved:
+    result = result_dtype(op, dtype, requested)
+    primitive = _FLOAT_PRODUCT if (op, result.kind) == ("prod", "f") else PRIMITIVES[op]
+    return primitive, _core.REDUCE_OPS[op], result, dtype.kind in "mM"
+
+
+@functools.lru_cache(maxsize=256)
+def _extent(kept: Shape, items: int, dtype: DType, result: DType, is_hard: bool) -> Extent:
+    """It `is_hard` with a filter, or along rows. Each output has `items`, and must be finished."""
+    finishing_ns = (15 if dtype.kind != result.kind == "f" else 3) * bool(kept)
+    reading_ns = max(items, 1) * dtype.itemsize * _ONE_READ.core_ns_per_byte
+    effort = (4 if is_hard else 1) + finishing_ns / reading_ns
+    return Extent(effort=effort, written=math.prod(kept) * result.itemsize)
 
 
 def checked_ddof(ddof: Any) -> float:
@@ -109,38 +133,56 @@ def reduce(
     is_derived = has_nulls = in_batches = False
     if type(x) is not np.ndarray and isinstance(array := as_input(x, "x"), Derived):
         is_derived, has_nulls, in_batches = True, array._has_nulls, array._in_batches
-    shape, given = array.shape, array.dtype
-    primitive, code, usual_dtypes = _BY_NAME[op]
-    result = usual_dtypes.get(given) if dtype is None else result_dtype(op, given, dtype)
-    if result is None:
-        result = usual_dtypes[given] = result_dtype(op, given)
-    is_simple = not (has_nulls or in_batches or given.kind in "mM")
-    refuses, skips_nan = skips_nan, skips_nan and given.kind in "fmM"
+    given = array.dtype
+    resolved = _USUAL[op].get(given) if dtype is None else _resolved(op, given, dtype)
+    if resolved is None:
+        resolved = _USUAL[op][given] = _resolved(op, given, None)
+    primitive, code, result, is_time = resolved
+    is_simple = not (has_nulls or in_batches or is_time)
     # The usual cases need no Call, which would cost as much as adding thousands of items.
-    if where is out is progress is None and is_simple and not (skips_nan or keepdims or 0 in shape):
+    if (
+        where is out is progress is None
+        and is_simple
+        and array.size
+        and not (keepdims or skips_nan)
+    ):
         if axis is None and option is None:
-            return _core.reduce_all(place(primitive, (array,), device, stream), code, array, result)
-        ndim = len(shape)
-        if axis is None and op in _SPREADS and option < array.size and not is_derived:
-            placement, item = place(primitive, (array,), device, stream), np.empty((), result)
-            bits = (1 << ndim) - 1
-            _core.reduce(placement, code, array, bits, EVERYTHING, (option, False), item, False)
-            return item[()]
-        if option is None and type(axis) is int and ndim > 1 and -ndim <= axis < ndim:
-            axis %= ndim
             placement = place(primitive, (array,), device, stream)
-            kept = shape[:axis] + shape[axis + 1 :]
-            new = (
-                allocate(kept, result, placement.stream)
-                if placement.resident
-                else np.empty(kept, result)
-            )
-            _core.reduce(placement, code, array, 1 << axis, EVERYTHING, None, new, False)
-            return new
+            try:
+                return _core.reduce_all(placement, code, array, result)
+            except GPU_FAILURES as error:
+                if not placement.may_move:
+                    raise
+                return _core.reduce_all(moved(error), code, array, result)
+        if (
+            (type(axis) is int or not op.startswith("arg"))
+            if option is None
+            else op in _SPREADS and not is_derived
+        ):
+            bits, kept, _, items = split_axes(axis, array.shape)
+            if option is None or option < items:
+                is_hard = 2 * bits >> array.ndim > 0
+                extent = _extent(kept, items, given, result, is_hard) if kept else AS_INPUTS
+                placement = place(primitive, (array,), device, stream, None, extent)
+                is_resident = kept and placement.resident
+                new = (
+                    allocate(kept, result, placement.stream)
+                    if is_resident
+                    else np.empty(kept, result)
+                )
+                own = None if option is None else (option, False)
+                try:
+                    _core.reduce(placement, code, array, bits, EVERYTHING, own, new, False)
+                except GPU_FAILURES as error:
+                    if not placement.may_move:
+                        raise
+                    _core.reduce(moved(error), code, array, bits, EVERYTHING, own, new, False)
+                return new if kept else new[()]
 
     if op.startswith("arg") and np.iterable(axis):
         raise TypeError(f"{op} takes one axis, not {axis!r}")
-    axes = split_axes(axis, shape)
+    axes = split_axes(axis, array.shape)
+    refuses, skips_nan = skips_nan, skips_nan and given.kind in "fmM"
     kept_items = without_nan(where, array) if skips_nan else as_filter(where, array)
     if where is not None:
         check_items(x, where, "x and where", refuses)
@@ -149,7 +191,9 @@ def reduce(
     if op in _NEED_AN_ITEM and option is not None:
         option = checked_initial(option, result, getattr(array, "_is_zoned", False))
     shape = axes.kept_dims if keepdims else axes.kept
-    call = Call(primitive, (array, kept_items.mask), out, device, stream, progress)
+    is_plain = kept_items is EVERYTHING and not (axes.kept and axes.bits >> array.ndim - 1)
+    extent = _extent(axes.kept, axes.items, given, result, not is_plain)
+    call = Call(primitive, (array, kept_items.mask), out, device, stream, progress, extent)
     must_have_items = op in _NEED_AN_ITEM and option is None
     too_few = axes.items <= (max(option, 0) if op in _SPREADS else 0)
     if too_few and (must_have_items or op in _WARNINGS):
@@ -166,13 +210,16 @@ def reduce(
         option = option, skips_nan
     squeezed = written.reshape(axes.kept) if keepdims else written
     if is_simple and not (call.in_batches or is_derived):
-        too_few = _core.reduce(call, code, array, axes.bits, kept_items, option, squeezed, watch)
+        too_few = call.run(
+            _core.reduce, code, array, axes.bits, kept_items, option, squeezed, watch
+        )
     elif (frame := _steps().frame_of(array, axes.bits)) is not None:
-        call.expect(*_steps().values_of(frame, kept_items.mask))
-        columns = _steps().columns_of(frame, where, kept_items.mask, skips_nan)
-        too_few = _steps().by_columns(call, op, columns, option, squeezed) and watch
+        selection = where, kept_items.mask, skips_nan
+        too_few = call.run(_steps().by_columns, op, frame, selection, option, squeezed) and watch
     else:
-        too_few = _steps().reduce(call, op, array, axes.bits, kept_items, option, squeezed, watch)
+        too_few = call.run(
+            _steps().reduce, op, array, axes.bits, kept_items, option, squeezed, watch
+        )
     if too_few:
         report_too_few("nan" if is_all_nan_warned else op, True)
     return call.end(written[()]) if is_scalar else call.finish()

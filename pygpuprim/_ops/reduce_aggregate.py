@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +17,15 @@ from .._base.dtypes import DType, canonical, numeric
 from .._base.layout import Shape
 from .._containers.labels import check_items
 from .._dispatch.call import Call
-from .._dispatch.placement import Primitive
+from .._dispatch.placement import AS_INPUTS, ON_CPU, Extent, Primitive
 from .._dispatch.progress import Progress
 from .._expr.filters import Filter, as_filter, skipping_nulls
 from .._runtime.devices import Device
 from .aggregate import Aggregate
 from .reduce import result_dtype
+
+PARTIAL_BYTES = 8 * _core.PARTIAL_WORDS
+FEW_OUTPUTS = 4096  # whose state takes no time to speak of
 
 
 class Reduction(Aggregate):
@@ -55,6 +59,11 @@ class Reduction(Aggregate):
         out = np.empty(shape, result_dtype(op, self.dtype, self._recipe[3]))
         return self.finish(None, op, out, option, first)
 
+    def extreme(self, op: str) -> tuple[NDArray[Any], bool]:
+        """The results of min or max, and whether any output has no items."""
+        out = np.empty(self.shape, self.dtype)
+        return out, _core.finish(ON_CPU, self, _core.REDUCE_OPS[op], None, 0, out)
+
     def on_host(self, call: Call) -> Self:
         return self
 
@@ -86,7 +95,7 @@ def concatenated(parts: list[Reduction], axis: int) -> Reduction:
     return Reduction(op, dtype, shape, *options).load_parts(partials, spills)
 
 
-def _fed(
+def fed(
     call: Call, op: str, x: Input, kept: Filter, bits: int, shape: Shape, requested: Any
 ) -> Reduction:
     dtype = canonical(x.dtype)
@@ -101,6 +110,16 @@ def _fed(
     return state
 
 
+def _stats_by_columns(call: Call, frame: Any, dtype: DType, where: Any, mask: Any) -> Reduction:
+    from . import reduce_steps
+
+    state = Reduction("stats", dtype, frame.shape[1:])
+    call.expect(*reduce_steps.values_of(frame, mask))
+    for place, own in enumerate(reduce_steps.columns_of(frame, where, mask, False)):
+        _core.adopt(state, place, fed(call, "stats", *own, 1, (), None))
+    return state
+
+
 def gather(
     primitive: Primitive,
     x: Any,
@@ -110,6 +129,7 @@ def gather(
     device: Device,
     stream: Any = None,
     progress: Progress = None,
+    feed: Callable[..., Reduction] = fed,
 ) -> tuple[Call, Reduction]:
     """The state of the reduction that the primitive names, and the call, which has yet to end."""
     array = as_input(x, "x")
@@ -117,14 +137,12 @@ def gather(
     kept = as_filter(where, array)
     if kept.mask is not None:
         check_items(x, where, "x and where")
-    call = Call(primitive, (array, kept.mask), None, device, stream, progress)
+    outputs = math.prod(axes.kept)
+    extent = Extent(written=outputs * PARTIAL_BYTES) if outputs > FEW_OUTPUTS else AS_INPUTS
+    call = Call(primitive, (array, kept.mask), None, device, stream, progress, extent)
     if primitive.name == "stats" and isinstance(array, Derived):
         from . import reduce_steps
 
         if (frame := reduce_steps.frame_of(array, axes.bits)) is not None:
-            state = Reduction("stats", dtype, axes.kept)
-            call.expect(*reduce_steps.values_of(frame, kept.mask))
-            for place, own in enumerate(reduce_steps.columns_of(frame, where, kept.mask, False)):
-                _core.adopt(state, place, _fed(call, "stats", *own, 1, (), None))
-            return call, state
-    return call, _fed(call, primitive.name, array, kept, axes.bits, axes.kept, requested)
+            return call, call.run(_stats_by_columns, frame, dtype, where, kept.mask)
+    return call, call.run(feed, primitive.name, array, kept, axes.bits, axes.kept, requested)

@@ -2,28 +2,51 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import SupportsIndex
 
+from numpy.typing import DTypeLike
+
+from .._arrays.device_array import ScalarOrArray
+from .._base import typed
+from .._base.docstrings import documented
+from .._base.hints import ArrayInput, ArrayOutput, Axes, Scalar, StreamLike
 from .._dispatch.progress import Progress
+from .._expr.filters import Where
 from .._runtime.devices import Device
-from .reduce import OPS, checked_ddof
+from .reduce import OPS, ReduceOp, checked_ddof
 from .reduce import reduce as _reduce
 
 
+@typed.Reduce
+@documented
 def reduce(
-    x: Any,
-    op: str = "sum",
-    axis: Any = None,
+    x: ArrayInput,
+    op: ReduceOp = "sum",
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """Reduce `x` by the function of this package that `op` names.
+) -> ScalarOrArray:
+    """Reduce an array with the function that `op` names.
 
+    Parameters
+    ----------
+    $x
+    op : str, default "sum"
+        One of "sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all" and
+        "count_nonzero". The two that give indices take a single axis.
+    $axis $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.reduce([3, 1, 2], "argmin"))
     1
     """
@@ -34,20 +57,38 @@ def reduce(
     return _reduce(op, x, axis, None, keepdims, where, out, device, stream, progress)
 
 
+@typed.Reduction
+@documented
 def sum(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The sum. For floats it is the exact sum rounded once, so the same on every device.
+) -> ScalarOrArray:
+    """Sum the elements.
 
+    A float sum is the exact sum rounded once, so it has the same bits on every device.
+
+    Parameters
+    ----------
+    $x $axis $dtype $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    See Also
+    --------
+    nansum, cumsum, group_sum
+
+    Examples
+    --------
     >>> print(gp.sum([1e100, 1.0, -1e100]))
     1.0
     >>> gp.sum([[1, np.nan], [2, 5]], axis=0, where=gp.notnan())
@@ -56,195 +97,350 @@ def sum(
     return _reduce("sum", x, axis, dtype, keepdims, where, out, device, stream, progress)
 
 
+@typed.Reduction
+@documented
 def prod(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The product. Floats do not overflow on the way; integers wrap.
+) -> ScalarOrArray:
+    """Multiply the elements.
 
+    Floats do not overflow or underflow in intermediate products. Integers wrap.
+
+    Parameters
+    ----------
+    $x $axis $dtype $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.prod([2.0**1000, 2.0**1000, 2.0**-1000, 2.0**-999]))
     2.0
     """
     return _reduce("prod", x, axis, dtype, keepdims, where, out, device, stream, progress)
 
 
+@typed.Reduction
+@documented
 def mean(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The correctly rounded float64 sum, divided by the count.
+) -> ScalarOrArray:
+    """Compute the mean: the correctly rounded float64 sum, divided by the count.
 
+    Parameters
+    ----------
+    $x $axis $dtype $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Warns
+    -----
+    RuntimeWarning
+        If a slice is empty, which gives NaN, unless the result stays on the GPU.
+
+    Examples
+    --------
     >>> print(gp.mean([1, 2, 6]))
     3.0
     """
     return _reduce("mean", x, axis, dtype, keepdims, where, out, device, stream, progress)
 
 
+@typed.Reduction
+@documented
 def min(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    initial: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    initial: Scalar | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The smallest item, or NaN if there is one.
+) -> ScalarOrArray:
+    """Find the smallest element, or NaN if any element is NaN.
 
+    Parameters
+    ----------
+    $x $axis $keepdims $where $initial $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Raises
+    ------
+    $if_no_initial
+
+    Examples
+    --------
     >>> print(gp.min([3, 1, 2]))
     1
     """
     return _reduce("min", x, axis, None, keepdims, where, out, device, stream, progress, initial)
 
 
+@typed.Reduction
+@documented
 def max(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    initial: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    initial: Scalar | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The largest item, or NaN if there is one.
+) -> ScalarOrArray:
+    """Find the largest element, or NaN if any element is NaN.
 
+    Parameters
+    ----------
+    $x $axis $keepdims $where $initial $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Raises
+    ------
+    $if_no_initial
+
+    Examples
+    --------
     >>> print(gp.max([3, 1, 2]))
     3
     """
     return _reduce("max", x, axis, None, keepdims, where, out, device, stream, progress, initial)
 
 
+@typed.ArgReduction
+@documented
 def argmin(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: SupportsIndex | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The index of the first NaN, or else of the first smallest item; flat, without `axis`.
+) -> ScalarOrArray:
+    """Find the index of the first NaN, or else of the first smallest element.
 
+    Indices count the elements that `where` leaves out too.
+
+    Parameters
+    ----------
+    $x $axis.arg $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Raises
+    ------
+    $if_empty
+
+    Examples
+    --------
     >>> print(gp.argmin([3, 1, 1]))
     1
     """
     return _reduce("argmin", x, axis, None, keepdims, where, out, device, stream, progress)
 
 
+@typed.ArgReduction
+@documented
 def argmax(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: SupportsIndex | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The index of the first NaN, or else of the first largest item; flat, without `axis`.
+) -> ScalarOrArray:
+    """Find the index of the first NaN, or else of the first largest element.
 
+    Indices count the elements that `where` leaves out too.
+
+    Parameters
+    ----------
+    $x $axis.arg $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Raises
+    ------
+    $if_empty
+
+    Examples
+    --------
     >>> print(gp.argmax([1, 3, 3]))
     1
     """
     return _reduce("argmax", x, axis, None, keepdims, where, out, device, stream, progress)
 
 
+@typed.Logical
+@documented
 def any(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """Whether any item is nonzero.
+) -> ScalarOrArray:
+    """Test whether any element is nonzero.
 
+    Parameters
+    ----------
+    $x $axis $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.any([0, 0, 2]))
     True
     """
     return _reduce("any", x, axis, None, keepdims, where, out, device, stream, progress)
 
 
+@typed.Logical
+@documented
 def all(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """Whether every item is nonzero.
+) -> ScalarOrArray:
+    """Test whether every element is nonzero.
 
+    Parameters
+    ----------
+    $x $axis $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.all([0, 0, 2]))
     False
     """
     return _reduce("all", x, axis, None, keepdims, where, out, device, stream, progress)
 
 
+@typed.Count
+@documented
 def count_nonzero(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """How many items are nonzero.
+) -> ScalarOrArray:
+    """Count the nonzero elements.
 
+    Parameters
+    ----------
+    $x $axis $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.count_nonzero([0, 5, 2]))
     2
     """
     return _reduce("count_nonzero", x, axis, None, keepdims, where, out, device, stream, progress)
 
 
+@typed.Reduction
+@documented
 def var(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The variance: the sum of squared deviations from the mean, over `count - ddof`.
+) -> ScalarOrArray:
+    """Compute the variance: the sum of squared deviations from the mean, over ``count - ddof``.
 
+    It takes one pass, and stays accurate however far the mean is from zero. Its last bits may
+    differ between devices.
+
+    Parameters
+    ----------
+    $x $axis $ddof $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Warns
+    -----
+    RuntimeWarning
+        If a slice has no more than `ddof` elements, unless the result stays on the GPU.
+
+    Examples
+    --------
     >>> print(gp.var([1e9 + 1, 1e9 + 3]))
     1.0
     """
@@ -252,20 +448,37 @@ def var(
     return _reduce("var", x, axis, None, keepdims, where, out, device, stream, progress, ddof)
 
 
+@typed.Reduction
+@documented
 def std(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The standard deviation: the square root of `var`.
+) -> ScalarOrArray:
+    """Compute the standard deviation: the square root of `var`.
 
+    Parameters
+    ----------
+    $x $axis $ddof $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Warns
+    -----
+    RuntimeWarning
+        If a slice has no more than `ddof` elements, unless the result stays on the GPU.
+
+    Examples
+    --------
     >>> print(gp.std([1e9 + 1, 1e9 + 2, 1e9 + 3], ddof=1))
     1.0
     """

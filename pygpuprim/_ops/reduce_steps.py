@@ -63,7 +63,7 @@ def _of_times(
     if is_shifted:
         option = None if option is None else (np.array([option]) - 1)[0]
         too_few = _of_numbers(call, op, ticks - 1, bits, kept, option, found, watch)
-        result = as_expr(found, op) + 1
+        result: Any = as_expr(found, op) + 1
     else:
         least, plain = call.new(out.shape, INT64), ticks._simplest()
         call.expect(x, x, kept.mask, kept.mask)
@@ -128,12 +128,16 @@ def _as_dtype(x: Input, dtype: DType, kept: Filter) -> tuple[Input, Filter]:
 
 
 def by_columns(
-    call: Call, op: str, columns: Iterator[tuple[Input, Filter]], option: Any, out: Any
+    call: Call, op: str, frame: Frame, selection: tuple[Any, Any, bool], option: Any, out: Any
 ) -> bool:
-    """Each column's result is rounded once, to the dtype of `out`."""
+    """Each column's result is rounded once, to the dtype of `out`.
+
+    `selection` is the last arguments of `columns_of`.
+    """
+    call.expect(*values_of(frame, selection[1]))
     dtype, too_few = canonical(out.dtype), False
     results = np.empty(out.shape, dtype)
-    for place, (x, kept) in enumerate(columns):
+    for place, (x, kept) in enumerate(columns_of(frame, *selection)):
         if op in ("min", "max") or dtype.kind == "m":
             x, kept = _as_dtype(x, dtype, kept)
         is_widened = dtype.kind == "f" and x.dtype.kind != "f"

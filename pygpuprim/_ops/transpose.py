@@ -4,15 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.device_array import Input, as_input
+from .._arrays.device_array import ArrayResult, Input, as_input
+from .._base import typed
 from .._base.axes import normalize_axes
+from .._base.docstrings import documented
 from .._base.dtypes import check_movable
+from .._base.hints import ArrayInput, ArrayOutput, Axes, StreamLike
 from .._dispatch.call import Call
+from .._dispatch.estimate import Cost
 from .._dispatch.placement import Primitive
 from .._dispatch.progress import Progress
 from .._runtime.devices import Device
 
-_TRANSPOSE = Primitive("transpose", is_light=True)
+_TRANSPOSE = Primitive("transpose", Cost(core_ns=0.08, core_ns_per_byte=0.11, writes=1))
 
 
 def permuted(array: Input, axes: Any) -> Input:
@@ -22,17 +26,38 @@ def permuted(array: Input, axes: Any) -> Input:
     return array.transpose(order) if isinstance(array, np.ndarray) else array._permuted(order)
 
 
+@typed.Transpose
+@documented
 def transpose(
-    x: Any,
-    axes: Any = None,
+    x: ArrayInput,
+    axes: Axes | None = None,
     *,
-    out: Any = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """A C-contiguous copy of `np.transpose(x, axes)`, for any dtype without objects.
+) -> ArrayResult:
+    """Make a C-contiguous copy of an array with its axes permuted.
 
+    It takes any dtype that holds no Python objects.
+
+    Parameters
+    ----------
+    $x
+    axes : sequence of int, optional
+        The new order of the axes, as in `numpy.transpose`. By default they are reversed.
+    $out $device $stream $progress
+
+    Returns
+    -------
+    $array
+
+    Raises
+    ------
+    $if_null
+
+    Examples
+    --------
     >>> gp.transpose([[1, 2, 3], [4, 5, 6]]).tolist()
     [[1, 4], [2, 5], [3, 6]]
     """
@@ -41,5 +66,5 @@ def transpose(
     check_movable(dtype, "transpose")
     turned = array.T if axes is None else permuted(array, axes)
     call = Call(_TRANSPOSE, (array,), out, device, stream, progress)
-    call.steps.copy(call, turned, call.output(turned.shape, dtype))
+    call.run(call.steps.copy, turned, call.output(turned.shape, dtype))
     return call.finish()

@@ -6,11 +6,13 @@ import operator
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from .. import _core
 from .._base.pickling import record
-from .cpu_quota import cpu_quota
+from . import capabilities
+from .cgroups import cpu_quota, memory_limit
 from .devices import CPU, Device, as_name, parse_device
 
 _UNCHANGED: Any = object()
@@ -53,8 +55,12 @@ def default_gpu() -> int:
     return 0 if default_device is None or default_device == CPU else default_device
 
 
+def cpu_count() -> int:
+    return min(len(os.sched_getaffinity(0)), _CPU_QUOTA)
+
+
 def thread_count() -> int:
-    return _settings["threads"] or min(len(os.sched_getaffinity(0)), _CPU_QUOTA)
+    return _settings["threads"] or cpu_count()
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -73,7 +79,11 @@ def _checked(name: str, value: Any) -> Any:
 
 @record
 class Config:
-    """The settings as `config` left them. Leaving a `with` block undoes that call's changes."""
+    """The settings as a call of `config` left them.
+
+    It has an attribute for each of them: `device`, `threads`, `chunk_bytes` and
+    `device_memory_limit`. As a context manager, it undoes that call's changes on exit.
+    """
 
     device: str | None
     threads: int | None
@@ -122,12 +132,28 @@ def config(
     chunk_bytes: int | None = _UNCHANGED,
     device_memory_limit: int | None = _UNCHANGED,
 ) -> Config:
-    """Set any of the defaults of the whole process; None means automatic.
+    """Set defaults for the whole process.
 
-    `device` is where host arrays run when a call names none. `threads` is how many one call may
-    use. `chunk_bytes` is the size of the pieces that an array is cut into. `device_memory_limit`
-    bounds the bytes in use on each GPU.
+    A setting that is not passed stays as it is, and None makes one automatic.
 
+    Parameters
+    ----------
+    device : str, int or None, optional
+        Where host arrays are processed when a call names no device.
+    threads : int or None, optional
+        How many CPU threads one call may use.
+    chunk_bytes : int or None, optional
+        The size of the chunks that an array is cut into.
+    device_memory_limit : int or None, optional
+        The most bytes that may be in use on each GPU.
+
+    Returns
+    -------
+    records.Config
+        All the settings. In a ``with`` statement, it undoes this call's changes on exit.
+
+    Examples
+    --------
     >>> with gp.config(threads=2) as settings:
     ...     settings.threads
     2
@@ -142,14 +168,18 @@ def config(
     return made
 
 
-def _read_environment() -> None:
-    for name, convert in ("device", str), ("threads", int):
-        variable = f"PYGPUPRIM_{name.upper()}"
-        text = os.environ.get(variable, "").strip()
+def _read_variable(variable: str, use: Callable[[str], None]) -> None:
+    if text := os.environ.get(variable, "").strip():
         try:
-            _apply({name: _checked(name, convert(text) if text else None)})
+            use(text)
         except ValueError as error:
             raise ValueError(f"{variable}={text!r} is not valid: {error}") from None
 
 
-_read_environment()
+_apply({})
+_core.limit_host_memory(memory_limit() or _NO_LIMIT)
+_read_variable("PYGPUPRIM_DEVICE", lambda text: _apply({"device": _checked("device", text)}))
+_read_variable(
+    "PYGPUPRIM_THREADS", lambda text: _apply({"threads": _checked("threads", int(text))})
+)
+_read_variable("PYGPUPRIM_HIDE", capabilities.hide)

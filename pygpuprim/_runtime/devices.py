@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,12 +10,15 @@ from .. import _core
 from .._base.errors import CudaError
 from .._base.pickling import record
 
+if TYPE_CHECKING:
+    from .._base.hints import CupyDevice, TorchDevice
+
 CPU = -1
 _COMMON_NAMES = {"cpu": CPU, "cuda": 0, "cuda:0": 0}
 
 
-# "cpu", "cuda" or "cuda:N"; a GPU's index; or a torch.device or a cupy.cuda.Device.
-Device: TypeAlias = "str | int | object | None"
+# "cpu", "cuda" or "cuda:N"; or a GPU's index.
+Device: TypeAlias = "str | int | np.integer[Any] | TorchDevice | CupyDevice | None"
 
 
 def as_name(device: Device) -> str:
@@ -59,8 +62,15 @@ def why_unusable(gpu: int = 0) -> str | None:
 
 
 def is_available() -> bool:
-    """Whether a GPU can be used. Never raises; starts CUDA if it can.
+    """Test whether a GPU can be used. This starts CUDA if it can, and never raises.
 
+    Returns
+    -------
+    bool
+        True if the first GPU is usable.
+
+    Examples
+    --------
     >>> gp.is_available() in (True, False)
     True
     """
@@ -69,7 +79,33 @@ def is_available() -> bool:
 
 @record
 class DeviceInfo(NamedTuple):
-    """One GPU. Sizes are in bytes; `peak_gb_per_s` follows from the memory's clock and width."""
+    """One GPU, as `devices` describes it.
+
+    Parameters
+    ----------
+    device : str
+        What to pass as `device` to use it: "cuda:N".
+    name : str
+        The model's name.
+    compute_capability : (int, int)
+        The major and minor version.
+    memory : int
+        Its total memory, in bytes.
+    multiprocessors : int
+        The number of streaming multiprocessors.
+    copy_engines : int
+        The number of asynchronous copy engines.
+    can_overlap : bool
+        Whether transfers can run while a kernel does.
+    peak_gb_per_s : float
+        The memory bandwidth that follows from the memory's clock and bus width.
+    max_threads_per_block : int
+        The largest block of a kernel launch.
+    max_shared_memory_per_block : int
+        In bytes.
+    max_grid : (int, int, int)
+        The most blocks along each dimension of a grid.
+    """
 
     device: str
     name: str
@@ -105,8 +141,15 @@ def describe(gpu: int) -> DeviceInfo:
 
 
 def devices() -> list[DeviceInfo]:
-    """The GPUs that this process sees; empty if there are none.
+    """Describe the GPUs that this process sees.
 
+    Returns
+    -------
+    list of records.DeviceInfo
+        One for each GPU; empty if there are none.
+
+    Examples
+    --------
     >>> names = [gpu.name for gpu in gp.devices()]
     """
     try:

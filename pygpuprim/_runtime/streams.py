@@ -6,6 +6,8 @@ import threading
 from typing import Any
 
 from .. import _core
+from .._base.docstrings import documented
+from .._base.hints import StreamLike
 from . import config
 from .devices import CPU, Device, device_name, names_no_gpu, parse_device
 
@@ -34,9 +36,19 @@ def parse_gpu(device: Device) -> int:
     return gpu
 
 
+@documented
 class Stream:
-    """A queue of work on one GPU. Within `with stream:` it serves this thread's device arrays.
+    """A CUDA stream: an ordered queue of work on one GPU.
 
+    Inside ``with stream:`` it is the current stream, which this thread's calls on GPU arrays
+    use by default.
+
+    Parameters
+    ----------
+    $device.gpu
+
+    Examples
+    --------
     >>> on_gpu = gp.to_device(np.ones(1000))  # doctest: +SKIP
     >>> with gp.Stream() as stream:  # doctest: +SKIP
     ...     doubled = gp.saxpy(1, on_gpu, on_gpu)
@@ -54,25 +66,44 @@ class Stream:
 
     @property
     def device(self) -> str:
+        """The stream's GPU, as "cuda:N"."""
         return device_name(self._gpu)
 
     def synchronize(self) -> None:
-        """Wait for everything queued so far."""
+        """Wait until all the work queued so far has finished."""
         _core.stream_synchronize(self._capsule)
 
     def query(self) -> bool:
-        """Whether everything queued so far has finished."""
+        """Check on the work queued so far, without waiting.
+
+        Returns
+        -------
+        bool
+            True if all of it has finished.
+        """
         return _core.stream_query(self._capsule)
 
     def wait(self, event: Event) -> None:
-        """Make later work on this stream wait for `event`. Returns at once."""
+        """Make later work on this stream wait for an event. This returns at once.
+
+        Parameters
+        ----------
+        event : Event
+            The event to wait for.
+        """
         if not isinstance(event, Event):
             raise TypeError(f"a stream waits for a pygpuprim.Event, not {type(event).__name__}")
         if event._capsule is not None:
             _core.stream_wait(self._capsule, event._capsule)
 
     def record(self) -> Event:
-        """An event that fires when everything queued so far has finished."""
+        """Mark the present end of the stream.
+
+        Returns
+        -------
+        Event
+            An event that completes when all the work queued so far has finished.
+        """
         return Event.__new__(Event).record(self)
 
     def __enter__(self) -> Stream:
@@ -90,8 +121,12 @@ class Stream:
 
 
 class Event:
-    """A point in a stream, to wait for or to time. One that was never recorded counts as fired.
+    """A CUDA event: a point in a stream, to wait for or to time.
 
+    One that was never recorded counts as complete.
+
+    Examples
+    --------
     >>> on_gpu = gp.to_device(np.ones((999, 999)))  # doctest: +SKIP
     >>> start = gp.Event().record()  # doctest: +SKIP
     >>> turned = gp.transpose(on_gpu)  # doctest: +SKIP
@@ -104,24 +139,52 @@ class Event:
         _core.gpu_count()  # raises where there is no GPU
         self._capsule: object = None
 
-    def record(self, stream: Any = None) -> Event:
-        """Mark the present end of `stream`, or of this thread's current one. Returns the event."""
+    @documented
+    def record(self, stream: StreamLike | None = None) -> Event:
+        """Mark the present end of a stream.
+
+        Parameters
+        ----------
+        $stream
+
+        Returns
+        -------
+        Event
+            The event itself.
+        """
         chosen = choose_stream(stream, None)
         self._capsule = _core.record(chosen._capsule)
         self._gpu = chosen._gpu
         return self
 
     def synchronize(self) -> None:
-        """Wait until the event has fired."""
+        """Wait until the event is complete."""
         if self._capsule is not None:
             _core.event_synchronize(self._capsule)
 
     def query(self) -> bool:
-        """Whether the event has fired."""
+        """Check on the event, without waiting.
+
+        Returns
+        -------
+        bool
+            True if it is complete.
+        """
         return self._capsule is None or _core.event_query(self._capsule)
 
     def elapsed_ms(self, later: Event) -> float:
-        """The GPU's time from this event to `later`. Waits for both."""
+        """Wait for this event and a later one, and measure the GPU's time between them.
+
+        Parameters
+        ----------
+        later : Event
+            An event on the same GPU. Both must have been recorded.
+
+        Returns
+        -------
+        float
+            The time in milliseconds.
+        """
         if not isinstance(later, Event):
             raise TypeError(f"later must be a pygpuprim.Event, not {type(later).__name__}")
         if self._capsule is None or later._capsule is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import pygpuprim as gp
 
 from .._base.dtypes import numeric
 
-_BUILT_IN_BYTES = 256 << 20  # enough for every job to take a GPU
+_BUILT_IN_BYTES = 256 << 20
 _LARGEST_SAMPLE_BYTES = 1 << 30  # NumPy's side of the check needs several copies in memory
 _REPEATS = 3
 _LEAST_EXPONENT = -1073  # that frexp gives
@@ -28,6 +29,7 @@ class Row(NamedTuple):
     numpy_milliseconds: float
     device: str
     reason: str
+    device_milliseconds: dict[str, float]  # of each device by name, unless one was asked for
 
 
 def built_in_data() -> tuple[str, NDArray[Any]]:
@@ -106,28 +108,29 @@ def run(data: NDArray[Any], device: str | None) -> list[Row]:
     some = sample[np.isfinite(sample)][:1000].astype(np.float64)
     cut = float(np.sum(some / max(len(some), 1)))
     other = data[::-1].copy()
-    jobs: list[tuple[str, Callable[[], Any], Callable[[], Any]]] = [
-        ("sum(x)", lambda: gp.sum(data, device=device), data.sum),
+    jobs: list[tuple[str, Callable[..., Any], Callable[[], Any]]] = [
+        ("sum(x)", lambda **own: gp.sum(data, **own), data.sum),
         (
             "saxpy(2.5, x, y)",
-            lambda: gp.saxpy(2.5, data, other, device=device),
+            lambda **own: gp.saxpy(2.5, data, other, **own),
             lambda: 2.5 * data + other,
         ),
-        ("transpose(x)", lambda: gp.transpose(data, device=device), lambda: data.T.copy()),
+        ("transpose(x)", lambda **own: gp.transpose(data, **own), lambda: data.T.copy()),
         (
             f"copy_if(x, gt({cut:.3g}))",
-            lambda: gp.copy_if(data, gp.gt(cut), device=device),
+            lambda **own: gp.copy_if(data, gp.gt(cut), **own),
             lambda: data[data > cut],
         ),
         (
             "sum(lazy(x) * y)",
-            lambda: gp.sum(gp.lazy(data) * other, device=device),
+            lambda **own: gp.sum(gp.lazy(data) * other, **own),
             lambda: (data * other).sum(),
         ),
     ]
-    rows = []
+    compared = ["cpu", "cuda"] if device is None and gp.is_available() else []
+    rows, has_nans = [], data.dtype.kind == "f"
     for job, ours, numpys in jobs:
-        result, milliseconds = _timed(ours)
+        result, milliseconds = _timed(functools.partial(ours, device=device))
         where = gp.last_run()
         assert where is not None
         with np.errstate(all="ignore"):
@@ -135,27 +138,34 @@ def run(data: NDArray[Any], device: str | None) -> list[Row]:
             if job.startswith("sum"):
                 correct = _sum_is_right(result, expected, data * other if "y" in job else data)
             else:
-                correct = np.array_equal(result, expected, equal_nan=data.dtype.kind == "f")
-        rows.append(Row(job, correct, milliseconds, numpy_milliseconds, where.device, where.reason))
+                correct = np.array_equal(result, expected, equal_nan=has_nans)
+        beside = {}
+        for name in compared:
+            own, beside[name] = _timed(functools.partial(ours, device=name))
+            correct &= np.array_equal(own, result, equal_nan=has_nans)
+        rows.append(Row(job, correct, milliseconds, numpy_milliseconds, *where[:2], beside))
     return rows
 
 
 def table(source: str, data: NDArray[Any], rows: list[Row]) -> str:
+    compared = "".join(f"{f'{name} ms':>10}" for name in rows[0].device_milliseconds)
     lines = [
         f"Data: {source}",
         f"      {data.dtype}, shape {data.shape}, {data.nbytes / 2**20:.1f} MiB",
         "",
+        f"{'':<26}{'check':<7}{'device':<8}{'ms':>9}{compared}{'NumPy ms':>10}{'speed-up':>10}",
     ]
-    lines.append(f"{'':<26}{'check':<7}{'device':<8}{'ms':>9}{'NumPy ms':>10}{'speed-up':>10}")
     for row in rows:
+        beside = "".join(f"{ms:>10.2f}" for ms in row.device_milliseconds.values())
         lines.append(
             f"{row.job:<26}{'ok' if row.correct else 'WRONG':<7}{row.device:<8}"
-            f"{row.milliseconds:>9.2f}{row.numpy_milliseconds:>10.2f}"
+            f"{row.milliseconds:>9.2f}{beside}{row.numpy_milliseconds:>10.2f}"
             f"{row.numpy_milliseconds / row.milliseconds:>9.1f}x"
         )
-    lines += [
-        "",
-        f"Ran on {rows[0].device}: {rows[0].reason}.",
-        f"Times are the best of {_REPEATS}, NumPy in to NumPy out.",
-    ]
-    return "\n".join(lines)
+    if len({(row.device, row.reason) for row in rows}) == 1:
+        why = [f"Ran on {rows[0].device}: {rows[0].reason}."]
+    else:
+        why = [f"{row.job} ran on {row.device}: {row.reason}." for row in rows]
+    return "\n".join(
+        [*lines, "", *why, f"Times are the best of {_REPEATS}, NumPy in to NumPy out."]
+    )

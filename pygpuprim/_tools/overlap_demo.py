@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.memory import empty
+from .._base.docstrings import documented
 from .._base.errors import CudaError
+from .._base.hints import File
 from .._base.pickling import publish, record
-from .._runtime.devices import describe
+from .._runtime.devices import Device, describe
 from .._runtime.streams import Event, Stream, parse_gpu
 from .plotting import BLUE, GREEN, ORANGE, load_pyplot, saved
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 STEPS = ("upload", "kernel", "download")
 _COLOURS = {"upload": BLUE, "kernel": ORANGE, "download": GREEN}
@@ -26,7 +31,17 @@ _MAX_STREAMS = 128
 
 @record
 class Span(NamedTuple):
-    """One step on one stream, from when it could start until it ended."""
+    """One step on one stream, in the timeline of an `OverlapResult`.
+
+    Parameters
+    ----------
+    stream : int
+        The stream's number, from 0.
+    step : str
+        Which step: "upload", "kernel" or "download".
+    start_ms, end_ms : float
+        When it could start and when it ended, in milliseconds from the start of the run.
+    """
 
     stream: int
     step: str
@@ -36,7 +51,26 @@ class Span(NamedTuple):
 
 @record
 class OverlapResult:
-    """`milliseconds` and `timeline` have an entry for each issue order."""
+    """The timings of `overlap_demo`. It prints as a table.
+
+    Parameters
+    ----------
+    gpu : str
+        The GPU's name.
+    copy_engines : int
+        How many copy engines it has.
+    nbytes : int
+        The size of the array.
+    streams : int
+        How many streams shared the work.
+    timeline : dict of str to list of Span
+        The steps of each issue order.
+
+    Attributes
+    ----------
+    milliseconds : dict of str to float
+        The total time of each issue order.
+    """
 
     def __init__(
         self,
@@ -68,14 +102,31 @@ class OverlapResult:
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, as JSON's types."""
+        """Convert the result to plain data.
+
+        Returns
+        -------
+        dict
+            Every attribute, in types that JSON can hold.
+        """
         timeline = {
             order: [span._asdict() for span in spans] for order, spans in self.timeline.items()
         }
         return vars(self) | {"timeline": timeline}
 
-    def plot(self, path: Any = None) -> Any:
-        """A Gantt chart as a matplotlib figure, also saved to `path` if one is given."""
+    @documented
+    def plot(self, path: File | None = None) -> Figure:
+        """Draw the timelines as a Gantt chart. This needs matplotlib.
+
+        Parameters
+        ----------
+        $path
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The chart, with a panel for each issue order.
+        """
         pyplot = load_pyplot()
         figure, panels = pyplot.subplots(
             len(self.timeline), sharex=True, figsize=(9, 7), layout="constrained"
@@ -153,15 +204,31 @@ class _Job:
             self.rounds = max(1, min(round(self.rounds * upload / max(kernel, 1e-3)), 1 << 14))
 
 
-def overlap_demo(
-    nbytes: int = 2**28, streams: int = 4, *, device: str | None = None
-) -> OverlapResult:
-    """Time one upload, kernel and download job under four issue orders, checking each result.
+@documented
+def overlap_demo(nbytes: int = 2**28, streams: int = 4, *, device: Device = None) -> OverlapResult:
+    """Time an upload, a kernel and a download in four issue orders, checking each result.
 
+    Parameters
+    ----------
+    nbytes : int, default 256 MiB
+        The size of the array.
+    streams : int, default 4
+        How many streams share it, from 1 to 128.
+    $device.gpu
+
+    Returns
+    -------
+    records.OverlapResult
+        The time and the timeline of each order, from the median of three runs.
+
+    Notes
+    -----
     "sequential" uses one stream. "depth-first" queues each stream's three steps together, and
     "breadth-first" all uploads, then all kernels, then all downloads. "pageable" is depth-first
-    from ordinary memory rather than pinned. Each time is the median of three runs.
+    from ordinary memory rather than pinned.
 
+    Examples
+    --------
     >>> figure = gp.overlap_demo(2**24).plot("overlap.png")  # doctest: +SKIP
     """
     count, streams = operator.index(nbytes) // 4, operator.index(streams)

@@ -1,14 +1,13 @@
 """Primitives of Dask arrays, with the same bits however the array is partitioned.
 
 Each block gives an exact partial state, on the `device` of the worker that has it, and the states
-are merged. Nothing is computed until Dask is asked to. `where` is a predicate or a mask.
+are merged. Nothing is computed until Dask is asked to.
 """
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 try:
     import dask.array as da
@@ -17,8 +16,11 @@ try:
 except ImportError as error:
     raise ImportError("pygpuprim.dask needs Dask: pip install 'dask[array]>=2025.1'") from error
 
+from .._base.docstrings import documented
 from .._base.dtypes import FLOAT64, INT64, numeric
+from .._base.hints import ArrayInput, Range
 from .._containers import labels
+from .._expr.filters import Where
 from .._ops import bin_edges
 from .._ops.group.partial import merged
 from .._ops.group.weighted import sum_dtype
@@ -47,18 +49,32 @@ __all__ = [
 ]
 
 
+@documented
 def histogram(
-    x: Any,
-    bins: Any = 10,
-    range: Any = None,
+    x: ArrayInput,
+    bins: ArrayLike = 10,
+    range: Range | None = None,
     *,
-    weights: Any = None,
+    weights: ArrayInput | None = None,
     density: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> tuple[Any, Any]:
-    """`pygpuprim.histogram`, as two Dask arrays. Without `range`, it reads `x` twice.
+) -> tuple[da.Array, da.Array]:
+    """Count the elements of a Dask array in bins, as `pygpuprim.histogram` does.
 
+    Unless `range` or the edges are given, it reads `x` twice.
+
+    Parameters
+    ----------
+    $x.dask $bins $range $weights $density $where $device.dask
+
+    Returns
+    -------
+    counts, edges : dask.array.Array
+        The value of each bin, and the edges, of which there is one more.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> counts, edges = gp.dask.histogram(da.arange(10, chunks=3), 2)
     >>> counts.compute()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +16,13 @@ from .._base.layout import Shape
 from .._dispatch.call import Call
 from .._expr.expr import as_expr
 from .._ops import histogram
-from .._ops.group import group_sum, partial, weighted
+from .._ops.group import effort, group_sum, partial, weighted
 from .._ops.group.aggregate import AGGREGATE, Entry, Query, Report
 from .._ops.group.keys import Key, as_key, of_codes
 from .._ops.group.outputs import Output, Values
 from .._ops.group.partial import Partial
 from .._ops.group.plan import Planner
-from .._ops.group.table import Groups, Request, call_for, on_cpu_if_too_large
+from .._ops.group.table import Groups, Request
 from .._ops.stats import Stats
 from .._runtime.devices import Device
 
@@ -35,8 +36,8 @@ def count_groups(keys: Stats) -> int:
 def group_sum_of_block(keys: Any, values: Any, count: int, where: Any, device: Device) -> Partial:
     keys, values = as_input(keys, "keys"), as_input(values, "values")
     group_sum.checked_operands(keys, values)  # their lengths may have been unknown
-    call, groups = group_sum.gather(keys, values, count, where, device, counts_items=True)
-    return call.end(partial.saved(call, groups, len(keys)))
+    saved = functools.partial(partial.saved, rows=len(keys))
+    return group_sum.gather(saved, keys, values, count, where, device, counts_items=True)
 
 
 def finish_groups(own: Partial, request: Request, row_shape: Shape, dtype: DType) -> Any:
@@ -51,8 +52,10 @@ def with_nulls_of(x: Any, other: Any) -> Any:
 def weighted_of_block(
     x: Any, bins: Any, range: Any, where: Any, device: Device, weights: Any
 ) -> Any:
-    call, groups, _ = histogram.gather(x, bins, range, where, device, weights=weights)
-    return call.end(partial.saved(call, groups, x.size))
+    def saved(call: Call, groups: Groups, _: object) -> Partial:
+        return partial.saved(call, groups, x.size)
+
+    return histogram.gather(saved, x, bins, range, where, device, weights=weights)
 
 
 def finish_weighted(own: Partial, edges: int) -> Any:
@@ -123,9 +126,11 @@ def aggregate_of_block(form: Form, device: Device, *blocks: Any) -> Aggregates:
     }
     where = blocks[form.where] if type(form.where) is int else form.where
     query = Query(entries, keys, where, form.skipnan, form.values)
-    call = call_for(AGGREGATE, query.plan.columns, device, None, None)
-    table = on_cpu_if_too_large(
-        call, lambda: partial.saved(call, Groups.of(call, "aggregate", query.plan), query.rows)
+    call = Call(
+        AGGREGATE, tuple(query.plan.columns), None, device, None, None, effort.of_plan(query.plan)
+    )
+    table = call.run(
+        lambda call: partial.saved(call, Groups.of(call, "aggregate", query.plan), query.rows)
     )
     rows = [_selected_rows(query)] if query.medians else []
     labels = [key.labels if form.labels[i] is None else None for i, key in enumerate(keys.values())]

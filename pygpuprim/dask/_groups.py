@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
+from .._base.docstrings import documented
 from .._base.dtypes import INT64
+from .._base.hints import ArrayInput
 from .._base.pickling import publish
 from .._containers.codes import coded, may_be_coded
 from .._containers.families import family
-from .._expr.filters import needs_no_mask
+from .._expr.filters import Where, needs_no_mask
 from .._ops.group import partial
-from .._ops.group.aggregate import check_paired, checked_entries, common_length
+from .._ops.group.aggregate import By, Columns, check_paired, checked_entries, common_length
 from .._ops.group.group_sum import (
     COUNTS,
     SUMS,
@@ -30,17 +31,33 @@ from ._graph import Graph
 from ._operands import as_dask, as_dask_mask, blocks_of, checked_where, cut_like
 from ._reductions import stats
 
+if TYPE_CHECKING:
+    import dask.array as da
+    from dask.delayed import Delayed
 
+
+@documented
 def group_sum(
-    keys: Any,
-    values: Any,
-    num_groups: int | None = None,
+    keys: ArrayInput,
+    values: ArrayInput,
+    num_groups: SupportsIndex | None = None,
     *,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> tuple[Any, Any]:
-    """`pygpuprim.group_sum`, as two Dask arrays. Without `num_groups` their length is unknown.
+) -> tuple[da.Array, da.Array]:
+    """Sum and count Dask arrays by integer key, as `pygpuprim.group_sum` does.
 
+    Parameters
+    ----------
+    $keys $values $num_groups $where.groups $device.dask
+
+    Returns
+    -------
+    sums, counts : dask.array.Array
+        A row for each group. Without `num_groups` their length is unknown until computed.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> values = da.arange(10, chunks=3)
     >>> sums, counts = gp.dask.group_sum(values % 2, values, 2)
@@ -86,19 +103,31 @@ def _column(data: Any, name: str, takes_text: bool) -> tuple[Any, Any]:
     return (as_dask(data, name), None) if own is None else (as_dask(own.codes, name), own.labels)
 
 
+@documented
 def aggregate(
-    columns: Mapping[Any, Any],
-    by: Any = None,
+    columns: Columns,
+    by: By | None = None,
     *,
-    where: Any = None,
+    where: ArrayInput | None = None,
     skipnan: bool = False,
     ddof: float = 0,
     device: Device = None,
-) -> Any:
-    """`pygpuprim.aggregate`, as a `dask.delayed` whose `compute()` gives the dict.
+) -> Delayed:
+    """Aggregate Dask columns by key, as `pygpuprim.aggregate` does.
 
     A "median" brings its values, and their keys, to one worker.
 
+    Parameters
+    ----------
+    $columns $by $where.rows $skipnan $ddof $device.dask
+
+    Returns
+    -------
+    dask.delayed.Delayed
+        Its ``compute()`` gives the dict of keys and aggregates.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> values = da.arange(10, chunks=3)
     >>> gp.dask.aggregate({"total": (values, "sum")}, by=values % 2 * 50).compute()
@@ -139,7 +168,7 @@ def aggregate(
     ]
     ops = {name: own.op for name, own in entries.items()}
     where = where if mask is None else len(keys) if mask.ndim else bool(mask)
-    form = _group_tasks.Form(of_keys, of_values, ops, where, bool(skipnan), labels)
+    form = _group_tasks.Form(of_keys, of_values, ops, where, bool(skipnan), labels)  # type: ignore[arg-type]
     graph = Graph("aggregate", each, *form, list(keys), list(entries), ddof, device)
     shared = graph.value(form)
     parts = [

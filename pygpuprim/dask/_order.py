@@ -5,21 +5,28 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base.axes import normalize_axes
+from .._base.docstrings import documented
 from .._base.dtypes import INT64
+from .._base.hints import ArrayInput, Axes
 from .._base.pickling import publish
 from .._containers import labels
-from .._ops.order.interpolation import Quantiles, median_of, quantiles_of
+from .._expr.filters import Where
+from .._ops.order.interpolation import Method, Quantiles, median_of, quantiles_of
 from .._ops.order.lines import ordered_dtype
 from .._ops.order.top_k import checked_k
 from .._runtime.devices import Device
 from . import _order_tasks as tasks
 from ._graph import Graph
 from ._operands import as_dask, by_output, checked_where, reduced_axes, with_kept_dims
+
+if TYPE_CHECKING:
+    import dask.array as da
 
 _SHORTEST_PART = 4096  # of a line in a block; a summary of fewer items would save little
 _LONGEST_JOINED_LINE = 1 << 22
@@ -74,11 +81,29 @@ def _operand(x: Any, where: Any, name: str) -> tuple[Any, Any]:
     return x, ordered_dtype(x.dtype, name)
 
 
+@documented
 def median(
-    x: Any, axis: Any = None, *, keepdims: bool = False, where: Any = None, device: Device = None
-) -> Any:
-    """`pygpuprim.median`, as a Dask array. It reads `x` twice where lines span blocks.
+    x: ArrayInput,
+    axis: Axes | None = None,
+    *,
+    keepdims: bool = False,
+    where: Where | None = None,
+    device: Device = None,
+) -> da.Array:
+    """Find the median of a Dask array, as `pygpuprim.median` does.
 
+    It reads `x` twice if a reduced slice spans several blocks.
+
+    Parameters
+    ----------
+    $x.dask $axis $keepdims $where $device.dask
+
+    Returns
+    -------
+    $lazy
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> print(gp.dask.median(da.arange(10, chunks=3)).compute())
     4.5
@@ -87,18 +112,31 @@ def median(
     return _quantiles("median", median_of(dtype), x, axis, keepdims, where, device)
 
 
+@documented
 def quantile(
-    x: Any,
-    q: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    q: ArrayLike,
+    axis: Axes | None = None,
     *,
-    method: str = "linear",
+    method: Method = "linear",
     keepdims: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> Any:
-    """`pygpuprim.quantile`, as a Dask array. It reads `x` twice where lines span blocks.
+) -> da.Array:
+    """Find exact quantiles of a Dask array, as `pygpuprim.quantile` does.
 
+    It reads `x` twice if a reduced slice spans several blocks.
+
+    Parameters
+    ----------
+    $x.dask $q $axis $method $keepdims $where $device.dask
+
+    Returns
+    -------
+    $lazy
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> gp.dask.quantile(da.arange(11, chunks=3), [0.1, 0.75]).compute()
     array([1. , 7.5])
@@ -107,17 +145,31 @@ def quantile(
     return _quantiles("quantile", quantiles_of(dtype, q, method), x, axis, keepdims, where, device)
 
 
+@documented
 def top_k(
-    x: Any,
-    k: int,
-    axis: int | None = -1,
+    x: ArrayInput,
+    k: SupportsIndex,
+    axis: SupportsIndex | None = -1,
     *,
     largest: bool = True,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> tuple[Any, Any]:
-    """`pygpuprim.top_k`, as two Dask arrays.
+) -> tuple[da.Array, da.Array]:
+    """Find the `k` largest or smallest elements of a Dask array, as `pygpuprim.top_k` does.
 
+    The lengths of the blocks must be known.
+
+    Parameters
+    ----------
+    $x.dask $k $axis.order $largest $where $device.dask
+
+    Returns
+    -------
+    values, indices : dask.array.Array
+        The elements, best first, and their positions along `axis`.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> values, indices = gp.dask.top_k(da.arange(10, chunks=3) % 4, 3)
     >>> indices.compute()

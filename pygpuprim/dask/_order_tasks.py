@@ -6,8 +6,10 @@ each block, which cannot miss (Munro and Paterson, 1980).
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +29,8 @@ from .._ops.order.selection import Plan, Table
 from .._ops.order.take import along_rows
 from .._runtime.devices import Device
 
+_Result = TypeVar("_Result")
+
 
 def listed(*items: Any) -> tuple[Any, ...]:
     return items
@@ -39,18 +43,22 @@ def quantiles_of_block(
     return to_numpy(quantile.quantiles(name, lambda _: wanted, x, *options))[()]
 
 
-def _lines(x: Any, where: Any, axes: Shape, device: Device) -> tuple[Workspace, Lines]:
+def _on_lines(
+    compute: Callable[[Workspace, Lines], _Result], x: Any, where: Any, axes: Shape, device: Device
+) -> _Result:
     array = as_input(x, "x")
     kept = as_filter(where, array)
     call = Call(quantile.PRIMITIVES["quantile"], (array, kept.mask), None, device, None, None)
-    return Workspace(call), arranged(array, kept, split_axes(axes, array.shape).bits, False, False)[
-        0
-    ]
+    lines = arranged(array, kept, split_axes(axes, array.shape).bits, False, False)[0]
+    return call.end(call.run(lambda call: compute(Workspace(call), lines)))
 
 
 def summary(x: Any, where: Any, axes: Shape, device: Device) -> tuple[Table, Table]:
     """Keys from each line, and how many items each stands for: itself, and those since the last."""
-    work, lines = _lines(x, where, axes, device)
+    return _on_lines(_summary, x, where, axes, device)
+
+
+def _summary(work: Workspace, lines: Lines) -> tuple[Table, Table]:
     steps = np.arange(math.isqrt(2 * lines.length) + 2)
     shape = lines.number, len(steps)
     if not lines.x.size:
@@ -60,7 +68,7 @@ def summary(x: Any, where: Any, axes: Shape, device: Device) -> tuple[Table, Tab
     counts = work.fetched(counts)
     ranks = np.maximum(counts - 1, 0) * steps // steps[-1]
     weights = np.broadcast_to(np.diff(ranks, prepend=-1) * (counts > 0), shape)
-    return work.call.end((selection.as_keys(along_rows(work, table, ranks, True)), weights))
+    return selection.as_keys(along_rows(work, table, ranks, True)), weights
 
 
 def brackets(wanted: Quantiles, *summaries: tuple[Table, Table]) -> Table:
@@ -87,7 +95,10 @@ class Counted(NamedTuple):
 
 
 def census(x: Any, where: Any, axes: Shape, device: Device, splitters: Table) -> Counted:
-    work, lines = _lines(x, where, axes, device)
+    return _on_lines(functools.partial(_census, splitters), x, where, axes, device)
+
+
+def _census(splitters: Table, work: Workspace, lines: Lines) -> Counted:
     plan = Plan(
         splitters, min(lines.length, 2 * splitters.shape[1] * math.isqrt(lines.length)) or 1
     )
@@ -96,7 +107,7 @@ def census(x: Any, where: Any, axes: Shape, device: Device, splitters: Table) ->
     if most > plan.capacity:
         kept = work.fetched(selection.take_census(work, lines, Plan(splitters, most))[1])
     shape = lines.x.shape[: lines.leading]
-    return work.call.end(Counted(counts, kept[:, :most].copy(), canonical(lines.x.dtype), shape))
+    return Counted(counts, kept[:, :most].copy(), canonical(lines.x.dtype), shape)
 
 
 def merge_censuses(*parts: Counted) -> Counted:

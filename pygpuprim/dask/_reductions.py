@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
+from .._base.docstrings import documented
 from .._base.dtypes import numeric
+from .._base.hints import ArrayInput, Axes, Scalar
 from .._base.pickling import publish
 from .._containers import labels
+from .._expr.filters import Where
 from .._ops.reduce import checked_ddof, checked_initial, result_dtype
 from .._ops.stats import as_stats
 from .._runtime.devices import Device
 from . import _tasks
 from ._graph import Graph
 from ._operands import as_dask, by_output, checked_where, reduced_axes, with_kept_dims
+
+if TYPE_CHECKING:
+    import dask.array as da
+    from dask.delayed import Delayed
 
 
 def _merged(
@@ -36,9 +43,23 @@ def _joined(graph: Graph, grid: NDArray[Any], axis: int = 0) -> Any:
     return graph.task(_tasks.join, axis, *parts)
 
 
-def stats(x: Any, axis: Any = None, *, where: Any = None, device: Device = None) -> Any:
-    """`pygpuprim.stats`, as a `dask.delayed` whose `compute()` gives the `Stats`.
+@documented
+def stats(
+    x: ArrayInput, axis: Axes | None = None, *, where: Where | None = None, device: Device = None
+) -> Delayed:
+    """Gather six statistics of a Dask array in one pass, as `pygpuprim.stats` does.
 
+    Parameters
+    ----------
+    $x.dask $axis $where $device.dask
+
+    Returns
+    -------
+    dask.delayed.Delayed
+        Its ``compute()`` gives the `Stats`.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> print(gp.dask.stats(da.arange(10, chunks=3)).compute().max)
     9
@@ -95,17 +116,28 @@ def _reduced(
     return with_kept_dims(reduced, axes, x.ndim) if keepdims else reduced
 
 
+@documented
 def sum(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     keepdims: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> Any:
-    """`pygpuprim.sum`, as a Dask array.
+) -> da.Array:
+    """Sum a Dask array, as `pygpuprim.sum` does.
 
+    Parameters
+    ----------
+    $x.dask $axis $dtype $keepdims $where $device.dask
+
+    Returns
+    -------
+    $lazy
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> print(gp.dask.sum(da.from_array(np.array([1e100, 1, -1e100]), chunks=2)).compute())
     1.0
@@ -113,17 +145,28 @@ def sum(
     return _reduced("sum", x, axis, dtype, keepdims, where, device)
 
 
+@documented
 def mean(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     keepdims: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> Any:
-    """`pygpuprim.mean`, as a Dask array.
+) -> da.Array:
+    """Compute the mean of a Dask array, as `pygpuprim.mean` does.
 
+    Parameters
+    ----------
+    $x.dask $axis $dtype $keepdims $where $device.dask
+
+    Returns
+    -------
+    $lazy
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> print(gp.dask.mean(da.arange(10, chunks=3), where=gp.gt(4)).compute())
     7.0
@@ -131,17 +174,28 @@ def mean(
     return _reduced("mean", x, axis, dtype, keepdims, where, device)
 
 
+@documented
 def min(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    initial: Any = None,
+    initial: Scalar | None = None,
     keepdims: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> Any:
-    """`pygpuprim.min`, as a Dask array.
+) -> da.Array:
+    """Find the smallest element of a Dask array, as `pygpuprim.min` does.
 
+    Parameters
+    ----------
+    $x.dask $axis $initial $keepdims $where $device.dask
+
+    Returns
+    -------
+    $lazy
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> print(gp.dask.min(da.arange(10, chunks=3), where=gp.gt(4)).compute())
     5
@@ -149,17 +203,28 @@ def min(
     return _reduced("min", x, axis, None, keepdims, where, device, initial)
 
 
+@documented
 def max(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
-    initial: Any = None,
+    initial: Scalar | None = None,
     keepdims: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> Any:
-    """`pygpuprim.max`, as a Dask array.
+) -> da.Array:
+    """Find the largest element of a Dask array, as `pygpuprim.max` does.
 
+    Parameters
+    ----------
+    $x.dask $axis $initial $keepdims $where $device.dask
+
+    Returns
+    -------
+    $lazy
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> print(gp.dask.max(da.arange(10, chunks=3)).compute())
     9
@@ -167,17 +232,30 @@ def max(
     return _reduced("max", x, axis, None, keepdims, where, device, initial)
 
 
+@documented
 def var(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> Any:
-    """`pygpuprim.var`, as a Dask array. Its last bits depend on the partition.
+) -> da.Array:
+    """Compute the variance of a Dask array, as `pygpuprim.var` does.
 
+    Its last bits depend on how the array is partitioned.
+
+    Parameters
+    ----------
+    $x.dask $axis $ddof $keepdims $where $device.dask
+
+    Returns
+    -------
+    $lazy
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> print(gp.dask.var(da.arange(10, chunks=3)).compute())
     8.25
@@ -185,17 +263,30 @@ def var(
     return _reduced("var", x, axis, None, keepdims, where, device, checked_ddof(ddof))
 
 
+@documented
 def std(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-) -> Any:
-    """`pygpuprim.std`, as a Dask array. Its last bits depend on the partition.
+) -> da.Array:
+    """Compute the standard deviation of a Dask array, as `pygpuprim.std` does.
 
+    Its last bits depend on how the array is partitioned.
+
+    Parameters
+    ----------
+    $x.dask $axis $ddof $keepdims $where $device.dask
+
+    Returns
+    -------
+    $lazy
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> print(gp.dask.std(da.arange(7, chunks=3)).compute())
     2.0

@@ -13,7 +13,6 @@ from .._base.dtypes import BOOL, INT64, DType
 from .._base.layout import Shape
 from .._containers.column import Block
 from .._containers.reading import read
-from .._dispatch.call import Call
 from .._dispatch.placement import ON_CPU
 from .._expr.expr import as_expr
 from .._ops import bin_edges, histogram, reduce, reduce_aggregate
@@ -45,10 +44,6 @@ class Blocks:
         return Blocks, self._arguments
 
 
-def _ended(call: Call, state: Aggregate, *_: object) -> Any:
-    return call.end(state.on_host(call))
-
-
 def _shift(op: str) -> int:
     """Of the ticks of dates. NaT is the least integer; less one it wraps, and wins a `max` too."""
     return int(op == "max")
@@ -59,11 +54,12 @@ def reduction_of_block(op: str, x: Any, axes: Any, dtype: Any, where: Any, devic
     if x.dtype.kind in "mM":
         x = as_expr(x, op)
         x, where = x._ticks() - _shift(op), where(x) if callable(where) else where
-    return _ended(*reduce_aggregate.gather(primitive, x, axes, dtype, where, device))
+    call, state = reduce_aggregate.gather(primitive, x, axes, dtype, where, device)
+    return call.end(state.on_host(call))
 
 
 def histogram_of_block(x: Any, bins: Any, range: Any, where: Any, device: Device) -> Any:
-    return _ended(*histogram.gather(x, bins, range, where, device))
+    return histogram.gather(lambda call, own, _: own.on_host(call), x, bins, range, where, device)
 
 
 def merge(*parts: Aggregate) -> Aggregate:

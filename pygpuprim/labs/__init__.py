@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from .._base.docstrings import documented
 from .._base.errors import NoDeviceError
 from .._base.pickling import publish
 from .._runtime.devices import Device, why_unusable
@@ -36,7 +37,19 @@ class _Lab(NamedTuple):
     largest: int = 2**30  # what its counters and grids can hold
 
 
-_LABS = {
+_LabName = Literal[
+    "reduce",
+    "count_ones",
+    "transpose",
+    "copy_if",
+    "matmul",
+    "launch",
+    "coalescing",
+    "transfers",
+    "streams",
+    "unified",
+]
+_LABS: dict[_LabName, _Lab] = {
     "reduce": _Lab(_reduce.ladder, (2**26,)),
     "count_ones": _Lab(_reduce.count_ones, (10**8,)),
     "transpose": _Lab(_transpose.ladder, (8192, 8192), 2**20),
@@ -50,9 +63,16 @@ _LABS = {
 }
 
 
-def names() -> list[str]:
-    """The names that `run` takes.
+def names() -> list[_LabName]:
+    """List the labs.
 
+    Returns
+    -------
+    list of str
+        The names that `run` takes.
+
+    Examples
+    --------
     >>> gp.labs.names()[:3]
     ['reduce', 'count_ones', 'transpose']
     """
@@ -69,7 +89,7 @@ def _positive(value: Any, name: str) -> int:
     return number
 
 
-def _checked_size(name: str, size: Any) -> tuple[int, ...]:
+def _checked_size(name: _LabName, size: Any) -> tuple[int, ...]:
     _, default, largest = _LABS[name]
     if size is None:
         return default
@@ -83,18 +103,41 @@ def _checked_size(name: str, size: Any) -> tuple[int, ...]:
     return lengths * (len(default) // len(lengths))
 
 
+@documented
 def run(
-    name: str,
+    name: _LabName,
     size: int | tuple[int, ...] | None = None,
     *,
     repeats: int = 7,
     device: Device = None,
 ) -> LabResult:
-    """Check each rung of a lab against NumPy, then time it. A time is the median of `repeats`.
+    """Run a lab on a GPU: check each of its variants against NumPy, then time it.
 
-    `size` counts items. For "transpose" it is a side or (rows, columns), and for "matmul" a side
-    or (m, k, n).
+    Parameters
+    ----------
+    name : str
+        One of `names`.
+    size : int or tuple of int, optional
+        The number of elements. For "transpose" it is a side or ``(rows, columns)``, and for
+        "matmul" a side or ``(m, k, n)``. The default is too large for an L2 cache.
+    repeats : int, default 7
+        Each time is the median of this many runs.
+    $device.gpu
 
+    Returns
+    -------
+    LabResult
+        The measurements, which print as tables.
+
+    Raises
+    ------
+    NoDeviceError
+        If there is no usable GPU.
+    CudaError
+        If a variant gives a wrong result.
+
+    Examples
+    --------
     >>> result = gp.labs.run("transpose", (3000, 5000))  # doctest: +SKIP
     >>> table = str(result)  # doctest: +SKIP
     >>> figure = result.plot("transpose.png")  # doctest: +SKIP

@@ -28,7 +28,7 @@ _FEW_VALUES = 10_000
 
 def _partials(count: int) -> gp.DeviceArray:
     """Room for the sums of all passes, each of which leaves one for 256 items or more."""
-    return gp.empty(count // 128 + 4, np.int32)  # type: ignore[no-any-return]
+    return gp.empty(count // 128 + 4, np.int32)
 
 
 def ladder(bench: Bench, count: int) -> Iterator[Experiment]:

@@ -11,6 +11,8 @@ import numpy as np
 
 import pygpuprim as gp
 
+from .._arrays.memory import Memory
+from .._runtime import capabilities
 from ._bench import Bench, Call, equal
 from ._experiment import CPU_CLOCK, Experiment, Row
 
@@ -60,7 +62,7 @@ class _Job:
         self._time_kernel(partial(gp.saxpy, 1, x, y, out=y))
         y.to_numpy(self.result)
 
-    def on_new_arrays(self, way: Callable[[Any, Any], None], memory: str) -> float:
+    def on_new_arrays(self, way: Callable[[Any, Any], None], memory: Memory) -> float:
         arrays = [gp.empty(self.count, np.int32, memory=memory) for _ in _PERIODS]
         if memory == "device":  # the pool would give back an earlier run's values
             for array in arrays:
@@ -68,7 +70,7 @@ class _Job:
         return self.bench.clock_ms(partial(way, *arrays))
 
 
-def experiments(bench: Bench, count: int) -> Iterator[Experiment]:
+def experiments(bench: Bench, count: int) -> Iterator[Experiment | str]:
     bench.require(2 * 4 * count)
     job = _Job(bench, count)
     check = equal(job.result, job.inputs[0] + job.inputs[1])
@@ -76,7 +78,7 @@ def experiments(bench: Bench, count: int) -> Iterator[Experiment]:
     kernels = Experiment(title, peak=bench.gpu.peak_gb_per_s)
     title = "The whole job: fill x and y, run the kernel, and bring y to a NumPy array"
     jobs = Experiment(title, None, timed_by=CPU_CLOCK)
-    ways: list[tuple[str, Callable[[Any, Any], None], str]] = [
+    ways: list[tuple[str, Callable[[Any, Any], None], Memory]] = [
         ("managed, first touched on the CPU", job.touched_on_cpu, "managed"),
         ("managed, initialised on the GPU", job.filled_on_gpu, "managed"),
         ("managed, prefetched", partial(job.touched_on_cpu, prefetch=True), "managed"),
@@ -91,3 +93,5 @@ def experiments(bench: Bench, count: int) -> Iterator[Experiment]:
         kernels.rows.append(Row(rung, None, statistics.median(job.kernel_ms), 3 * 4 * count))
     yield kernels
     yield jobs
+    if "concurrent-managed" in capabilities.lacking(bench.index):
+        yield f"Pages do not migrate here: {capabilities.CAPABILITIES['concurrent-managed']}."

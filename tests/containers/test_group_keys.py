@@ -90,6 +90,26 @@ def test_categories_keep_their_order(backend, kind):
     check(backend, make(), order)
 
 
+@pytest.mark.parametrize("count", [3, 127, 128, 129, 40_000])
+def test_long_arrow_chunks_with_dictionaries_of_their_own(count):
+    pa, rng = library("pyarrow"), np.random.default_rng(count)
+    words = np.array([f"{number:05}" for number in range(count)], object)
+    orders = [np.arange(count), *(rng.permutation(count) for _ in range(4))]
+    codes = rng.integers(0, count, (len(orders), 200_000), "i4")
+    are_null = codes % 7 == 1
+    keys = pa.chunked_array(
+        pa.DictionaryArray.from_arrays(own, words[order], mask=mask)
+        for own, order, mask in zip(codes, orders, are_null, strict=True)
+    )
+    numbers = np.take_along_axis(np.array(orders), codes, 1).ravel()
+    rows, kept = np.arange(numbers.size), ~are_null.ravel()
+    with gp.config(threads=3):
+        report = gp.aggregate({"rows": (rows, "sum")}, keys)
+    present = np.unique(numbers[kept])
+    assert report["key"].tolist() == words[present].tolist()
+    assert report["rows"].tolist() == np.bincount(numbers[kept], rows[kept])[present].tolist()
+
+
 @pytest.mark.parametrize("dtype", ["U3", "S3"])
 def test_numpys_strings_keep_their_dtype(dtype):
     assert_same(gp.unique(np.array(["b", "ab", "b"], dtype)), np.array(["ab", "b"], dtype))

@@ -216,6 +216,24 @@ def test_rows_that_are_longer_than_a_chunk(backend):
         check(backend, every_op(x) | {"flat": (x[:, 0, 0], "sum")}, {"key": keys})
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "i8", "u8"])
+@pytest.mark.parametrize("shape", [(400, 11), (50, 3, 9), (20, 2, 1, 150)], ids=str)
+def test_wide_rows_with_nulls(backend, dtype, shape):
+    random = np.random.default_rng(0)
+    x = (random.standard_normal(shape) * 1000).astype("i8" if dtype == "u8" else dtype).view(dtype)
+    if x.dtype.kind == "f":
+        x[random.random(shape) < 0.05] = np.nan
+        x.flat[::97] = 1e30
+    x = np.ma.array(x, mask=random.random(shape) < 0.2)
+    columns = {op: (x, op) for op in ("count", "sum", "mean")} | {"rows": "size"}
+    by = {"key": random.integers(0, 3, len(x))}
+    for skipnan in False, True:
+        wanted = grouped.expected(columns, by, skipnan=skipnan)
+        for chunk_bytes in None, 4096:
+            with gp.config(chunk_bytes=chunk_bytes):
+                assert_as_promised(backend(gp.aggregate, columns, by, skipnan=skipnan), wanted)
+
+
 def test_each_column_is_read_once(backend):
     keys, x, y = np.arange(100_000) * 3, spread_out(100_000), values(100_000, "i2")
     own_keys, own_x, own_y = map(backend.put, (keys, x, y))
@@ -248,7 +266,7 @@ def test_results_stay_on_the_gpu_unless_it_cannot_hold_them():
 
 
 @pytest.mark.gpu
-def test_a_table_that_outgrows_the_gpu():
+def test_a_table_that_outgrows_the_gpu(slow_cpu):
     keys = np.arange(2**22) % 2**20 * 5
     gp.trim()
     with gp.config(device_memory_limit=gp.memory_usage().device_in_use + (30 << 20)):
@@ -256,7 +274,8 @@ def test_a_table_that_outgrows_the_gpu():
             with pytest.raises(MemoryError, match=r"table of \d+ groups needs \d+ bytes.*limit"):
                 call(keys, device="cuda")
             assert_same(call(keys), keys[: 2**20])
-            assert gp.last_run()[:2] == ("cpu", "the groups do not fit on the GPU")
+            assert gp.last_run().device == "cpu"
+            assert gp.last_run().reason.startswith("moved from the GPU: a table of")
             assert_same(call(keys % 7), np.arange(7))
             assert gp.last_run().device == "cuda:0"
 

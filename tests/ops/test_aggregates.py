@@ -14,6 +14,7 @@ from pygpuprim import _core
 from pygpuprim._base.axes import split_axes
 from pygpuprim._base.dtypes import canonical
 from pygpuprim._dispatch.call import Call
+from pygpuprim._dispatch.estimate import Cost
 from pygpuprim._dispatch.placement import Primitive
 from pygpuprim._expr.filters import EVERYTHING, Filter
 from pygpuprim._ops.aggregate import Feed, accumulate, merged
@@ -26,7 +27,9 @@ EDGES = np.array([-1e9, -2, 0, 1, 3, 1e9])
 
 
 def new_call(backend, progress=None):
-    return Call(Primitive("test", needs_stream=True), (), None, backend.device, None, progress)
+    return Call(
+        Primitive("test", Cost(), needs_stream=True), (), None, backend.device, None, progress
+    )
 
 
 def feed(call, *feeds, axes=2**64 - 1):
@@ -194,7 +197,7 @@ def test_misuse_is_refused(backend):
 
 @pytest.mark.gpu
 def test_a_table_on_a_gpu_keeps_to_its_stream():
-    calls = [Call(Primitive("test"), (), None, None, gp.Stream(), None) for _ in range(2)]
+    calls = [Call(Primitive("test", Cost()), (), None, None, gp.Stream(), None) for _ in range(2)]
     x, state = np.ones(4), Histogram(calls[0], np.dtype("f8"), EDGES)
     feed(calls[0], Feed(state, x))
     with pytest.raises(ValueError, match="the stream it began on"):

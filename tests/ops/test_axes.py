@@ -20,22 +20,11 @@ from awkward import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import MOMENTS, OPS, assert_as_promised, expected
+from oracles import MOMENTS, OPS, assert_as_promised, check, expected
 
 import pygpuprim as gp
 
 pytestmark = pytest.mark.filterwarnings("ignore:Mean of empty", "ignore:Degrees of freedom")
-
-
-def check(backend, op, x, axis, where=None, mask=True):
-    where = backend.put(where)
-    try:
-        wanted = expected(op, x, axis, mask)
-    except ValueError:
-        with pytest.raises(ValueError, match="empty"):
-            backend(getattr(gp, op), x, axis, where=where)
-    else:
-        assert_as_promised(op, backend(getattr(gp, op), x, axis, where=where), wanted)
 
 
 @settings(max_examples=300)
@@ -248,12 +237,3 @@ def test_bad_arguments_write_nothing(options, error, words):
     with pytest.raises(error, match=words):
         gp.max(np.ones((2, 3), "u1"), out=out, **options)
     assert out.tolist() == [9] * 3
-
-
-def test_a_few_long_rows(backend):
-    x = values((2, 3, 1500), "f4")
-    x[0, :, 700], x[1, :, 3] = [1, 2**-24, 2**-80], [-0.0] * 3
-    x[1, :2, 600], x[1, 0, 1499] = [np.inf, -np.inf], np.inf
-    result = backend(gp.sum, x, 1)
-    assert_same(result, expected("sum", x, 1))
-    assert result[1, 600].tobytes() == np.float32("nan").tobytes() or backend.device != "cpu"

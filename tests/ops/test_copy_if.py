@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pygpuprim as gp
+from pygpuprim._ops import copy_if_by_take
 
 
 def assert_same_rows(actual, expected):
@@ -111,3 +112,30 @@ def test_bad_conditions():
         gp.copy_if(x, [True] * 2, out=np.zeros(6, int))
     with pytest.raises(TypeError, match="complex128"):
         gp.copy_if(x + 0j, gp.gt(0))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "i8"])
+def test_blocks_that_keep_few(backend, dtype):
+    x = values(20_011, dtype)
+    mask = np.random.default_rng(0).random(len(x)) < np.geomspace(1e-4, 0.1, len(x))
+    mask[-1] = True
+    assert_same(backend(gp.copy_if, x, mask), x[mask])
+    assert_same(backend(gp.flatnonzero, mask), np.flatnonzero(mask))
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.3, 1])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_rows_by_their_positions(backend, monkeypatch, share, order):
+    monkeypatch.setattr(copy_if_by_take, "_LEAST_BYTES", {np.ndarray: 0, gp.DeviceArray: 0})
+    x = values((90, 7, 11), "f4").copy(order)
+    for leading in range(4):
+        mask = np.asarray(np.random.default_rng(0).random(x.shape[:leading]) < share)
+        assert_same(backend(gp.copy_if, x, mask), x[mask])
+        out = backend.put(np.zeros((mask.size, *x.shape[leading:]), x.dtype))
+        assert_same(backend(gp.copy_if, x, mask, out=out), x[mask])
+    numbers = np.arange(len(x))
+    swapped = values((90, 70, 20), "f4").copy(order).swapaxes(1, 2)
+    assert_same(backend(gp.copy_if, swapped, numbers < 90 * share), swapped[numbers < 90 * share])
+    assert_same(backend(gp.copy_if, x, gp.lazy(backend.put(numbers)) > 87), x[88:])
+    with pytest.raises(ValueError, match="too short"):
+        backend(gp.copy_if, x, numbers > 87, out=backend.put(x[:1].copy()))

@@ -10,6 +10,7 @@ from ordered import assert_same_bits, patterned, quietly, scaled_down
 
 import pygpuprim as gp
 from pygpuprim._dispatch.call import Call
+from pygpuprim._dispatch.estimate import Cost
 from pygpuprim._dispatch.placement import Primitive
 from pygpuprim._dispatch.workspace import Workspace
 from pygpuprim._ops.order import selection
@@ -53,6 +54,29 @@ def test_tiled_reductions(dtype):
         assert_as_promised("prod", wide, gp.prod(x, 1, dtype="f8", device="cpu"))
 
 
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_reductions_in_boxes_and_by_warps(dtype):
+    x, mask = values((40, 37, 7, 9), dtype), values((37, 7, 9), "?", 1)
+    mask[:, 1, 1] = True
+    lines = values((3, 40_001), dtype)
+    for op in "sum", "prod", "max", "count_nonzero":
+        for own, key, axes, where in [
+            (x, np.s_[:], (0, 2, 3), mask),
+            (x, np.s_[:, 1:-1, :, 1:-1], (2,), None),
+            (lines, np.s_[:], 1, None),
+            (lines, np.s_[:, 1:], (0, 1), None),
+            (lines, np.s_[:, 1:2200], 1, None),
+        ]:
+            result = getattr(gp, op)(gp.to_device(own)[key], axes, keepdims=True, where=where)
+            wanted = getattr(gp, op)(own[key], axes, keepdims=True, where=where, device="cpu")
+            assert_as_promised(op, result.to_numpy(), wanted)
+    on_gpu = gp.to_device(x)
+    for op, options in ("var", {}), ("prod", {"dtype": "f8"}):
+        result = getattr(gp, op)(on_gpu, (0, 2), **options).to_numpy()
+        assert_as_promised(op, result, getattr(gp, op)(x, (0, 2), device="cpu", **options))
+    assert_same(gp.stats(on_gpu, (0, 2)).sum, gp.sum(x, (0, 2), device="cpu"))
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_exact_pass(dtype):
     large = values(9001, dtype) * 2.0 ** (np.arange(9001) % (np.finfo(dtype).maxexp - 5))
@@ -60,6 +84,10 @@ def test_exact_pass(dtype):
     assert gp.sum(gp.to_device(x), keepdims=True).item() == 2**-14
     short = gp.to_device(np.tile(np.concatenate([x[8900:9002], -x[8900:9001]]), (3, 1)))
     assert gp.sum(short, 1).to_numpy().tolist() == gp.stats(short, 1).sum.tolist() == [2**-14] * 3
+    apart = gp.to_device(np.tile(np.append(x, x[:4] * 0).reshape(-1, 1, 11), (1, 3, 1)))
+    assert gp.sum(apart, (0, 2)).to_numpy().tolist() == [2**-14] * 3
+    many = np.tile(np.array([x[8999], x[8950], 2**-14, -x[8950], -x[8999]], dtype), (17_000, 1))
+    assert (gp.stats(gp.to_device(many), 1).sum == 2**-14).all()
 
 
 @pytest.mark.parametrize("dtype", [*WORDS, "c16"])
@@ -68,6 +96,9 @@ def test_copies(dtype):
     for shape in (132, 260), (67, 131), (131, 67), (9, 11), *narrow:
         x = values(shape, dtype)
         assert_same(gp.transpose(gp.to_device(x)).to_numpy(), x.T)
+    x = values((131, 17, 33), dtype)
+    for order in (0, 2, 1), (1, 0, 2):
+        assert_same(gp.transpose(gp.to_device(x), order).to_numpy(), x.transpose(order))
 
 
 @pytest.mark.parametrize("dtype", WORDS)
@@ -128,7 +159,7 @@ def test_histogram_and_group_sum(dtype):
         assert_same(gp.histogram(on_gpu[1:], bins, where=where)[0].to_numpy(), expected)
     edges = np.arange(70_000, dtype="u4") * 3
     assert_same(gp.histogram(on_gpu, edges)[0].to_numpy(), gp.histogram(x, edges, device="cpu")[0])
-    for groups, shape in (5, (-1,)), (30_000, (-1,)), (40, (-1, 3)):
+    for groups, shape in (5, (-1,)), (30_000, (-1,)), (40, (-1, 3)), (99, (-1, 177)):
         keys = np.random.default_rng(0).integers(-1, groups, len(x.reshape(shape)))
         expected = gp.group_sum(keys, x.reshape(shape), device="cpu")
         actual = gp.group_sum(gp.to_device(keys), on_gpu.reshape(shape))
@@ -215,7 +246,9 @@ def test_quantiles_and_top_k(dtype):
             assert_same(gp.to_numpy(actual), expected)
     plan = selection.Plan(np.array([[0, 2**32 - 1]], "u4"), 15_000)  # which keeps nearly all
     x = values((1, 20_003), "u4")
-    work = Workspace(Call(Primitive("census", needs_stream=True), (x,), None, "cuda", None, None))
+    work = Workspace(
+        Call(Primitive("census", Cost(), needs_stream=True), (x,), None, "cuda", None, None)
+    )
     counts, kept = map(work.fetched, selection.take_census(work, Lines(x), plan))
     assert counts.tolist() == [[0, 0, x.size, 0, 0, 0, x.size]]
     assert len(np.intersect1d(kept, x)) == 15_000
@@ -233,6 +266,9 @@ def test_quantiles_of_many_lines(dtype, length):
             for options in {"method": "lower"}, {"method": "higher", "where": mask}:
                 expected = function(x, shares, 1, device="cpu", **options)
                 assert_same(function(on_gpu, shares, 1, **options).to_numpy(), expected)
+        for largest in True, False:
+            wanted = gp.top_k(x, length // 5, largest=largest, device="cpu")[1]
+            assert_same(gp.top_k(on_gpu, length // 5, largest=largest)[1].to_numpy(), wanted)
         for own in x, x[:, 1:]:
             assert_same(gp.median(own, 1, device="cuda"), gp.median(own, 1, device="cpu"))
 

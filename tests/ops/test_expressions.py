@@ -346,3 +346,26 @@ def test_refusals():
         with pytest.raises(kind, match=cause):
             call()
     assert copy.copy(x) is x
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2"])
+def test_narrow_integers_wrap_only_where_numpys_do(backend, dtype):
+    x, y = values((2, 3, 1501), dtype)
+    formulas = [
+        lambda x, y: (x - y) * x + 3,
+        lambda x, y: -x ^ (~y | 9) & x,
+        lambda x, y: (x + y < y) | (x * y == 0) ^ (x >= 7),
+        lambda x, y: np.where(x * x > y, np.maximum(x, y), np.minimum(x + y, 100)),
+        lambda x, y: x.astype("i4") + y > x,
+        lambda x, y: x.astype("u4") * y != 40_000,
+        lambda x, y: x.astype("i4") <= 1 << 16,
+        lambda x, y: x.astype("u4") > y.astype("u4"),
+        lambda x, y: np.maximum(x.astype("i4") * y, 0).astype(dtype),
+        lambda x, y: np.where(x > y, x.astype("i4") * 300, x) == x,
+        lambda x, y: (x.astype("i4") * 70_001).astype(dtype),
+        lambda x, y: (x.astype("i1") + 1).astype(dtype),
+    ]
+    for a, b in (x, y), (x[:, ::2], y[0, ::2]), (x, y[:, :1]), (x[:, :5], y[0, :5]):
+        lazy_a, lazy_b = gp.lazy(backend.put(a)), gp.lazy(backend.put(b))
+        for formula in formulas:
+            assert_same(backend(gp.evaluate, formula(lazy_a, lazy_b)), formula(a, b))

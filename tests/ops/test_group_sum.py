@@ -171,3 +171,59 @@ def test_bad_arguments():
             gp.group_sum(*arguments)
     with pytest.raises(ValueError, match=r"where has shape \(3,\), but values has shape \(2,\)"):
         gp.group_sum([0, 1], [1, 2], where=[True] * 3)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i4", "i8", "u8"])
+@pytest.mark.parametrize(("rows", "columns", "groups"), [(700, 9, 2), (90, 83, 7), (60, 8, 1030)])
+def test_wide_rows_are_added_by_group(backend, dtype, rows, columns, groups):
+    random = np.random.default_rng(0)
+    keys = random.choice([-1, 0, 1, groups - 1, max(groups - 1024, 0)], rows)
+    tables = [values((rows, columns), dtype)]
+    if dtype in FLOATS:
+        normal = random.standard_normal((rows, columns))
+        tables += [normal, normal * 2.0 ** random.integers(-100, 100, normal.shape)]
+        tables += [np.full_like(normal, np.nextafter(2**32, 0, dtype=dtype)), normal.round()]
+    wanted = np.unique(keys[keys >= 0])
+    for x in tables:
+        x = x.astype(dtype)
+        for chunk_bytes in None, 4096:
+            with gp.config(chunk_bytes=chunk_bytes):
+                sums, counts = backend(gp.group_sum, keys, x, groups)
+            codes = np.where(keys < 0, -1, np.searchsorted(wanted, keys))
+            assert_groups((sums[wanted], counts[wanted]), codes, x, len(wanted))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_sums_that_carry_into_the_last_word(backend, sign):
+    x = np.resize([np.nextafter(2.0**32, 0), 2.0**32 - 1, -(2.0**-40), 2.0**-33], 1001) * sign
+    keys = np.arange(len(x)) % 3
+    assert_groups(backend(gp.group_sum, keys, x, 3), keys, x, 3)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i2", "u8", "f2", "f4", "f8"])
+def test_a_few_very_wide_rows(backend, dtype):
+    x = values((6, 33_000), dtype)
+    if dtype in FLOATS:
+        x[:, :4] = [np.inf, -0.0, np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal]
+        x[1, 4:7] = np.nan, -np.inf, np.finfo(dtype).max
+    for keys, groups in ([0] * 6, 1), ([3, 3, -1, 0, 0, 0], 5), ([1, 0, 1, -1, 0, 1], None):
+        keys = np.array(keys, "i1")
+        by_table = gp.group_sum(keys, x, groups, where=np.ones(6, bool), device="cpu")
+        for own in x, np.asfortranarray(x):
+            for actual, wanted in zip(
+                backend(gp.group_sum, keys, own, groups), by_table, strict=True
+            ):
+                assert_same(actual, wanted)
+    assert backend(gp.group_sum, np.full(6, -1), x)[0].shape == (0, 33_000)
+    for key, kind in (2, "i4"), (-2, "i8"), (2**64 - 1, "u8"):
+        with pytest.raises(ValueError, match=f"key {key} is out of range"):
+            backend(gp.group_sum, np.array([0, 0, key, 1, 1, 1], kind), x, 2)
+
+
+@pytest.mark.parametrize("columns", [2, 7])
+def test_many_groups_of_a_few_columns(backend, columns):
+    x, keys = values((3000, columns), "i4"), keys_for(3000, 20_000)
+    for kept in np.ones(3000, bool), values(3000, "?"):
+        sums = np.zeros((20_001, columns), "i8")
+        np.add.at(sums, keys[kept], x[kept])
+        assert_same(backend(gp.group_sum, keys, x, 20_000, where=backend.put(kept))[0], sums[:-1])

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import pygpuprim as gp
 from pygpuprim import _core
+from pygpuprim._ops import many_edges
 
 
 def assert_numpys(backend, x, bins=10, range=None, where=None, mask=True):
@@ -42,6 +43,35 @@ def test_any_layout(backend, data, x, chunk):
     range = data.draw(st.sampled_from([None, (-2, 3), (0.1, 99.7), (1, 1), (np.float64(0.1), 5)]))
     with gp.config(chunk_bytes=chunk):
         assert_numpys(backend, x, bins, range, where, mask)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "u8", "i2", "u1"])
+def test_many_even_bins(backend, dtype):
+    x = values(5000, dtype)
+    for range in None, (-3, 4), (0.1, 99.7), (np.float32(0.1), np.float32(7)), (1, 1), (1e4, 10001):
+        assert_numpys(backend, x, 40_001, range)
+    edges = np.histogram_bin_edges(x, 65_536, (-0.3, 2.9))
+    near = np.concatenate([edges, np.nextafter(edges, -np.inf)]).astype(dtype)
+    assert_numpys(backend, near[near < 3], 65_536, (-0.3, 2.9))
+    for near_whole in (1e-9, 64 - 1e-9), (-1e-9, 64 + 1e-9), (0, 64):
+        assert_numpys(backend, np.arange(70).astype(dtype), 65_536, near_whole)
+    density = backend(gp.histogram, x, 40_001, (-3, 4), density=True)[0]
+    with np.errstate(invalid="ignore"):
+        assert_same(density, np.histogram(x, 40_001, (-3, 4), density=True)[0])
+
+
+@given(
+    ends=st.lists(st.floats(-1e30, 1e30), min_size=2, max_size=2, unique=True).map(sorted),
+    types=st.sampled_from([(float, "f4"), (float, "f8"), (np.float32, "f4")]),
+    count=st.integers(1, 300_000),
+)
+def test_the_fit_of_many_edges_bounds_the_measured_one(ends, types, count):
+    kind, dtype = types
+    edges = np.linspace(*map(kind, ends), count + 1, dtype=dtype)
+    if fit := many_edges._fit(count, edges[0], edges[-1], np.dtype(kind)):
+        assert (edges[:-1] < edges[1:]).all()
+        error = np.abs((edges - edges[0]) * edges.dtype.type(fit[0]) - np.arange(count + 1)).max()
+        assert error + (count + 1) * 2 * np.finfo(dtype).eps <= fit[1]
 
 
 @pytest.mark.parametrize("dtype", NUMERIC)
@@ -174,3 +204,23 @@ def test_bad_weights():
         gp.histogram([1, 2], weights=[1])
     with pytest.raises(TypeError, match="weights= does not support dtype complex"):
         gp.histogram([1], weights=[1j])
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "f4", "f8", "i8", "u8"])
+@pytest.mark.parametrize("bins", [1, 2, 7, 1000])
+def test_blocks_of_searches(backend, dtype, bins):
+    edges = np.linspace(1, 10, bins + 1) ** 2
+    spread = np.random.default_rng(0).uniform(0, 120, 3000).astype(dtype)
+    x = np.concatenate([spread, edges.astype(dtype), np.sort(spread), values(600, dtype)])
+    x = np.concatenate([x, np.repeat(np.array([0, 1, 50, 100, 101], dtype), 600)])
+    for own in edges, np.floor(edges).astype("u1"):
+        assert_numpys(backend, x, own)
+        assert_numpys(backend, x, own, where=x != 50, mask=x != 50)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i4", "i8", "u8"])
+@pytest.mark.parametrize("bins", [100, 5000])
+def test_integers_on_the_edges_between_blocks_out_of_range(backend, dtype, bins):
+    x = np.concatenate([values(600, dtype) | 128, np.arange(700, dtype=dtype) % 103] * 2)
+    counts, _ = backend(gp.histogram, x, bins, (0, 100))
+    assert_same(counts, np.histogram(x, bins, (0, 100))[0])

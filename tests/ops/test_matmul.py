@@ -137,9 +137,13 @@ def test_overlapping_rows_are_not_left_for_numpy_to_copy():
         assert matmul._suits_blas(windows[::step].T, windows.dtype) == suits
 
 
-def test_a_light_product_of_large_arrays_stays_on_the_cpu():
-    gp.matmul(np.broadcast_to(1.0, (2**20, 8)), np.ones(8))
-    assert gp.last_run().device == "cpu"
+def test_a_small_product_overflows_quietly_and_is_recorded():
+    x = np.full((3, 3), 1e30, "f4")
+    with np.errstate(all="raise"):
+        assert np.isinf(gp.matmul(x, x.T)).all()
+        assert np.geterr()["over"] == "raise"
+    assert gp.last_run()[2:5] == (72, 36, 1)
+    assert gp.last_run().reason.startswith("estimated under")
 
 
 def test_bad_arguments():

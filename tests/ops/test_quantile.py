@@ -91,6 +91,14 @@ def test_columns_share_the_pass(backend):
     assert backend.run.bytes_in == x.nbytes
 
 
+@pytest.mark.parametrize("q", [[0.5], [0.25, 0.5, 0.75]])
+@pytest.mark.parametrize("length", [4500, 7000, 16_000, 20_000])
+def test_the_cpu_reads_middling_lines_once(q, length):
+    x = np.random.default_rng(length).standard_normal((100, length))
+    assert_same(gp.quantile(x, q, 1, device="cpu"), np.quantile(x, q, 1))
+    assert gp.last_run().bytes_in == x.nbytes
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "u8"])
 @pytest.mark.parametrize("lie", [0, 1, -1])
 def test_a_sample_that_misleads(backend, dtype, lie, monkeypatch):

@@ -167,3 +167,41 @@ def test_any_and_all_stop_early(device):
     huge = np.broadcast_to(True, 2**42)
     assert gp.any(huge, device=device)
     assert not gp.all(np.broadcast_to(0.0, 2**40), device=device)
+
+
+@pytest.mark.parametrize("place", [0, 511, 512, 2559, 2560, 9000, 19_999, None])
+def test_bools_are_read_until_one_decides(backend, place):
+    x = np.zeros((2, 20_000), bool)
+    x[0, place or 0 :: 700] = place is not None
+    x[1] = ~x[0]
+    for op in [*EXACT_OPS, "prod"]:
+        assert_same(backend(getattr(gp, op), x, 1), getattr(np, op)(x, 1))
+        with gp.config(chunk_bytes=1024):
+            for row in x:
+                assert backend(getattr(gp, op), row) == getattr(np, op)(row)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "?"])
+def test_products_of_two_rows(backend, dtype):
+    x = values((2, 3000), dtype)
+    if x.dtype.kind == "f":  # down through the subnormals, and up past the greatest
+        limits = np.finfo(dtype)
+        exponents = np.linspace(limits.minexp - limits.nmant - 9, limits.maxexp + 9, 2000) // 2
+        x[0, :2000] = np.ldexp(np.linspace(-1.5, 1.5, 2000), exponents.astype(int))
+        x[1, :2000] = np.ldexp(1.0, exponents.astype(int))
+        x[1, 2000:] = np.resize([0, -0.0, np.inf, np.nan, -1], 1000)
+    with np.errstate(all="ignore"):
+        assert_same(backend(gp.prod, x, 0), np.prod(x, 0))
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u8", "f8"])
+@pytest.mark.parametrize("share", [0, 0.002, 0.9])
+def test_long_rows_with_a_mask(backend, dtype, share):
+    x = values((3, 9001), dtype)
+    mask = np.random.default_rng(0).random(x.shape) < share
+    where = backend.put(mask)
+    for op in ["any", "all", *["sum", "prod"] * (dtype != "f8")]:
+        expected = getattr(np, op)(x, 1, where=mask)
+        assert_same(backend(getattr(gp, op), x, 1, where=where), expected)
+    expected = np.max(x, 1, where=mask, initial=1)
+    assert_same(backend(gp.max, x, 1, where=where, initial=1), expected)

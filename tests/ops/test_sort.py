@@ -75,7 +75,7 @@ def test_bad_arguments(device):
 
 
 @pytest.mark.gpu
-def test_a_line_that_does_not_fit_the_gpu():
+def test_a_line_that_does_not_fit_the_gpu(slow_cpu):
     x = values(9 << 20, "i4")
     with gp.config(device_memory_limit=x.nbytes * 3 // 2):
         with pytest.raises(
@@ -83,5 +83,36 @@ def test_a_line_that_does_not_fit_the_gpu():
         ):
             gp.sort(x, device="cuda")
         assert_same(gp.sort(x), np.sort(x))
-        assert gp.last_run()[:2] == ("cpu", "the sort does not fit on the GPU")
+        assert gp.last_run().device == "cpu"
+        assert gp.last_run().reason.startswith("moved from the GPU: cannot allocate")
         assert gp.sort([2, 1], device="cuda").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", "i8", "f8"])
+@pytest.mark.parametrize("length", [2, 3, 10, 11, 700])
+def test_short_lines_and_lines_in_order(backend, dtype, length):
+    x = values((2100 // length, length), dtype)
+    few_values = np.random.default_rng(0).integers(0, 9, x.shape).astype(dtype)
+    for own in x, few_values, np.sort(x), np.sort(few_values)[:, ::-1]:
+        check(backend, own, 1, False)
+        check(backend, own, 1, True)
+
+
+@pytest.mark.parametrize("step_down", [None, 1 << 15, 299_999])
+def test_a_long_line_that_is_in_order_or_nearly(step_down):
+    x = np.arange(300_000, dtype="f4") // 3
+    x[step_down or len(x) :] -= 2
+    with gp.config(threads=2, device="cpu"):
+        assert_same(gp.argsort(x), np.argsort(x, kind="stable"))
+        assert_same(gp.sort(x), np.sort(x))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "i8", "u8"])
+def test_integers_in_a_small_range(backend, dtype):
+    limits = np.iinfo(dtype)
+    steps = np.random.default_rng(0).integers(0, 90, (3, 1000)).astype(dtype)
+    with_an_outlier = steps.copy()
+    with_an_outlier[1, 500] = limits.max
+    for x in limits.min + steps, limits.max - steps, with_an_outlier:
+        check(backend, x, 1, False)
+        check(backend, x, 1, True)

@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -41,6 +42,29 @@ def test_any_layout_axes_and_selection(backend, data, x, chunk):
     axis, (where, mask) = data.draw(axes_of(x)), data.draw(selections(x))
     with gp.config(chunk_bytes=chunk):
         check(backend(gp.stats, x, axis, where=backend.put(where)), x, axis, mask)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "exponents", "passes"), [("i4", 0, 1), ("f4", 35, 2), ("f8", 30, 2), ("f8", 150, 3)]
+)
+def test_many_outputs(backend, dtype, exponents, passes):
+    """Their sums need two doubles, a few, or a superaccumulator; and are still exact in a merge."""
+    rng, shape = np.random.default_rng(0), (130, 14, 131)
+    x = (values(shape, dtype) * 10.0 ** rng.uniform(-exponents, exponents, shape)).astype(dtype)
+    mask = values(shape[1:], "?", 1) | values(shape[1:], "?", 2)
+    mask[:, 7] = x.dtype.kind != "f"
+    x[0, 0], x[1] = np.inf if exponents else 0, 1
+    for own in x, np.asfortranarray(x):
+        stats = backend(gp.stats, own, 1, where=backend.put(mask))
+        assert gp.last_run().bytes_in <= passes * (x.nbytes + x.size)
+        assert_same(stats.sum, gp.sum(x, 1, where=mask, device="cpu"))
+        assert_same(stats.count, np.broadcast_to(mask, shape).sum(1))
+        assert_same(stats.max[:, :7], x.max(1, where=mask, initial=x.min())[:, :7])
+        assert exponents == 0 or np.isnan(stats.min[:, 7]).all()
+        assert_as_promised("var", stats.var()[2:], gp.var(x, 1, where=mask, device="cpu")[2:])
+    others = gp.stats(-x[:, 1:], 1, where=mask[1:], device="cpu")
+    left = pickle.loads(pickle.dumps(stats)).merge(others).sum
+    assert_same(left[1:], np.where(mask[0], x[1:, 0], 0).astype(left.dtype))
 
 
 @pytest.mark.parametrize("order", ["random", "sorted", "outlier first"])
@@ -148,3 +172,35 @@ def test_ddof_must_be_a_number():
             call(ddof="1")
         with pytest.raises(ValueError, match="ddof"):
             call(ddof=np.nan)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u8", "f2", "f4", ">f8"])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((2, 4101), 0), ((4101, 10), 1), ((3, 65, 3, 65), (0, 2))]
+)
+def test_many_short_lines_give_the_same_bits_once_saved(dtype, shape, axis):
+    x = values(shape, dtype)
+    if x.dtype.kind == "f":
+        x.flat[[3, 50, 51, 4150]] = np.nan, np.inf, -0.0, -np.inf
+    wanted = gp.stats(x, axis, where=np.ones(shape, bool), device="cpu")
+    stats = gp.stats(x, axis, device="cpu")
+    assert gp.last_run().bytes_in == x.nbytes
+    x[...] = 0
+    saved = pickle.loads(pickle.dumps(stats))
+    for name, own in stats.to_dict(ddof=1).items():
+        assert own.tobytes() == saved.to_dict(ddof=1)[name].tobytes()
+        assert_as_promised(name, own, wanted.to_dict(ddof=1)[name])
+    assert repr(stats) == repr(saved)
+    assert_same(stats.merge(stats).sum, wanted.merge(wanted).sum)
+
+
+def test_many_short_lines_take_no_more_memory_than_their_items():
+    x = values((2, 100_000), "f4")
+    tracemalloc.start()
+    try:
+        stats = gp.stats(x, 0, device="cpu")
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert x.nbytes <= held < 1.1 * x.nbytes
+    assert "_handle" not in vars(stats._state)  # the core's memory is not traced

@@ -144,3 +144,15 @@ def test_equals_fsum_for_any_threads_and_chunks(device):
 
 def test_mean_of_many_ones(backend):
     assert backend(gp.mean, np.broadcast_to(np.float32(1), (3 * 2**23, 3))) == 1
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("scale", [-100, -60, -20, 0, 50])
+def test_widely_spread_items_that_cancel_to_near_a_tie(backend, dtype, scale):
+    random = np.random.default_rng(0)
+    spread = np.ldexp(random.standard_normal(2500), random.integers(-60, 60, 2500)).astype(dtype)
+    eps = float(np.finfo(dtype).eps)
+    for nudge in -1, 0, 1:
+        rest = np.ldexp([1, eps / 2, nudge * eps / 8], scale).astype(dtype)
+        x = random.permutation(np.concatenate([spread, -spread, rest]))
+        assert backend(gp.sum, x) == rest[0] * (1 + eps * (nudge > 0))

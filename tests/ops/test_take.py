@@ -115,3 +115,33 @@ def test_indexing_a_device_array():
     for key in [5], [0.5], (rows, rows), (0, rows), (slice(None), mask[1:]):
         with pytest.raises(IndexError):
             on_gpu[key]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f8", "S3", "S12", "S24", "S40"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_blocks_of_offsets(backend, dtype, order):
+    for shape in (700, 3, 2), (2, 1100, 3), (3, 5, 290):
+        x = np.arange(np.prod(shape)).reshape(shape).astype(dtype, order=order)
+        for axis, length in enumerate(shape):
+            indices = np.random.default_rng(0).integers(-length, length, length + 1)
+            with gp.config(chunk_bytes=1 << 16):
+                assert_same(backend(gp.take, x, indices, axis), np.take(x, indices, axis))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+@pytest.mark.parametrize("step", [2, -1, 3])
+def test_rows_with_a_step(backend, dtype, step):
+    x = np.arange(7 * 3000).reshape(7, -1).astype(dtype)[:, ::step]
+    with gp.config(chunk_bytes=4096):
+        assert_same(backend(gp.take, x, [6, 0, 6, 2], 0), x[[6, 0, 6, 2]])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "c16"])
+@pytest.mark.parametrize("cut", [slice(1, -1), slice(None, None, -2)])
+def test_rows_of_several_lines(backend, dtype, cut):
+    x, rows = values((5, 3, 11, 205), dtype)[:, :, 1:, cut], [4, 0, 4, 2]
+    for chunk_bytes in None, 3000:
+        with gp.config(chunk_bytes=chunk_bytes):
+            for axis in 0, 1:
+                picked = np.array(rows) % x.shape[axis]
+                assert_same(backend(gp.take, x, picked, axis), np.take(x, picked, axis))

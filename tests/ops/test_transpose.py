@@ -79,3 +79,18 @@ def test_bad_axes():
         gp.transpose(x, (0, 2))
     with pytest.raises(TypeError, match="integer"):
         gp.transpose(x, (0, 1.0))
+
+
+@pytest.mark.parametrize("dtype", SIZED)
+@pytest.mark.parametrize("shape", [(1201, 3, 5), (3, 301, 2, 4), (3, 2, 4, 3, 5, 2)])
+def test_short_axes(backend, dtype, shape):
+    x = values(shape, dtype)
+    for order in list(itertools.permutations(range(x.ndim)))[:: 1 + x.ndim**3 // 7]:
+        for own in x, np.asfortranarray(x), x[::-1, 1:]:
+            assert_same(backend(gp.transpose, own, order), own.transpose(order))
+
+
+def test_short_runs_of_every_length(backend):
+    for length in range(2, 67):
+        x = values((11, 60, length + 1), "u1")[..., 1:]
+        assert_same(backend(gp.transpose, x, (1, 0, 2)), x.transpose(1, 0, 2))

@@ -4,6 +4,7 @@ from awkward import NUMERIC, arrays, assert_same, chunk_sizes
 from hypothesis import given
 
 import pygpuprim as gp
+from pygpuprim._ops.group import unique_by_sort
 
 
 def check(backend, x):
@@ -52,3 +53,28 @@ def test_numpys_function_calls_ours():
     for options in {"return_index": True}, {"axis": 0}, {"equal_nan": False}:
         with pytest.raises(TypeError, match=next(iter(options))):
             np.unique(gp.lazy([1.0]), **options)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "u4", ">i8", "f2", "f4", "f8", "M8[s]"])
+def test_mostly_distinct(backend, dtype, monkeypatch):
+    monkeypatch.setattr(unique_by_sort, "_FEWEST_ITEMS_ON_GPU", 9000)
+    native = np.dtype(dtype).newbyteorder("=")
+    x = np.frombuffer(np.random.default_rng(0).bytes(9000 * native.itemsize), native).astype(dtype)
+    x[:300] = x[300:600]
+    if native.kind in "fM":
+        x[:4] = [-0.0, -np.nan, 0.0, np.nan] if native.kind == "f" else "NaT"
+    x = x.reshape(90, 100).T
+    found, _, counts = backend(gp.unique, x, return_inverse=True, return_counts=True)
+    sorted_found, sorted_counts = backend(gp.unique, x, return_counts=True)
+    assert sorted_found.dtype == found.dtype
+    assert sorted_found.tobytes() == found.tobytes()
+    assert_same(sorted_counts, counts)
+    with np.errstate(invalid="ignore"):
+        assert_same(counts, np.unique(x, return_counts=True)[1])
+
+
+@pytest.mark.parametrize("tail", [[], [5], [-1], [7, 8, 9] * 200, range(0, 9000, 2)])
+def test_keys_that_come_in_order_and_then_do_not(backend, tail):
+    x = np.concatenate([np.zeros(600), np.arange(20_000) // 2 * 2, tail]).astype("i4")
+    with gp.config(threads=1):
+        check(backend, x)

@@ -31,6 +31,17 @@ def test_demo_on_a_users_file(tmp_path, capsys, device, dtype):
     assert f"Ran on {device}" in printed
 
 
+@pytest.mark.gpu
+def test_demo_shows_both_devices(tmp_path, capsys):
+    np.save(tmp_path / "x.npy", values((50, 30), "f4"))
+    assert main(["demo", str(tmp_path / "x.npy")]) == 0
+    assert "cpu ms   cuda ms" in capsys.readouterr().out
+    assert main(["demo", str(tmp_path / "x.npy"), "--json"]) == 0
+    for job in json.loads(capsys.readouterr().out)["jobs"]:
+        assert list(job["device_milliseconds"]) == ["cpu", "cuda"]
+        assert job["reason"].startswith("estimated under")
+
+
 @pytest.mark.parametrize(
     ("items", "dtype"),
     [
@@ -151,3 +162,23 @@ def test_selftest_reaches_every_primitive():
     }
     checked = {case.name.split()[0] for case in selftest.cases()}
     assert takes_progress <= checked
+
+
+@pytest.mark.fake_gpu
+@pytest.mark.parametrize(
+    ("capability", "forced", "cause"),
+    [
+        ((8, 9), "0", None),
+        ((7, 0), "0", "not built for compute capability 7.0"),
+        ((12, 0), "0", "not built for compute capability 12.0"),
+        ((9, 0), "1", "hidden by CUDA_FORCE_PTX_JIT"),
+    ],
+)
+def test_info_says_when_kernels_come_from_ptx(monkeypatch, capsys, capability, forced, cause):
+    gpu = gp.devices()[0]._replace(compute_capability=capability)
+    monkeypatch.setattr(gp, "devices", lambda: [gpu])
+    monkeypatch.setattr(gp._core, "MACHINE_CODE", "75 80 90")
+    monkeypatch.setenv("CUDA_FORCE_PTX_JIT", forced)
+    assert main(["info", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)["fallbacks"]
+    assert {own["capability"]: own["cause"] for own in found}.get("machine-code") == cause

@@ -6,7 +6,7 @@ import pytest
 from subprocesses import NO_GPU, run_script
 
 import pygpuprim as gp
-from pygpuprim._runtime.cpu_quota import cpu_quota
+from pygpuprim._runtime.cgroups import cpu_quota, memory_limit
 
 
 def test_with_restores_only_what_it_changed():
@@ -83,6 +83,13 @@ def test_threads_start_on_first_need_and_follow_affinity():
     assert run_script(script).stdout.split() == ["0", "3"]
 
 
+def cgroup_tree(root, membership, files):
+    for name, text in {"membership": membership, **files}.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text + "\n")
+    return str(root / "membership"), str(root)
+
+
 @pytest.mark.parametrize(
     ("membership", "files", "expected"),
     [
@@ -110,10 +117,19 @@ def test_threads_start_on_first_need_and_follow_affinity():
     ],
 )
 def test_cgroup_quota(tmp_path, membership, files, expected):
-    for name, text in {"membership": membership, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert cpu_quota(str(tmp_path / "membership"), str(tmp_path)) == expected
+    assert cpu_quota(*cgroup_tree(tmp_path, membership, files)) == expected
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/a/b", {"a/memory.max": "5000", "a/b/memory.max": "max"}, 5000),
+        ("4:memory:/a", {"memory/a/memory.limit_in_bytes": "7000", "a/memory.max": "1"}, 7000),
+        ("4:memory:/", {"memory/memory.limit_in_bytes": "9223372036854771712"}, None),
+    ],
+)
+def test_cgroup_memory_limit(tmp_path, membership, files, expected):
+    assert memory_limit(*cgroup_tree(tmp_path, membership, files)) == expected
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))

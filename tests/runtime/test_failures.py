@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import itertools
+import weakref
 
 import fake_device
 import numpy as np
@@ -16,8 +17,15 @@ from pygpuprim._tools.jobs import JOBS
 X = table(40)
 
 
+@pytest.fixture(autouse=True)
+def without_the_collector():
+    """After a MemoryError, the memory must be free as soon as the user lets go of it."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
 def held():
-    gc.collect(0)
     gp.trim()
     return gp.memory_usage(), fake_device.controls().fake_live_events()
 
@@ -160,3 +168,14 @@ def test_after_a_sticky_error_the_gpu_is_dead_and_the_cpu_lives():
         gp.trim()
     """
     assert run_script(script).stderr == ""
+
+
+@pytest.mark.parametrize("refused", [np.add, np.multiply])
+def test_refused_dates_are_not_kept(refused):
+    days = np.arange(3).astype("M8[D]")
+    kept = weakref.ref(days)
+    try:
+        refused(gp.lazy(days), days)
+    except TypeError:
+        del days
+    assert kept() is None

@@ -5,6 +5,7 @@ import pytest
 from awkward import assert_same, values
 
 import pygpuprim as gp
+from pygpuprim._runtime import capabilities
 
 pytestmark = pytest.mark.gpu
 MIB = 1 << 20
@@ -25,8 +26,9 @@ def test_trim_gives_back_what_is_cached(before):
         gp.empty(MIB, memory="managed"),
     )
     usage = gp.memory_usage()
-    assert usage.pinned >= before.pinned + 80 * MIB
-    assert usage.device >= usage.device_in_use >= before.device_in_use + 88 * MIB
+    stand_in = 8 * MIB * ("concurrent-managed" in capabilities.lacking(0))
+    assert usage.pinned >= before.pinned + 80 * MIB + stand_in
+    assert usage.device >= usage.device_in_use >= before.device_in_use + 88 * MIB - stand_in
     del held
     gp.trim()
     assert gp.memory_usage() == before

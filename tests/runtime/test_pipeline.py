@@ -149,17 +149,3 @@ def test_last_run(device):
     assert run.seconds > 0
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(gp.last_run).result() is None
-
-
-@pytest.mark.gpu
-def test_default_device_follows_size():
-    gp.sum(np.ones(1000))
-    assert gp.last_run().device == "cpu"
-    for primitive, items, device in [
-        (gp.stats, 1 << 22, "cuda:0"),
-        (gp.transpose, 1 << 24, "cpu"),
-        (gp.sum, 1 << 24, "cpu"),
-        (gp.sum, 1 << 25, "cuda:0"),
-    ]:
-        primitive(np.broadcast_to(1.0, items))
-        assert gp.last_run().device == device

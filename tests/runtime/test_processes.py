@@ -171,12 +171,13 @@ def test_pinned_memory_goes_back_to_the_system():
     script = """
     gp.empty(1, memory="pinned")
     before = mebibytes()
-    x = gp.empty(600 << 20, "u1", memory="pinned")
+    x = gp.empty(120 << 20, "u1", memory="pinned", device="cuda")
     x[:] = 1
-    assert mebibytes() > before + 500
+    # A driver's own pages need not count as the process's.
+    assert mebibytes() > before + 100 or "host-register" in gp._runtime.capabilities.lacking(0)
     del x
     gp.trim()
-    assert mebibytes() < before + 50
+    assert mebibytes() < before + 30
     """
     run_script(RESIDENT + script)
 

@@ -13,21 +13,25 @@ from buildtools import native
 
 WAIT = re.compile(r"\w+\.(\w*synchronize|stream_wait)\(|(?<!gp_status )gp_stream_follow\(")
 # As many as there are. With fewer, a rename or a move has hidden some from the pattern.
-FEWEST_WAITS = 25
+FEWEST_WAITS = 27
 FOLDER = native.ROOT / "build" / "mutant"
 TESTS = [
     "tests/interop/test_foreign_streams.py",
     *(f"tests/runtime/test_{name}.py" for name in ("streams", "memory", "failures", "pipeline")),
     "tests/runtime/test_group_table.py",
 ]
+# The waits of this file are reached only where there are no pools.
+BLOCK_CACHE = native.ROOT / "csrc" / "runtime" / "block_cache.c"
 
 
-def first_failure(units):
+def first_failure(units, without_pools):
     native.build(FOLDER / "_core.abi3.so", units, [])
     command = [sys.executable, "-m", "pytest", "--fake-gpu", "-xq", "--tb=no", "-rfE"]
     done = subprocess.run(
-        [*command, *TESTS],
-        env=os.environ | {fake_device.BUILT: str(FOLDER / "_core.abi3.so")},
+        [*command, *(["tests/runtime/test_block_cache.py"] if without_pools else TESTS)],
+        env=os.environ
+        | {fake_device.BUILT: str(FOLDER / "_core.abi3.so")}
+        | {"PYGPUPRIM_HIDE": "memory-pools" * without_pools},
         capture_output=True,
         text=True,
         check=False,
@@ -59,10 +63,11 @@ def main():
     FOLDER.mkdir(parents=True, exist_ok=True)
     units, survivors = fake_device.units(), 0
     waits = waits_in(units)
-    if failure := first_failure(units):
+    if failure := first_failure(units, False) or first_failure(units, True):
         sys.exit(f"{failure} fails with every wait in place")
     for unit, wait in waits:
-        failure = first_failure([without(unit, wait) if own is unit else own for own in units])
+        mutant = [without(unit, wait) if own is unit else own for own in units]
+        failure = first_failure(mutant, unit.source == BLOCK_CACHE)
         line = wait.string.count("\n", 0, wait.start()) + 1
         print(f"{unit.source.name}:{line}: {failure or 'NOT NOTICED'}", flush=True)
         survivors += not failure

@@ -4,7 +4,10 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import pytest
 from awkward import assert_same, exact_sum, rounded
+
+import pygpuprim as gp
 
 OPS = ["sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero"]
 MOMENTS = ["var", "std"]
@@ -99,3 +102,14 @@ def assert_as_promised(op, actual, wanted):
         )
     else:
         assert_same(actual, wanted)
+
+
+def check(backend, op, x, axis, where=None, mask=True):
+    where = backend.put(where)
+    try:
+        wanted = expected(op, x, axis, mask)
+    except ValueError:
+        with pytest.raises(ValueError, match="empty"):
+            backend(getattr(gp, op), x, axis, where=where)
+    else:
+        assert_as_promised(op, backend(getattr(gp, op), x, axis, where=where), wanted)

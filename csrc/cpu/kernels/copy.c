@@ -1,12 +1,15 @@
-/* Strided copies: the CPU's transpose, and the gather and scatter of every other primitive. Words
-   need not be aligned, so they move by memcpy of a constant size. */
-#include "cpu/kernels/isa.h"
+/* Strided copies: the CPU's transpose, and the gather and scatter of every other primitive. */
+#include "cpu/kernels/copy.h"
 
 enum {
-    SHORT_RUN_BYTES = 64,     /* below this a loop over words beats a call to memcpy */
+    SHORT_RUN_BYTES = 64,     /* below this a call to memcpy does not pay */
     STREAMED_RUN_BYTES = 256, /* below this few whole cache lines are left to stream */
     TILE_BYTES = 64 << 10,
     SMALL_TILE_ITEMS = 1024,
+    TINY_PLANE_ITEMS = 100, /* fewer do not repay setting out on one */
+    PREFETCHED_BYTES = 2048,
+    SHORT_RUNS_AHEAD = 16,
+    CACHED_BYTES = 2 << 20,
     CONFLICTING_STRIDE = 1024, /* rows at a multiple of this share a few cache sets */
 };
 
@@ -52,11 +55,32 @@ static void prefetch_run(const char *start, int64_t bytes) {
 }
 
 static void copy_runs(const plane *p, int64_t run_bytes) {
+    int64_t lead = gp_max(2, PREFETCHED_BYTES / (run_bytes + GP_CACHE_LINE));
     for (int64_t row = 0; row < p->rows; row++) {
-        if (row + 2 < p->rows)
-            prefetch_run(p->from + (row + 2) * p->from_row, gp_min(run_bytes, 2048));
+        if (row + lead < p->rows)
+            prefetch_run(p->from + (row + lead) * p->from_row, gp_min(run_bytes, PREFETCHED_BYTES));
         copy_run(p->to + row * p->to_row, p->from + row * p->from_row, run_bytes, p->non_temporal);
     }
+}
+
+GP_INLINE void copy_runs_by(plane p, int64_t run_bytes, int64_t piece) {
+    for (int64_t row = 0; row < p.rows; row++) {
+        __builtin_prefetch(p.from + (row + SHORT_RUNS_AHEAD) * p.from_row);
+        gp_copy_two_pieces(p.to + row * p.to_row, p.from + row * p.from_row, run_bytes, piece);
+    }
+}
+
+static void copy_short_runs(const plane *p, int64_t run_bytes) {
+    if (run_bytes <= 4)
+        copy_runs_by(*p, run_bytes, 2);
+    else if (run_bytes <= 8)
+        copy_runs_by(*p, run_bytes, 4);
+    else if (run_bytes <= 16)
+        copy_runs_by(*p, run_bytes, 8);
+    else if (run_bytes <= 32)
+        copy_runs_by(*p, run_bytes, 16);
+    else
+        copy_runs_by(*p, run_bytes, SHORT_RUN_BYTES / 2);
 }
 
 GP_INLINE plane part_of(const plane *p, int64_t row, int64_t rows, int64_t column,
@@ -69,27 +93,16 @@ GP_INLINE plane part_of(const plane *p, int64_t row, int64_t rows, int64_t colum
     return part;
 }
 
-GP_INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_step,
-                         int64_t count, int64_t word) {
-    if (from_step == -word && to_step == word) /* constant steps let a reversal vectorise */
-        for (int64_t i = 0; i < count; i++)
-            memcpy(to + i * word, from - i * word, (size_t)word);
-    else
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < count; i++)
-            memcpy(to + i * to_step, from + i * from_step, (size_t)word);
-}
-
 /* Word by word, with the longer axis in the inner loop. */
 GP_INLINE void copy_words(plane p, int64_t word) {
     if (p.columns >= p.rows)
         for (int64_t row = 0; row < p.rows; row++)
-            copy_line(p.to + row * p.to_row, p.to_column, p.from + row * p.from_row, p.from_column,
-                      p.columns, word);
+            gp_copy_line(p.to + row * p.to_row, p.to_column, p.from + row * p.from_row,
+                         p.from_column, p.columns, word);
     else
         for (int64_t column = 0; column < p.columns; column++)
-            copy_line(p.to + column * p.to_column, p.to_row, p.from + column * p.from_column,
-                      p.from_row, p.rows, word);
+            gp_copy_line(p.to + column * p.to_column, p.to_row, p.from + column * p.from_column,
+                         p.from_row, p.rows, word);
 }
 
 /* Tiles small enough for L1 make the order of the loops within them harmless. */
@@ -173,12 +186,13 @@ GP_INLINE void transpose(const plane *p, int64_t word) {
     const int64_t pitch = columns * word + GP_CACHE_LINE;
     bool buffered = p->columns * word >= STREAMED_RUN_BYTES &&
                     (p->non_temporal || p->to_row % CONFLICTING_STRIDE == 0);
-    bool prefetches = p->from_column >= CONFLICTING_STRIDE && (buffered || p->non_temporal);
+    bool prefetches = p->from_column >= CONFLICTING_STRIDE &&
+                      (buffered || p->non_temporal || p->columns * p->from_column > CACHED_BYTES);
     if (word == 8 && !buffered && p->from_column % CONFLICTING_STRIDE != 0 &&
         p->columns * word >= STREAMED_RUN_BYTES && p->columns <= SMALL_TILE_ITEMS) {
         for (int64_t row = 0; row < p->rows; row++) /* in cache, squares of two do not pay */
-            copy_line(p->to + row * p->to_row, word, p->from + row * word, p->from_column,
-                      p->columns, word);
+            gp_copy_line(p->to + row * p->to_row, word, p->from + row * word, p->from_column,
+                         p->columns, word);
         return;
     }
     /* Streaming stores want whole cache lines, so the first tile ends where one does. */
@@ -201,8 +215,8 @@ GP_INLINE void transpose(const plane *p, int64_t word) {
 }
 
 GP_INLINE void copy_plane_of(const plane *p, int64_t word, bool crosswise) {
-    if (p->to_column == word && p->from_column == word && p->columns * word >= SHORT_RUN_BYTES)
-        copy_runs(p, p->columns * word);
+    if (p->to_column == word && p->from_column == word && p->columns > 1)
+        (p->columns * word < SHORT_RUN_BYTES ? copy_short_runs : copy_runs)(p, p->columns * word);
     else if (word < 16 && p->to_column == word && p->from_row == word && crosswise &&
              gp_min(p->rows, p->columns) * word >= 16)
         transpose(p, word);
@@ -211,13 +225,19 @@ GP_INLINE void copy_plane_of(const plane *p, int64_t word, bool crosswise) {
 }
 
 static void copy_plane(const plane *p, int64_t word, bool crosswise) {
-    if (word == 16) {
-        copy_plane_of(p, 16, crosswise);
-        return;
-    }
 #define COPY(bits) copy_plane_of(p, (bits) / 8, crosswise)
-    GP_DISPATCH_BITS(word, COPY)
+    GP_DISPATCH_WORD(word, COPY);
 #undef COPY
+}
+
+const char *GP_CPU(packed_line)(char *room, const char *x, int64_t step, int64_t count,
+                                int64_t itemsize) {
+    if (step == itemsize)
+        return x;
+#define PACK(bits) gp_copy_line(room, (bits) / 8, x, step, count, (bits) / 8)
+    GP_DISPATCH_BITS(itemsize, PACK)
+#undef PACK
+    return room;
 }
 
 gp_status GP_CPU(copy)(const gp_context *context, const gp_copy_args *args) {
@@ -240,22 +260,19 @@ gp_status GP_CPU(copy)(const gp_context *context, const gp_copy_args *args) {
         p.to_row = to->strides[row_axis];
         p.from_row = from->strides[row_axis];
     }
-
-    int64_t index[GP_MAX_AXES];
-    memset(index, 0, (size_t)to->ndim * sizeof *index);
-    for (int axis = 0; axis >= 0;) {
-        copy_plane(&p, to->itemsize, crosswise);
-        for (axis = last - 1; axis >= 0; axis--) { /* an odometer over the other axes */
-            if (axis == row_axis)
-                continue;
-            int64_t steps = ++index[axis] < to->shape[axis] ? 1 : 1 - index[axis];
-            p.to += steps * to->strides[axis];
-            p.from += steps * from->strides[axis];
-            if (index[axis] < to->shape[axis])
-                break;
-            index[axis] = 0;
-        }
+    if (to->ndim > 2 && p.rows * p.columns < TINY_PLANE_ITEMS) {
+        GP_CPU(copy_short_axes)(to, from);
+        return GP_OK;
     }
+
+    gp_odometer at;
+    gp_odometer_start(&at, to, from);
+    at.shape[last] = at.shape[row_axis < 0 ? last : row_axis] = 1;
+    do {
+        p.to = at.to;
+        p.from = at.from;
+        copy_plane(&p, to->itemsize, crosswise);
+    } while (gp_odometer_advance(&at));
 #ifdef __x86_64__
     if (args->non_temporal)
         _mm_sfence();

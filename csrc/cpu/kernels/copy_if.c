@@ -1,5 +1,8 @@
-/* Stream compaction of items or rows, without branches: with AVX2, by a table of shuffles. */
+/* Stream compaction of items or rows, without branches: with AVX2, by a table of shuffles. Where
+   few are kept, the others are not read. */
 #include "cpu/kernels/isa.h"
+
+enum { SPARSE_BYTES = 512, SPARSE_NUMBERS = 32 }; /* for each item that is kept */
 
 #ifdef __AVX2__
 /* For each set of eight flags, the positions of those that are set, a byte each. */
@@ -12,6 +15,11 @@
 #define PLACES64(m) PLACES16(m), PLACES16((m) + 16), PLACES16((m) + 32), PLACES16((m) + 48)
 static const uint64_t set_positions[256] = {PLACES64(0), PLACES64(64), PLACES64(128),
                                             PLACES64(192)};
+
+GP_INLINE unsigned set_among_32(const uint8_t *flags) {
+    __m256i bytes = _mm256_loadu_si256((const void *)flags);
+    return ~(unsigned)_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_setzero_si256()));
+}
 
 /* The positions of both halves of each item. */
 GP_INLINE __m128i halves(__m128i positions) {
@@ -42,9 +50,7 @@ GP_INLINE char *keep_items(char *out, const char *x, int64_t itemsize, const uin
     int64_t i = 0;
 #ifdef __AVX2__
     for (int step = itemsize == 8 ? 4 : 8; i + 32 <= count; i += 32) {
-        __m256i clear = _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)(flags + i)),
-                                          _mm256_setzero_si256());
-        unsigned set = ~(unsigned)_mm256_movemask_epi8(clear);
+        unsigned set = set_among_32(flags + i);
         for (int offset = 0; offset < 32 * itemsize; offset += GP_CACHE_LINE)
             __builtin_prefetch(x + (i + GP_MASK_BLOCK) * itemsize + offset);
         for (int part = 0; part < 32; part += step)
@@ -57,6 +63,39 @@ GP_INLINE char *keep_items(char *out, const char *x, int64_t itemsize, const uin
         out += flags[i] ? itemsize : 0;
     }
     return out;
+}
+
+/* Lists the flags that are set, and returns how many; or -1 as soon as that is over `most`. */
+static int64_t list_few(uint16_t *restrict places, const uint8_t *flags, int64_t count,
+                        int64_t most) {
+    int64_t found = 0, i = 0;
+#ifdef __x86_64__
+    for (; i + 64 <= count; i += 64) {
+        uint64_t clear = 0;
+        for (int part = 0; part < 64; part += 16)
+            clear |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(
+                         _mm_loadu_si128((const void *)(flags + i + part)), _mm_setzero_si128()))
+                     << part;
+        if (~clear && found + __builtin_popcountll(~clear) > most)
+            return -1;
+        for (uint64_t set = ~clear; set; set &= set - 1)
+            places[found++] = (uint16_t)(i + __builtin_ctzll(set));
+    }
+#endif
+    for (; i < count && found <= most; i++) {
+        places[found] = (uint16_t)i;
+        found += flags[i] != 0;
+    }
+    return found <= most ? found : -1;
+}
+
+GP_INLINE char *keep_block(char *out, const char *x, int64_t itemsize, const uint8_t *flags,
+                           int64_t count) {
+    uint16_t places[GP_MASK_BLOCK];
+    int64_t few = list_few(places, flags, count, count * itemsize / SPARSE_BYTES);
+    for (int64_t i = 0; i < few; i++)
+        memcpy(out + i * itemsize, x + places[i] * itemsize, (size_t)itemsize);
+    return few >= 0 ? out + few * itemsize : keep_items(out, x, itemsize, flags, count);
 }
 
 /* Copying a fixed size, more than the row if need be, is again free of branches. */
@@ -85,21 +124,49 @@ static char *keep_flagged(char *out, const gp_copy_if_args *args) {
             memcpy(tested, mask + from, (size_t)count);
         if (tests)
             GP_CPU(mask_items)(x, args->itemsize, count, &args->filter.predicate, tested, mask);
-#define KEEP(bits) out = keep_items(out, x, (bits) / 8, tests ? tested : mask + from, count)
+#define KEEP(bits) out = keep_block(out, x, (bits) / 8, tests ? tested : mask + from, count)
         GP_DISPATCH_BITS(args->itemsize, KEEP)
 #undef KEEP
     }
     return out;
 }
 
+/* Flag i stands for the number `first + i`. */
+static char *keep_many_numbers(char *out, int64_t first, const uint8_t *flags, int64_t count) {
+    int64_t i = 0;
+#ifdef __AVX2__
+    for (; i + 32 <= count; i += 32) {
+        unsigned set = set_among_32(flags + i);
+        for (int part = 0; part < 32; part += 8, set >>= 8) {
+            __m128i positions = _mm_cvtsi64_si128((int64_t)set_positions[set & 255]);
+            __m256i base = _mm256_set1_epi64x(first + i + part);
+            _mm256_storeu_si256((void *)out,
+                                _mm256_add_epi64(base, _mm256_cvtepu8_epi64(positions)));
+            _mm256_storeu_si256(
+                (void *)(out + 32),
+                _mm256_add_epi64(base, _mm256_cvtepu8_epi64(_mm_srli_si128(positions, 4))));
+            out += __builtin_popcount(set & 255) * sizeof first;
+        }
+    }
+#endif
+    for (; i < count; i++) {
+        memcpy(out, &(int64_t){first + i}, sizeof first);
+        out += flags[i] ? sizeof first : 0;
+    }
+    return out;
+}
+
 static char *keep_numbers(char *out, const gp_copy_if_args *args) {
-    int64_t numbers[GP_MASK_BLOCK];
+    uint16_t places[GP_MASK_BLOCK];
     for (int64_t from = 0; from < args->count; from += GP_MASK_BLOCK) {
-        int64_t count = gp_min(GP_MASK_BLOCK, args->count - from);
-        for (int64_t i = 0; i < count; i++)
-            numbers[i] = args->first_number + from + i;
-        out = keep_items(out, (const char *)numbers, sizeof *numbers,
-                         gp_filter_mask(&args->filter) + from, count);
+        const uint8_t *flags = gp_filter_mask(&args->filter) + from;
+        int64_t count = gp_min(GP_MASK_BLOCK, args->count - from),
+                first = args->first_number + from;
+        int64_t few = list_few(places, flags, count, count / SPARSE_NUMBERS);
+        for (int64_t i = 0; i < few; i++, out += sizeof first)
+            memcpy(out, &(int64_t){first + places[i]}, sizeof first);
+        if (few < 0)
+            out = keep_many_numbers(out, first, flags, count);
     }
     return out;
 }

@@ -1,4 +1,5 @@
-/* Running sums, a block at a time: widen, add, narrow. Only the middle step is not SIMD. */
+/* Running sums, a block at a time: widen, add, narrow. Only the middle step is not SIMD, and
+   items of 64 bits need no other. */
 #include "cpu/kernels/isa.h"
 
 enum { BLOCK = 512, CHAINS = 16 };
@@ -23,19 +24,19 @@ static void narrow(void *out, gp_dtype dtype, const gp_cumsum_total *block, int6
 }
 
 /* Four at a time, so that only one add in four waits for the one before. */
-GP_INLINE gp_cumsum_total
-    scan_run(gp_cumsum_total *items, int64_t count, gp_cumsum_total sum, bool real) {
+GP_INLINE gp_cumsum_total scan_run(gp_cumsum_total *out, const gp_cumsum_total *items,
+                                   int64_t count, gp_cumsum_total sum, bool real) {
     int64_t i = 0;
     for (; i + 4 <= count; i += 4) {
         gp_cumsum_total before = sum, part = gp_cumsum_zero(real);
         GP_UNROLLED
         for (int j = 0; j < 4; j++) {
             part = gp_cumsum_add(part, items[i + j], real);
-            items[i + j] = sum = gp_cumsum_add(before, part, real);
+            out[i + j] = sum = gp_cumsum_add(before, part, real);
         }
     }
     for (; i < count; i++)
-        items[i] = sum = gp_cumsum_add(sum, items[i], real);
+        out[i] = sum = gp_cumsum_add(sum, items[i], real);
     return sum;
 }
 
@@ -55,13 +56,14 @@ GP_INLINE gp_cumsum_total total_run(const gp_cumsum_total *items, int64_t count,
     return sum;
 }
 
-GP_INLINE void scan_across(gp_cumsum_total *restrict items, gp_cumsum_total *restrict sums,
-                           int64_t count, bool real) {
+GP_INLINE void scan_across(gp_cumsum_total *out, const gp_cumsum_total *items,
+                           gp_cumsum_total *restrict sums, int64_t count, bool real) {
+    GP_ITEMS_ARE_INDEPENDENT
     for (int64_t i = 0; i < count; i++)
         if (real)
-            items[i].real = sums[i].real += items[i].real;
+            out[i].real = sums[i].real += items[i].real;
         else
-            items[i].integer = sums[i].integer += items[i].integer;
+            out[i].integer = sums[i].integer += items[i].integer;
 }
 
 /* Where the next item lies, and the sums of the lines that are under way. */
@@ -70,24 +72,25 @@ typedef struct {
     gp_cumsum_total *sums;
 } cursor;
 
-GP_INLINE void scan_block(const gp_cumsum_args *args, cursor *at, gp_cumsum_total *items,
-                          int64_t count, bool real) {
+GP_INLINE void scan_block(const gp_cumsum_args *args, cursor *at, gp_cumsum_total *out,
+                          const gp_cumsum_total *items, int64_t count, bool real) {
     int64_t rows = args->rows, columns = args->columns;
-    for (gp_cumsum_total *end = items + count; items < end;) {
+    for (const gp_cumsum_total *end = items + count; items < end;) {
         if (at->row == 0 && at->column == 0)
             for (int64_t i = 0; i < columns; i++)
                 at->sums[i] = args->carries ? args->carries[at->line + i] : gp_cumsum_zero(real);
         int64_t run = gp_min(end - items, columns == 1 ? rows - at->row : columns - at->column);
         if (columns == 1) {
-            *at->sums = args->out ? scan_run(items, run, *at->sums, real)
+            *at->sums = args->out ? scan_run(out, items, run, *at->sums, real)
                                   : total_run(items, run, *at->sums, real);
             at->row += run;
         } else {
-            scan_across(items, at->sums + at->column, run, real);
+            scan_across(out, items, at->sums + at->column, run, real);
             at->column = at->column + run == columns ? 0 : at->column + run;
             at->row += at->column == 0;
         }
         items += run;
+        out += run;
         if (at->row < rows)
             continue;
         if (!args->out)
@@ -99,16 +102,22 @@ GP_INLINE void scan_block(const gp_cumsum_args *args, cursor *at, gp_cumsum_tota
 
 GP_INLINE void scan(const gp_cumsum_args *args, bool real) {
     cursor at = {0, 0, 0, args->scratch};
+    bool reads_totals = gp_dtype_size(args->dtype) == 8 && gp_is_float(args->dtype) == real;
+    bool writes_totals = args->out && gp_dtype_size(args->result_dtype) == 8;
     for (int64_t first = 0, items = args->outer * args->rows * args->columns; first < items;
          first += BLOCK) {
         gp_cumsum_total block[BLOCK];
         int64_t count = gp_min(BLOCK, items - first);
         const char *x = (const char *)args->x + first * gp_dtype_size(args->dtype);
 #define WIDEN(dtype) widen_all(block, x, dtype, count, real)
-        GP_DISPATCH_DTYPE(args->dtype, WIDEN)
+        if (reads_totals)
+            gp_prefetch_ahead(x, (int)count * (int)sizeof *block);
+        else
+            GP_DISPATCH_DTYPE(args->dtype, WIDEN)
 #undef WIDEN
-        scan_block(args, &at, block, count, real);
-        if (args->out)
+        scan_block(args, &at, writes_totals ? (gp_cumsum_total *)args->out + first : block,
+                   reads_totals ? (const gp_cumsum_total *)x : block, count, real);
+        if (args->out && !writes_totals)
             narrow((char *)args->out + first * gp_dtype_size(args->result_dtype),
                    args->result_dtype, block, count);
     }

@@ -27,12 +27,18 @@ gp_status GP_CPU(evaluate)(const gp_context *context, const gp_evaluate_args *ar
         return GP_OK;
     gp_dtype dtype = args->x.program.dtype;
     gp_machine m;
-    GP_CPU(start_machine)(&m, &args->x, args->count, args->scratch);
+    bool is_narrow = GP_CPU(start_narrow_machine)(&m, &args->x, args->count, args->scratch);
+    if (!is_narrow)
+        GP_CPU(start_machine)(&m, &args->x, args->count, args->scratch);
+    bool has_final_items = is_narrow || dtype == gp_computed_dtype(dtype);
     for (int64_t first = 0, count; first < args->count; first += count) {
         count = gp_block_length(&m, args->count - first);
         char *out = (char *)args->out + first * gp_dtype_size(dtype);
-        if (count >= GP_GROUP && dtype == gp_computed_dtype(dtype))
+        if (count >= GP_GROUP && has_final_items)
             GP_CPU(run_block)(&m, first, count, out);
+        else if (has_final_items)
+            memcpy(out, GP_CPU(run_block)(&m, first, count, NULL),
+                   (size_t)(count * gp_dtype_size(dtype)));
         else
             GP_CPU(write_block)(out, dtype, GP_CPU(run_block)(&m, first, count, NULL), count);
     }

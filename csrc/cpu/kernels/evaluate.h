@@ -6,7 +6,7 @@
 #include "cpu/kernels/isa.h"
 
 /* Loops take whole groups, so they have no ragged end; a group of bools fills a vector. */
-enum { GP_GROUP = 64, GP_BLOCK = 512 /* at most */ };
+enum { GP_GROUP = 64, GP_BLOCK = 512 /* at most, unless the items stay narrow */ };
 
 /* The items of a block; or, with a step of 0, one group that stands for them all. */
 typedef struct {
@@ -22,18 +22,27 @@ extern gp_block_operation *const GP_CPU(operations)[GP_OPCODES];
 void GP_CPU(choose)(void *out, gp_block flags, gp_block a, gp_block b, int itemsize,
                     int64_t groups);
 
+/* evaluate_narrow.c */
+
+/* Loops in the arrays' own dtype, for the opcodes of 32 bits; or NULL, if the results may differ.
+ */
+gp_block_operation *const *GP_CPU(narrow_operations)(const gp_expression *x);
+/* With those, a last instruction that only wraps the one before is needless. */
+int GP_CPU(narrow_length)(const gp_program *program);
+
 /* evaluate_arrays.c */
 
 /* Gives the blocks of one array. */
 typedef struct {
     const gp_view *array;
     char *buffer;   /* has room for two blocks */
+    int size;       /* of the items that it gives */
     int64_t period; /* if not 0, the items repeat after so many, and the buffer has them all */
 } gp_block_reader;
 
 /* `spare` has room for a block. */
-void GP_CPU(open_array)(gp_block_reader *reader, int64_t count, void *spare);
-/* In the computed dtype, and readable to the end of the last group. */
+void GP_CPU(open_array)(gp_block_reader *reader, int64_t count, int64_t block, void *spare);
+/* Widened to the reader's size, and readable to the end of the last group. */
 const void *GP_CPU(read_block)(const gp_block_reader *reader, int64_t first, int64_t count,
                                void *spare);
 /* From the computed dtype. */
@@ -46,14 +55,19 @@ enum { GP_LIVE_CONSTANTS = 3 }; /* as many as `choose` takes */
 typedef struct {
     const gp_expression *x;
     char *accumulators, *slots;
-    int item_bytes; /* of the arrays that are prefetched */
-    int block;      /* the usual length of one */
+    int length;                                   /* of the instructions that it runs */
+    int item_bytes;                               /* of the arrays that are prefetched */
+    int block;                                    /* the usual length of one */
+    gp_block_operation *const *narrow_operations; /* NULL, unless items keep their own size */
     gp_block_reader readers[GP_MAX_ARRAYS];
     _Alignas(GP_CACHE_LINE) uint64_t constants[GP_LIVE_CONSTANTS][GP_GROUP];
 } gp_machine;
 
 int64_t GP_CPU(machine_bytes)(const gp_expression *x);
 void GP_CPU(start_machine)(gp_machine *m, const gp_expression *x, int64_t count, char *scratch);
+/* Likewise, but the results have the program's own dtype. Returns false if it does not suit. */
+bool GP_CPU(start_narrow_machine)(gp_machine *m, const gp_expression *x, int64_t count,
+                                  char *scratch);
 
 /* Writes whole groups, and returns where: at `out`, unless that is NULL. */
 void *GP_CPU(run_block)(gp_machine *m, int64_t first, int64_t count, void *out);

@@ -1,4 +1,5 @@
 /* Between an expression's arrays, in any layout and dtype, and the interpreter's blocks. */
+#include "cpu/kernels/copy.h"
 #include "cpu/kernels/evaluate.h"
 
 GP_INLINE void copy_run(char *restrict to, const char *restrict from, int64_t stride, int64_t count,
@@ -14,8 +15,7 @@ GP_INLINE void copy_run(char *restrict to, const char *restrict from, int64_t st
         for (int64_t i = 0; i < count * size; i += GP_VECTOR_BYTES)
             memcpy(to + i, repeated, GP_VECTOR_BYTES);
     } else {
-        for (int64_t i = 0; i < count; i++)
-            memcpy(to + i * size, from + i * stride, (size_t)size);
+        gp_copy_line(to, size, from, stride, count, size);
     }
 }
 
@@ -89,8 +89,14 @@ static const char *contiguous_run(const gp_view *array, int64_t first, int64_t c
     return in_one_row ? array->data + gp_view_offset(array, first) : NULL;
 }
 
-static void fill(char *to, const gp_view *array, int64_t first, int64_t count, void *spare) {
-    if (array->itemsize >= 4) {
+static bool is_given_as_it_is(const gp_block_reader *reader) {
+    return reader->array->itemsize == reader->size && reader->array->dtype != GP_BOOL;
+}
+
+static void fill(char *to, const gp_block_reader *reader, int64_t first, int64_t count,
+                 void *spare) {
+    const gp_view *array = reader->array;
+    if (is_given_as_it_is(reader)) {
         gather(to, array, first, count);
         return;
     }
@@ -100,27 +106,25 @@ static void fill(char *to, const gp_view *array, int64_t first, int64_t count, v
     widen(to, run ? run : spare, array->dtype, count);
 }
 
-void GP_CPU(open_array)(gp_block_reader *reader, int64_t count, void *spare) {
+void GP_CPU(open_array)(gp_block_reader *reader, int64_t count, int64_t block, void *spare) {
     const gp_view *array = reader->array;
     int64_t period = count / array->shape[0];
-    reader->period = array->strides[0] == 0 && period <= GP_BLOCK ? period : 0;
+    reader->period = array->strides[0] == 0 && period <= block ? period : 0;
     if (!reader->period)
         return;
-    int64_t size = gp_dtype_size(gp_computed_dtype(array->dtype));
-    int64_t end = gp_min(count, period + GP_BLOCK);
-    for (int64_t first = 0; first < end; first += GP_BLOCK)
-        fill(reader->buffer + first * size, array, first, gp_min(GP_BLOCK, end - first), spare);
+    int64_t end = gp_min(count, period + block);
+    for (int64_t first = 0; first < end; first += block)
+        fill(reader->buffer + first * reader->size, reader, first, gp_min(block, end - first),
+             spare);
 }
 
 const void *GP_CPU(read_block)(const gp_block_reader *reader, int64_t first, int64_t count,
                                void *spare) {
-    const gp_view *array = reader->array;
     if (reader->period)
-        return reader->buffer +
-               first % reader->period * gp_dtype_size(gp_computed_dtype(array->dtype));
-    bool usable = array->itemsize >= 4 && count % GP_GROUP == 0;
-    const char *run = usable ? contiguous_run(array, first, count) : NULL;
+        return reader->buffer + first % reader->period * reader->size;
+    bool usable = is_given_as_it_is(reader) && count % GP_GROUP == 0;
+    const char *run = usable ? contiguous_run(reader->array, first, count) : NULL;
     if (!run)
-        fill(reader->buffer, array, first, count, spare);
+        fill(reader->buffer, reader, first, count, spare);
     return run ? run : reader->buffer;
 }

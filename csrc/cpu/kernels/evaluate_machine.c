@@ -5,6 +5,7 @@
 /* The padding takes what a gather writes past the end, and keeps buffers in different cache sets.
  */
 enum { BUFFER_BYTES = 8 * GP_BLOCK + 5 * GP_CACHE_LINE };
+enum { NARROW_BLOCK_BYTES = 4 * GP_BLOCK };
 enum { ACCUMULATORS = 2, BUFFERS_PER_ARRAY = 3 /* its reader's two, and one for chosen items */ };
 enum { BLOCKS_AHEAD = 2, LINES_IN_FLIGHT = 16 /* a longer burst of prefetches stalls a core */ };
 
@@ -17,7 +18,8 @@ static bool is_one_run(const gp_view *array) {
     return array->ndim == 1 && array->strides[0] == array->itemsize;
 }
 
-void GP_CPU(start_machine)(gp_machine *m, const gp_expression *x, int64_t count, char *scratch) {
+static void start(gp_machine *m, const gp_expression *x, int64_t count, char *scratch) {
+    int block = m->narrow_operations ? NARROW_BLOCK_BYTES / (int)x->arrays[0].itemsize : GP_BLOCK;
     m->x = x;
     m->accumulators = scratch;
     m->slots = scratch + ACCUMULATORS * BUFFER_BYTES;
@@ -26,10 +28,27 @@ void GP_CPU(start_machine)(gp_machine *m, const gp_expression *x, int64_t count,
         m->item_bytes += is_one_run(&x->arrays[i]) ? (int)x->arrays[i].itemsize : 0;
         m->readers[i].array = &x->arrays[i];
         m->readers[i].buffer = m->slots + (x->program.slots + BUFFERS_PER_ARRAY * i) * BUFFER_BYTES;
-        GP_CPU(open_array)(&m->readers[i], count, m->accumulators);
+        gp_dtype dtype = x->arrays[i].dtype;
+        m->readers[i].size = gp_dtype_size(m->narrow_operations ? dtype : gp_computed_dtype(dtype));
+        GP_CPU(open_array)(&m->readers[i], count, block, m->accumulators);
     }
-    int lines_per_step = m->item_bytes * (GP_BLOCK / GP_CACHE_LINE) / x->program.length;
-    m->block = lines_per_step > LINES_IN_FLIGHT ? GP_BLOCK / 2 : GP_BLOCK;
+    int lines_per_step = m->item_bytes * (block / GP_CACHE_LINE) / m->length;
+    m->block = lines_per_step > LINES_IN_FLIGHT && !m->narrow_operations ? block / 2 : block;
+}
+
+void GP_CPU(start_machine)(gp_machine *m, const gp_expression *x, int64_t count, char *scratch) {
+    m->narrow_operations = NULL;
+    m->length = x->program.length;
+    start(m, x, count, scratch);
+}
+
+bool GP_CPU(start_narrow_machine)(gp_machine *m, const gp_expression *x, int64_t count,
+                                  char *scratch) {
+    m->narrow_operations = GP_CPU(narrow_operations)(x);
+    m->length = GP_CPU(narrow_length)(&x->program);
+    if (m->narrow_operations)
+        start(m, x, count, scratch);
+    return m->narrow_operations != NULL;
 }
 
 /* Each instruction fetches its share of a later block, so that memory is busy during them all. */
@@ -55,7 +74,11 @@ GP_INLINE void prefetch(prefetcher *own) {
 }
 
 static gp_block repeated(uint64_t *group, uint64_t bits, int itemsize) {
-    uint64_t word = bits * (itemsize == 1 ? 0x0101010101010101 : itemsize == 4 ? 0x100000001 : 1);
+    uint64_t ones = UINT64_MAX >> (64 - 8 * itemsize);
+    uint64_t word = (bits & ones) * (itemsize == 1   ? 0x0101010101010101
+                                     : itemsize == 2 ? 0x1000100010001
+                                     : itemsize == 4 ? 0x100000001
+                                                     : 1);
     for (int i = 0; i < GP_GROUP; i++)
         group[i] = word;
     return (gp_block){group, 0};
@@ -77,8 +100,10 @@ static void *run(gp_machine *m, const void *const *arrays, int64_t count, void *
     int64_t groups = (count + GP_GROUP - 1) / GP_GROUP;
     gp_block accumulator = {m->accumulators, GP_GROUP}, flags = accumulator;
     void *result = NULL;
-    for (int pc = 0, turn = 0, constant = 0; pc < program->length; pc++) {
+    for (int pc = 0, turn = 0, constant = 0; pc < m->length; pc++) {
         const gp_instruction *own = &program->code[pc];
+        int itemsize =
+            m->narrow_operations && own->itemsize == 4 ? m->readers[0].size : own->itemsize;
         prefetch(&ahead);
         gp_block source = accumulator;
         if (own->source == GP_FROM_ARRAY)
@@ -87,20 +112,22 @@ static void *run(gp_machine *m, const void *const *arrays, int64_t count, void *
             source = (gp_block){m->slots + own->index * BUFFER_BYTES, GP_GROUP};
         else if (own->source == GP_FROM_CONSTANT)
             source = repeated(m->constants[constant++ % GP_LIVE_CONSTANTS],
-                              program->constants[own->index], own->itemsize);
+                              program->constants[own->index], itemsize);
         if (own->opcode == GP_OP_take || own->opcode == GP_OP_test) {
             *(own->opcode == GP_OP_take ? &accumulator : &flags) = source;
             continue;
         }
 
-        result = own->is_kept                       ? m->slots + own->slot * BUFFER_BYTES
-                 : out && pc == program->length - 1 ? out
-                                                    : m->accumulators + (turn ^= 1) * BUFFER_BYTES;
+        result = own->is_kept                 ? m->slots + own->slot * BUFFER_BYTES
+                 : out && pc == m->length - 1 ? out
+                                              : m->accumulators + (turn ^= 1) * BUFFER_BYTES;
         if (own->opcode == GP_OP_choose)
-            GP_CPU(choose)(result, flags, accumulator, source, own->itemsize, groups);
+            GP_CPU(choose)(result, flags, accumulator, source, itemsize, groups);
         else if (own->opcode == GP_OP_within)
             within(result, accumulator, program->constants + own->index, own->itemsize,
                    groups * GP_GROUP);
+        else if (m->narrow_operations && m->narrow_operations[own->opcode])
+            m->narrow_operations[own->opcode](result, accumulator, source, groups);
         else
             GP_CPU(operations)[own->opcode](result, accumulator, source, groups);
         accumulator = (gp_block){result, GP_GROUP};
@@ -115,7 +142,7 @@ void *GP_CPU(run_block)(gp_machine *m, int64_t first, int64_t count, void *out) 
         arrays[i] = GP_CPU(read_block)(&m->readers[i], first, count, m->accumulators);
     int lines = m->item_bytes * (int)count / GP_CACHE_LINE;
     prefetcher ahead = {x->arrays, x->arrays + x->array_count, first + BLOCKS_AHEAD * count, count,
-                        .lines_per_step = lines / x->program.length + 1};
+                        .lines_per_step = lines / m->length + 1};
     return run(m, arrays, count, out, ahead);
 }
 
@@ -133,7 +160,7 @@ void GP_CPU(choose_items)(gp_machine *m, const gp_few_items *few, int earlier) {
 #define PICK(bits)                                                                                 \
     for (int k = 0; k < few->count; k++)                                                           \
     ((uint##bits##_t *)to)[earlier + k] = ((const uint##bits##_t *)from)[few->places[k]]
-        GP_DISPATCH_BITS(gp_dtype_size(gp_computed_dtype(m->x->arrays[i].dtype)), PICK)
+        GP_DISPATCH_BITS(m->readers[i].size, PICK)
 #undef PICK
     }
 }

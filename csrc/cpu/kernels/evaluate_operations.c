@@ -46,11 +46,16 @@ gp_block_operation *const GP_CPU(operations)[GP_OPCODES] = {GP_OPERATIONS(ENTRY)
         EACH_GROUP(T, T, EACH_ITEM((gp_##T)(y[i] ^ ((x[i] ^ y[i]) & -(gp_##T)flag[i])));           \
                    flag += flags.step)                                                             \
     }
+typedef uint16_t gp_u16;
 DEFINE_CHOOSE(b8)
+DEFINE_CHOOSE(u16)
 DEFINE_CHOOSE(u32)
 DEFINE_CHOOSE(u64)
 
 void GP_CPU(choose)(void *out, gp_block flags, gp_block a, gp_block b, int itemsize,
                     int64_t groups) {
-    (itemsize == 1 ? choose_b8 : itemsize == 4 ? choose_u32 : choose_u64)(out, flags, a, b, groups);
+    (itemsize == 1   ? choose_b8
+     : itemsize == 2 ? choose_u16
+     : itemsize == 4 ? choose_u32
+                     : choose_u64)(out, flags, a, b, groups);
 }

@@ -33,8 +33,86 @@ gp_status GP_CPU(group_merge)(const gp_context *context, const gp_group_merge_ar
     return GP_OK;
 }
 
-gp_status GP_CPU(group_finish)(const gp_context *context, const gp_group_finish_args *given) {
-    (void)context;
+/* `read` is an expression of the group's `cell`. */
+#define EACH_RESULT(args, Item, read)                                                              \
+    for (int64_t first = 0; first < (args).count; first += BLOCK) {                                \
+        int64_t end = gp_min(first + BLOCK, (args).count);                                         \
+        const int64_t *order = (args).order ? (args).order + (args).first : NULL;                  \
+        for (int64_t i = first; order && i < end; i++)                                             \
+            touch_cell((args).records, &(args).field, order[i]);                                   \
+        for (int64_t i = first; i < end; i++) {                                                    \
+            const int64_t *cell =                                                                  \
+                gp_cell((args).records, &(args).field, order ? order[i] : (args).first + i, 0);    \
+            ((Item *)(args).out)[i] = (Item)(read);                                                \
+        }                                                                                          \
+    }
+
+/* As gp_fixed_round, whose loops and `ldexp` cost several times as much, for the usual window. */
+GP_INLINE double rounded_sum(const int64_t *cell, gp_window window, gp_dtype dtype) {
+    const gp_window usual = gp_usual_window(dtype, false);
+    if (window.words != usual.words || cell[2] || (cell[0] & GP_SPECIALS) || cell[1] == INT64_MIN)
+        return gp_fixed_round(cell, window, dtype, dtype == GP_F64);
+    int exponent = 64 * usual.first + GP_FIXED_EXPONENT;
+    __int128 sum = (__int128)cell[1] * ((__int128)1 << 64) + cell[0];
+    __int128 sign = sum >> 127;
+    unsigned __int128 magnitude = (unsigned __int128)((sum ^ sign) - sign);
+    int position;
+    double leading = gp_leading_bits((uint64_t[]){(uint64_t)magnitude, (uint64_t)(magnitude >> 64)},
+                                     2, dtype == GP_F64, &position);
+    return leading *
+           gp_bits_double((uint64_t)(1023 + exponent + position) << 52 | (uint64_t)sign << 63);
+}
+
+/* Whether the results are counts or sums, as they lie or rounded. */
+static bool are_plain(const gp_group_finish_args *args) {
+    const gp_field *field = &args->field;
+    if (args->result != GP_GROUP_FIELD || field->kind > GP_TOTAL)
+        return false;
+    return gp_is_float(args->dtype) ? args->dtype == field->dtype && args->dtype != GP_F16
+                                    : gp_dtype_size(args->dtype) == 8;
+}
+
+static void finish_plain_column(const gp_group_finish_args *given) {
+    const gp_group_finish_args args = *given;
+    const gp_window window = args.field.window;
+    if (args.dtype == GP_F64)
+        EACH_RESULT(args, uint64_t, gp_narrow_result(rounded_sum(cell, window, GP_F64), GP_F64))
+    else if (args.dtype == GP_F32)
+        EACH_RESULT(args, uint32_t, gp_narrow_result(rounded_sum(cell, window, GP_F32), GP_F32))
+    else
+        EACH_RESULT(args, int64_t, *cell)
+}
+
+/* The cells of a wide record are a table of one column. */
+static void finish_plain_rows(const gp_group_finish_args *args) {
+    gp_group_finish_args row = *args;
+    row.order = NULL;
+    row.records.pitch = args->field.columns > 1 ? args->field.window.words : 0;
+    row.first = args->first % args->columns;
+    for (int64_t done = 0, place = args->first / args->columns; done < args->count; place++) {
+        row.records.words =
+            args->records.words + (args->order ? args->order[place] : place) * args->records.pitch;
+        row.count = gp_min(args->columns - row.first, args->count - done);
+        row.out = (char *)args->out + done * gp_dtype_size(args->dtype);
+        finish_plain_column(&row);
+        done += row.count;
+        row.first = 0;
+    }
+}
+
+static void finish_keys(const gp_group_finish_args *given) {
+    gp_group_finish_args args = *given;
+    const gp_key_column key = args.key;
+    args.field = (gp_field){.offset = key.word};
+#define FINISH(bits)                                                                               \
+    EACH_RESULT(args, uint##bits##_t,                                                              \
+                gp_order_item64((uint64_t)*cell >> key.shift & key.order.ones, &key.order,         \
+                                gp_is_float(key.dtype)))
+    GP_DISPATCH_BITS(gp_dtype_size(args.dtype), FINISH)
+#undef FINISH
+}
+
+static void finish_any(const gp_group_finish_args *given) {
     const gp_group_finish_args args = *given;
     for (int64_t first = 0; first < args.count; first += BLOCK) {
         int64_t end = gp_min(first + BLOCK, args.count);
@@ -44,5 +122,17 @@ gp_status GP_CPU(group_finish)(const gp_context *context, const gp_group_finish_
             gp_store_bits((char *)args.out + i * gp_dtype_size(args.dtype), args.dtype,
                           gp_group_result_of(&args, args.first + i, gp_finishes_variance(&args)));
     }
+}
+
+gp_status GP_CPU(group_finish)(const gp_context *context, const gp_group_finish_args *args) {
+    (void)context;
+    if (args->result == GP_GROUP_KEY && args->columns <= 1)
+        finish_keys(args);
+    else if (!are_plain(args))
+        finish_any(args);
+    else if (args->columns > 1)
+        finish_plain_rows(args);
+    else
+        finish_plain_column(args);
     return GP_OK;
 }

@@ -17,7 +17,8 @@
 #endif
 
 enum { GP_CACHE_LINE = 64 };
-enum { GP_MASK_BLOCK = 1024 }; /* items that stay in L1 while each range is tested on them */
+enum { GP_FIRST_BLOCK_BYTES = 512 }; /* of a scan that may end early */
+enum { GP_MASK_BLOCK = 1024 };       /* items that stay in L1 while each range is tested on them */
 
 #define GP_JOIN_(name, isa) gp_cpu_##name##_##isa
 #define GP_JOIN(name, isa) GP_JOIN_(name, isa)
@@ -46,6 +47,9 @@ enum { GP_MASK_BLOCK = 1024 }; /* items that stay in L1 while each range is test
 #define GP_ITEMS_ARE_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+/* Once it has unrolled a short one, GCC no longer sees a loop to vectorise. */
+#define GP_KEPT_AS_A_LOOP _Pragma("GCC unroll 1")
+
 /* The hardware's own prefetcher stops at each 4 KiB boundary. */
 GP_INLINE void gp_prefetch_ahead(const void *address, int bytes) {
     for (int offset = 0; offset < bytes; offset += GP_CACHE_LINE)
@@ -57,10 +61,20 @@ gp_enclosure GP_CPU(enclose)(const void *x, const uint8_t *mask, gp_dtype dtype,
 /* The sum of each column, if double holds them all exactly; `room` has one for each. */
 bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows, int64_t pitch,
                           int64_t columns, double *restrict room);
+/* Each run of doubles, which fills a vector, as GP_RUN_TERMS that have its sum, give or take twice
+   what it adds to `slack[i]`. Term t of run i is `terms[t * runs + i]`. Returns false unless all
+   are finite. */
+enum { GP_RUN_TERMS = 2 * GP_VECTOR_BYTES / 8 };
+bool GP_CPU(condense_runs)(double *restrict terms, double *restrict slack, const double *x,
+                           int64_t runs, int64_t pitch, int64_t length);
 gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
                                int64_t first);
-gp_partial GP_CPU(masked_float_sum)(const void *x, const uint8_t *mask, gp_dtype dtype,
-                                    int64_t count);
+/* Of contiguous columns, which have at least one row. */
+void GP_CPU(reduce_integer_extremes)(const gp_reduce_args *args);
+/* Likewise `any` or `all`, into results. */
+void GP_CPU(reduce_truths)(const gp_reduce_args *args);
+gp_extreme GP_CPU(search)(const gp_reduction *reduction, const void *x, int64_t count);
+int64_t GP_CPU(count_nonzero)(const void *x, gp_dtype dtype, int64_t count);
 /* Sets `flags` where an item lies in one of the ranges, and clears them elsewhere. */
 void GP_CPU(test_ranges)(const void *x, int64_t itemsize, int64_t count, const gp_range *ranges,
                          int range_count, uint8_t *flags);

@@ -27,3 +27,23 @@ int64_t GP_CPU(load_keys)(gp_key_block *restrict block, const gp_line_parts *par
 #undef LOAD
     return dropped;
 }
+
+bool GP_CPU(are_in_order)(const gp_order *given, const void *items, int64_t count) {
+    const gp_order order = *given;
+    for (int64_t first = 1, block = 16; first < count; first += block, block = GP_KEY_BLOCK / 4) {
+        int64_t end = gp_min(first + block, count);
+#define COMPARE(item_bits, key_bits, is_float)                                                     \
+    do {                                                                                           \
+        const uint##item_bits##_t *own = items;                                                    \
+        uint##key_bits##_t falls = 0;                                                              \
+        for (int64_t i = first; i < end; i++)                                                      \
+            falls |= gp_order_key##key_bits(own[i], &order, is_float) <                            \
+                     gp_order_key##key_bits(own[i - 1], &order, is_float);                         \
+        if (falls)                                                                                 \
+            return false;                                                                          \
+    } while (0)
+        GP_DISPATCH_ORDER(&order, COMPARE)
+#undef COMPARE
+    }
+    return true;
+}

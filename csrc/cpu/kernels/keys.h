@@ -36,6 +36,9 @@ typedef union {
     uint64_t keys64[GP_KEY_BLOCK];
 } gp_key_block;
 
+/* Whether no key is less than the one before. */
+bool GP_CPU(are_in_order)(const gp_order *order, const void *items, int64_t count);
+
 /* Of `count` items, from number `first` of all the parts. One that the mask drops gets the key
    `filler`. Returns how many it drops. */
 int64_t GP_CPU(load_keys)(gp_key_block *restrict block, const gp_line_parts *parts, int64_t first,

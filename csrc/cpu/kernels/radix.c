@@ -19,6 +19,8 @@ gp_status GP_CPU(key_range)(const gp_context *context, const gp_key_range_args *
     } while (0)
     GP_DISPATCH_ORDER(&order, RANGE)
 #undef RANGE
+    if (args->is_in_order)
+        *args->is_in_order = GP_CPU(are_in_order)(&order, args->from.items, args->count);
     return GP_OK;
 }
 

@@ -30,10 +30,20 @@ typedef struct {
     gp_lane_integers low, high; /* ranks, packed at the items' size */
     gp_lane_integers best, best_row;
     gp_lane_integers selected, widened, batch_sum, batch_squares; /* room for one row or batch */
+    gp_lane_doubles errors[4];
+    bool is_spread;         /* a plain sum has rounded, and the next is likely to */
+    bool has_spread_errors; /* likewise a sum of rounding errors */
 } gp_lanes;
 
 GP_INLINE gp_product gp_lane_product(const gp_lanes *lanes, int64_t i) {
     return (gp_product){lanes->hi[i], lanes->lo[i], lanes->exponent[i], lanes->saw[i]};
+}
+
+GP_INLINE void gp_set_lane_product(gp_lanes *lanes, int64_t i, gp_product product) {
+    lanes->hi[i] = product.hi;
+    lanes->lo[i] = product.lo;
+    lanes->exponent[i] = product.exponent;
+    lanes->saw[i] = product.saw;
 }
 
 void GP_CPU(reduce_columns_clear)(gp_lanes *lanes, const gp_reduction *reduction, int64_t width);
@@ -49,6 +59,11 @@ typedef struct {
 /* Hands the outputs to the sink. */
 void GP_CPU(reduce_columns_emit)(gp_lanes *lanes, const gp_reduce_args *args,
                                  const gp_lane_outputs *outputs);
+
+/* The whole products of a batch of float32 or float64, in its dtype. Returns false, with the lanes
+   spoiled, unless all stay well within the range of double. */
+bool GP_CPU(multiply_few_rows)(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype,
+                               void *results);
 
 /* Stores the result of one output, from the exact pass. */
 void GP_CPU(finish_exactly)(const gp_reduce_args *args, int64_t output);

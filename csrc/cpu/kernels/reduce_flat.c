@@ -3,7 +3,6 @@
 
 enum {
     SUM_BLOCK = 1 << 15, /* so many 16-bit items add up in 32 bits */
-    SEARCH_BLOCK_BYTES = 8192,
     PRODUCT_LANES = GP_VECTOR_BYTES / 4,
 };
 
@@ -42,7 +41,7 @@ static __int128 integer_sum(const void *x, gp_dtype dtype, int64_t from, int64_t
     return ((__int128)high << 32) + (wrapped - (high << 32)) - (__int128)bias * (to - from);
 }
 
-static int64_t nonzero_count(const void *x, gp_dtype dtype, int64_t to) {
+int64_t GP_CPU(count_nonzero)(const void *x, gp_dtype dtype, int64_t count) {
     int64_t total = 0, i = 0;
     /* Counters as wide as the items keep every lane busy; bytes are emptied before they wrap. */
 #define COUNT(bits)                                                                                \
@@ -50,16 +49,16 @@ static int64_t nonzero_count(const void *x, gp_dtype dtype, int64_t to) {
         typedef uint##bits##_t Items __attribute__((vector_size(GP_VECTOR_BYTES)));                \
         const uint##bits##_t *items = x, value_bits = (uint##bits##_t)gp_value_bits(dtype);        \
         enum { LANES = GP_VECTOR_BYTES * 8 / (bits) };                                             \
-        while (to - i >= LANES) {                                                                  \
+        while (count - i >= LANES) {                                                               \
             Items counts = {0}, loaded;                                                            \
-            for (int64_t end = gp_min(to - LANES + 1, i + 255L * LANES); i < end; i += LANES) {    \
+            for (int64_t end = gp_min(count - LANES + 1, i + 255L * LANES); i < end; i += LANES) { \
                 memcpy(&loaded, items + i, sizeof loaded);                                         \
                 counts -= (Items)((loaded & value_bits) != 0);                                     \
             }                                                                                      \
             for (int lane = 0; lane < LANES; lane++)                                               \
                 total += (int64_t)counts[lane];                                                    \
         }                                                                                          \
-        for (; i < to; i++)                                                                        \
+        for (; i < count; i++)                                                                     \
             total += (items[i] & value_bits) != 0;                                                 \
     } while (0)
     GP_DISPATCH_BITS(gp_dtype_size(dtype), COUNT)
@@ -96,8 +95,7 @@ GP_INLINE gp_product multiply_block(const void *x, gp_dtype dtype, int64_t from,
     for (int lane = 0; lane < PRODUCT_LANES; lane++)
         hi[lane] = 1;
     for (; i + PRODUCT_LANES <= to; i += PRODUCT_LANES) {
-#pragma GCC unroll 1 /* unrolled, GCC no longer sees a loop to vectorise */
-        for (int lane = 0; lane < PRODUCT_LANES; lane++) {
+        GP_KEPT_AS_A_LOOP for (int lane = 0; lane < PRODUCT_LANES; lane++) {
             gp_product next =
                 gp_product_times((gp_product){hi[lane], lo[lane], exponent[lane], saw[lane]},
                                  gp_load_double(x, dtype, i + lane));
@@ -130,71 +128,21 @@ static gp_product float_product(const void *x, gp_dtype dtype, int64_t count) {
     return product;
 }
 
-static int64_t greatest_key(const void *x, gp_dtype dtype, uint64_t flip, int64_t from,
-                            int64_t to) {
-    const gp_rank_masks masks = gp_rank_masks_of(dtype);
-#define SEARCH(bits)                                                                               \
-    do {                                                                                           \
-        typedef int##bits##_t Item;                                                                \
-        enum { LANES = 2 * GP_CACHE_LINE / sizeof(Item) };                                         \
-        const Item *items = x;                                                                     \
-        Item low = INT##bits##_MAX, high = INT##bits##_MIN, lows[LANES], highs[LANES];             \
-        int64_t i = from;                                                                          \
-        if (to - from >= 4 * LANES) {                                                              \
-            for (int lane = 0; lane < LANES; lane++)                                               \
-                lows[lane] = low, highs[lane] = high;                                              \
-            for (; i + LANES <= to; i += LANES) {                                                  \
-                gp_prefetch_ahead(items + i, sizeof lows);                                         \
-                for (int lane = 0; lane < LANES; lane++) {                                         \
-                    Item rank = GP_RANK_AS(Item, items[i + lane], masks);                          \
-                    WIDEN(lows[lane], highs[lane], rank, rank);                                    \
-                }                                                                                  \
-            }                                                                                      \
-            for (int lane = 0; lane < LANES; lane++)                                               \
-                WIDEN(low, high, lows[lane], highs[lane]);                                         \
-        }                                                                                          \
-        for (; i < to; i++) {                                                                      \
-            Item rank = GP_RANK_AS(Item, items[i], masks);                                         \
-            WIDEN(low, high, rank, rank);                                                          \
-        }                                                                                          \
-        return gp_key_between(low, high, dtype, flip);                                             \
-    } while (0)
-#define WIDEN(low, high, least, most)                                                              \
-    ((low) = (least) < (low) ? (least) : (low), (high) = (most) > (high) ? (most) : (high))
-    GP_DISPATCH_BITS(gp_dtype_size(dtype), SEARCH)
-#undef WIDEN
-#undef SEARCH
-}
-
-/* Finds the first block that has the greatest key, and then halves that block down to the item. */
-static gp_extreme search(const gp_reduction *reduction, const void *x, int64_t count) {
-    gp_dtype dtype = reduction->dtype;
-    uint64_t flip = gp_reduction_flip(reduction);
-    int64_t block = SEARCH_BLOCK_BYTES / gp_dtype_size(dtype);
-    gp_extreme best = gp_extreme_of_nothing();
-    for (int64_t from = 0; from < count; from += block) {
-        int64_t key = greatest_key(x, dtype, flip, from, gp_min(from + block, count));
-        best = gp_extreme_merge(best, (gp_extreme){key, from});
+/* For `any` or `all`, it counts only until that is decided. */
+static int64_t deciding_count(const void *x, gp_dtype dtype, int64_t count, bool needs_all) {
+    int64_t total = 0, size = gp_dtype_size(dtype), block = GP_FIRST_BLOCK_BYTES / size;
+    for (int64_t from = 0; from < count && total == (needs_all ? from : 0); block *= 4) {
+        block = gp_min(block, count - from);
+        total += GP_CPU(count_nonzero)((const char *)x + from * size, dtype, block);
+        from += block;
     }
-    if (gp_finds_index(reduction))
-        for (block /= 2; block > 0; block /= 2)
-            if (best.index + block < count &&
-                greatest_key(x, dtype, flip, best.index, best.index + block) != best.key)
-                best.index += block;
-    return best;
-}
-
-gp_partial GP_CPU(masked_float_sum)(const void *x, const uint8_t *mask, gp_dtype dtype,
-                                    int64_t count) {
-    gp_partial partial = gp_partial_of_nothing(GP_FLOAT_SUM);
-    partial.enclosure = GP_CPU(enclose)(x, mask, dtype, count);
-    partial.count = nonzero_count(mask, GP_BOOL, count);
-    return partial;
+    return total;
 }
 
 gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int64_t count,
                                int64_t first) {
     gp_dtype dtype = reduction->dtype;
+    gp_reduce_op op = reduction->op;
     gp_partial partial = gp_partial_of_nothing(reduction->accumulator);
     partial.count = count;
     switch (reduction->accumulator) {
@@ -206,7 +154,9 @@ gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int
             partial.total += integer_sum(x, dtype, from, gp_min(from + SUM_BLOCK, count));
         break;
     case GP_NONZERO_COUNT:
-        partial.total = nonzero_count(x, dtype, count);
+        partial.total = op == GP_ANY || op == GP_ALL || op == GP_PROD
+                            ? deciding_count(x, dtype, count, op != GP_ANY)
+                            : GP_CPU(count_nonzero)(x, dtype, count);
         break;
     case GP_FLOAT_PRODUCT:
         partial.product = float_product(x, dtype, count);
@@ -215,7 +165,7 @@ gp_partial GP_CPU(reduce_flat)(const gp_reduction *reduction, const void *x, int
         partial.wrapped_product = integer_product(x, dtype, count);
         break;
     default:
-        partial.extreme = search(reduction, x, count);
+        partial.extreme = GP_CPU(search)(reduction, x, count);
         partial.extreme.index += first;
     }
     return partial;

@@ -1,5 +1,5 @@
-/* The fast pass of a correctly rounded sum, over one contiguous run or a few rows. */
-#include "cpu/kernels/isa.h"
+/* The fast pass of a correctly rounded sum, over contiguous runs or a few rows. */
+#include "cpu/kernels/two_sum.h"
 
 #include "base/fp_env.h"
 
@@ -19,14 +19,32 @@ typedef struct {
     doubles hi, lo, slack;
 } lane_sums;
 
+GP_INLINE doubles difference(doubles a, doubles b, double one) {
+#if defined(__AVX512F__)
+    return _mm512_fnmadd_pd(b, _mm512_set1_pd(one), a);
+#elif defined(__AVX2__)
+    return _mm256_fnmadd_pd(b, _mm256_set1_pd(one), a);
+#else
+    return a - b * one;
+#endif
+}
+
+GP_INLINE doubles sum_error(doubles a, doubles b, doubles sum) {
+    return GP_SHARED_SUM_ERROR(a, b, sum, difference, gp_hidden_one());
+}
+
+GP_INLINE doubles magnitude(doubles values) {
+    return (doubles)((integers)values & INT64_MAX);
+}
+
 GP_INLINE void add_error(lane_sums *sums, doubles error) {
-    doubles lo = sums->lo + error, lost = GP_SUM_ERROR(sums->lo, error, lo);
+    doubles lo = sums->lo + error, lost = sum_error(sums->lo, error, lo);
     sums->lo = lo;
-    sums->slack += (doubles)((integers)lost & INT64_MAX);
+    sums->slack += magnitude(lost);
 }
 
 GP_INLINE void add(lane_sums *sums, doubles values) {
-    doubles hi = sums->hi + values, error = GP_SUM_ERROR(sums->hi, values, hi);
+    doubles hi = sums->hi + values, error = sum_error(sums->hi, values, hi);
     sums->hi = hi;
     add_error(sums, error);
 }
@@ -104,27 +122,39 @@ GP_INLINE bool add_if_exact(lane_sums *sums, run items, int64_t from, int64_t to
     return true;
 }
 
-GP_INLINE void add_block(lane_sums *sums, run items, int64_t from, int64_t to) {
-    if (!add_if_exact(sums, items, from, to))
-        for (int64_t i = from; i < to; i += LANES)
-            add(sums, load_kept(items, i));
+/* Rounding errors are so small that a bound on the error of their own sum nearly always serves. */
+GP_INLINE void add_roughly(lane_sums *sums, const doubles *errors, int64_t count) {
+    doubles totals[CHAINS] = {{0}}, magnitudes[CHAINS] = {{0}};
+    for (int64_t i = 0; i < count; i += CHAINS)
+        for (int chain = 0; chain < CHAINS; chain++) {
+            totals[chain] += errors[i + chain];
+            magnitudes[chain] += magnitude(errors[i + chain]);
+        }
+    for (int chain = 0; chain < CHAINS; chain++) {
+        add(sums, totals[chain]);
+        sums->slack += magnitudes[chain] * (0x1p-53 * BLOCK / STEP);
+    }
 }
 
-/* Doubles have no bits to spare, so TwoSum first splits a block into sums and their errors. */
-GP_INLINE void add_block_of_doubles(lane_sums *sums, run items, int64_t from, int64_t count) {
+/* TwoSum splits a block into sums and their errors. Returns whether those added up exactly. */
+GP_INLINE bool add_in_two_parts(lane_sums *sums, run items, int64_t from, int64_t count,
+                                bool may_be_exact) {
     doubles chains[CHAINS] = {{0}}, errors[BLOCK / LANES];
     for (int64_t i = 0; i < count; i += STEP) {
         prefetch_step(items, from + i);
         for (int64_t chain = 0; chain < CHAINS; chain++) {
             doubles values = load_kept(items, from + i + chain * LANES),
                     sum = chains[chain] + values;
-            errors[i / LANES + chain] = GP_SUM_ERROR(chains[chain], values, sum);
+            errors[i / LANES + chain] = sum_error(chains[chain], values, sum);
             chains[chain] = sum;
         }
     }
     for (int chain = 0; chain < CHAINS; chain++)
         add(sums, chains[chain]);
-    add_block(sums, (run){errors, GP_F64, false, NULL}, 0, count);
+    if (may_be_exact && add_if_exact(sums, (run){errors, GP_F64, false, NULL}, 0, count))
+        return true;
+    add_roughly(sums, errors, count / LANES);
+    return false;
 }
 
 /* The sum of the items that are not finite; only called when the sum as a whole is not. */
@@ -143,12 +173,11 @@ GP_INLINE double sum_specials(run items, int64_t count) {
 GP_INLINE gp_enclosure enclose(run items, int64_t count) {
     lane_sums sums = {{0}, {0}, {0}};
     int64_t body = count - count % STEP;
+    bool is_exact = true; /* widely spread data is likely to stay so */
     for (int64_t from = 0; from < body; from += BLOCK) {
         int64_t to = gp_min(from + BLOCK, body);
-        if (items.dtype == GP_F64)
-            add_block_of_doubles(&sums, items, from, to - from);
-        else
-            add_block(&sums, items, from, to);
+        if (items.dtype == GP_F64 || !is_exact || !add_if_exact(&sums, items, from, to))
+            is_exact = add_in_two_parts(&sums, items, from, to - from, is_exact);
     }
 
     gp_enclosure sum = {0, 0, 0, 0};
@@ -211,4 +240,73 @@ bool GP_CPU(sum_few_rows)(float *restrict results, const float *x, int64_t rows,
         any_nan |= results[i] != results[i]; /* NOLINT(misc-redundant-expression): vectorises */
     }
     return !any_nan; /* which must have the same bits on every device */
+}
+
+/* A chain for each of several runs, whose sums are held between blocks. */
+GP_INLINE void condense_block(doubles *restrict his, doubles *restrict los,
+                              doubles *restrict slacks, const double *const *runs, int64_t from,
+                              int64_t to) {
+    doubles chains[CHAINS], errors[BLOCK / LANES];
+    integers lane;
+    for (int i = 0; i < LANES; i++)
+        lane[i] = i;
+    memcpy(chains, his, sizeof chains);
+    int64_t count = 0;
+    for (int64_t i = from; i < to; i += LANES) {
+        int64_t first = gp_min(i, to - LANES); /* the last vector overlaps */
+        integers is_new = lane >= i - first;
+        for (int chain = 0; chain < CHAINS; chain++) {
+            doubles values = (doubles)((integers)load(runs[chain], GP_F64, first) & is_new);
+            doubles sum = chains[chain] + values;
+            __builtin_prefetch(runs[chain] + i + CHAINS * (runs[1] - runs[0]));
+            errors[count++] = sum_error(chains[chain], values, sum);
+            chains[chain] = sum;
+        }
+    }
+    memcpy(his, chains, sizeof chains);
+    __asm__ volatile("" : : "r"(his), "r"(errors) : "memory");
+    gp_fp_reset();
+    __asm__ volatile("" : : : "memory");
+    memcpy(chains, los, sizeof chains);
+    for (int64_t i = 0; i < count; i += CHAINS)
+        for (int chain = 0; chain < CHAINS; chain++)
+            chains[chain] += errors[i + chain];
+    doubles sums[CHAINS];
+    memcpy(sums, chains, sizeof chains);
+    __asm__ volatile("" : : "r"(sums) : "memory");
+    if (gp_fp_was_inexact()) { /* as in add_roughly */
+        for (int chain = 0; chain < CHAINS; chain++)
+            chains[chain] = magnitude(los[chain]);
+        for (int64_t i = 0; i < count; i += CHAINS)
+            for (int chain = 0; chain < CHAINS; chain++)
+                chains[chain] += magnitude(errors[i + chain]);
+        for (int chain = 0; chain < CHAINS; chain++)
+            slacks[chain] += chains[chain] * (0x1p-53 * BLOCK / STEP);
+    }
+    memcpy(los, sums, sizeof sums);
+}
+
+bool GP_CPU(condense_runs)(double *restrict terms, double *restrict slack, const double *x,
+                           int64_t runs, int64_t pitch, int64_t length) {
+    for (int64_t first = 0; first < runs; first += CHAINS) {
+        const double *own[CHAINS];
+        for (int chain = 0; chain < CHAINS; chain++)
+            own[chain] = x + gp_min(first + chain, runs - 1) * pitch;
+        doubles his[CHAINS] = {{0}}, los[CHAINS] = {{0}}, slacks[CHAINS] = {{0}};
+        for (int64_t from = 0; from < length; from += BLOCK / CHAINS)
+            condense_block(his, los, slacks, own, from, gp_min(from + BLOCK / CHAINS, length));
+        doubles doubts = {0}; /* a sum that is not finite has NaN for its error */
+        for (int chain = 0; chain < CHAINS && first + chain < runs; chain++) {
+            doubts += los[chain] * 0;
+            for (int64_t lane = 0; lane < LANES; lane++) {
+                terms[lane * runs + first + chain] = his[chain][lane];
+                terms[(LANES + lane) * runs + first + chain] = los[chain][lane];
+                slack[first + chain] += slacks[chain][lane];
+            }
+        }
+        for (int lane = 0; lane < LANES; lane++)
+            if (doubts[lane] != 0)
+                return false;
+    }
+    return true;
 }

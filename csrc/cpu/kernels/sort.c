@@ -1,8 +1,7 @@
 /* A run is sorted as plain words, in any order among equals, which a vectorised quicksort does
    fastest. Values are their keys, after which the items that share a key get their own bits back.
    For indices, a word is the top of a key over its item's place. */
-#include "backend/radix.h"
-#include "cpu/kernels/keys.h"
+#include "cpu/kernels/sort_by_counting.h"
 
 enum { FEW_WORDS = 8 };
 
@@ -99,39 +98,106 @@ static void break_ties(const gp_radix_args *run, uint64_t least, int shift, int 
     }
 }
 
-static void sort_indices(const gp_radix_args *run) {
-    const gp_order order = run->order;
-    uint64_t *words = (uint64_t *)run->table, range[2] = {0, order.ones};
-    int64_t count = run->count;
-    if (order.itemsize == 8) {
-        gp_key_range_args measured = *run;
-        measured.range = range;
-        GP_CPU(key_range)(NULL, &measured);
-    }
-    int place_bits = gp_bit_length((uint64_t)count);
-    int shift = (int)gp_max(0, gp_bit_length((range[1] - range[0]) | 1) + place_bits - 64);
-    uint64_t least = range[0], places = ((uint64_t)1 << place_bits) - 1;
-#define PACK(item_bits, key_bits, is_float)                                                        \
+/* A counting sort of words that are in the order of their places. */
+static void sort_by_tops(uint32_t *restrict to, const uint32_t *restrict words, int64_t count,
+                         int place_bits, uint64_t tops) {
+    uint32_t next[GP_MOST_COUNTED_KEYS + 1];
+    memset(next, 0, (size_t)(tops + 1) * sizeof *next);
+    for (int64_t i = 0; i < count; i++)
+        next[(words[i] >> place_bits) + 1]++;
+    for (uint64_t top = 1; top < tops; top++)
+        next[top] += next[top - 1];
+    for (int64_t i = 0; i < count; i++)
+        to[next[words[i] >> place_bits]++] = words[i];
+}
+
+/* A key is held to the range, since another thread may be writing the user's array. */
+#define PACK_WORDS(word_bits, item_bits, key_bits, is_float)                                       \
     for (int64_t i = 0; i < count; i++) {                                                          \
-        uint##item_bits##_t item = ((const uint##item_bits##_t *)run->from.items)[i];              \
-        uint64_t key = gp_order_key##key_bits(item, &order, is_float);                             \
-        words[i] = (key - least) >> shift << place_bits | (uint64_t)i;                             \
+        uint##item_bits##_t item = ((const uint##item_bits##_t *)items)[i];                        \
+        uint##key_bits##_t key =                                                                   \
+            gp_order_key##key_bits(item, &order, is_float) - (uint##key_bits##_t)least;            \
+        key = key < (uint##key_bits##_t)span ? key : (uint##key_bits##_t)span;                     \
+        words[i] = (uint##word_bits##_t)(key >> shift) << place_bits | (uint##word_bits##_t)i;     \
     }
+
+/* The run's own indices may be those of `to`, so they go through the table. */
+#define STORE_INDICES(sorted)                                                                      \
+    do {                                                                                           \
+        const int64_t *indices = run->from.indices, places = ((int64_t)1 << place_bits) - 1;       \
+        int64_t *out = indices ? run->table : run->to.indices, first = run->first_index;           \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            out[i] =                                                                               \
+                indices ? indices[(sorted)[i] & places] : first + (int64_t)((sorted)[i] & places); \
+        if (indices)                                                                               \
+            memcpy(run->to.indices, out, (size_t)count * sizeof *out);                             \
+    } while (0)
+
+/* They end in the second half of the table, ahead of the indices that replace them. */
+static void sort_by_narrow_words(const gp_radix_args *run, uint64_t least, uint64_t span,
+                                 int place_bits) {
+    const gp_order order = run->order;
+    const char *items = run->from.items;
+    const int64_t count = run->count, shift = 0;
+    bool is_counted = span < (uint64_t)gp_min(count, GP_MOST_COUNTED_KEYS);
+    uint32_t *sorted = (uint32_t *)run->table + count;
+    uint32_t *words = is_counted ? (uint32_t *)run->table : sorted;
+#define PACK(...) PACK_WORDS(32, __VA_ARGS__)
+    GP_DISPATCH_ORDER(&order, PACK)
+#undef PACK
+    if (is_counted)
+        sort_by_tops(sorted, words, count, place_bits, span + 1);
+    else
+        sort_words32(run, sorted, count);
+    STORE_INDICES(sorted);
+}
+
+static void sort_by_wide_words(const gp_radix_args *run, uint64_t least, uint64_t span,
+                               int place_bits) {
+    const gp_order order = run->order;
+    const char *items = run->from.items;
+    const int64_t count = run->count;
+    int shift = (int)gp_max(0, gp_bit_length(span | 1) + place_bits - 64);
+    uint64_t *words = (uint64_t *)run->table;
+#define PACK(...) PACK_WORDS(64, __VA_ARGS__)
     GP_DISPATCH_ORDER(&order, PACK)
 #undef PACK
     sort_words64(run, words, count);
     if (shift)
         break_ties(run, least, shift, place_bits);
-    const int64_t *indices = run->from.indices;
-    for (int64_t i = 0; i < count; i++)
-        words[i] = indices ? (uint64_t)indices[words[i] & places] : words[i] & places;
-    memcpy(run->to.indices, words, (size_t)count * sizeof *words);
+    STORE_INDICES(words);
+}
+
+static void sort_indices(const gp_radix_args *run) {
+    uint64_t range[2];
+    gp_measure_run(*run, range);
+    uint64_t span = range[1] - range[0];
+    int place_bits = gp_bit_length((uint64_t)run->count);
+    (gp_bit_length(span | 1) + place_bits <= 32 ? sort_by_narrow_words : sort_by_wide_words)(
+        run, range[0], span, place_bits);
+}
+
+static void keep_order(const gp_radix_args *run) {
+    int64_t *indices = run->to.indices, count = run->count;
+    if (!indices) /* NOLINTNEXTLINE(clang-analyzer-core.*): it then has items */
+        memmove(run->to.items, run->from.items, (size_t)(count * run->order.itemsize));
+    else if (run->from.indices)
+        memmove(indices, run->from.indices, (size_t)count * sizeof *indices);
+    else
+        for (int64_t i = 0, first = run->first_index; i < count; i++)
+            indices[i] = first + i;
 }
 
 gp_status GP_CPU(sort_run)(const gp_context *context, const gp_sort_run_args *args) {
     (void)context;
-    if (args->count)
-        (args->to.indices ? sort_indices : sort_values)(args);
+    if (args->count == 0)
+        return GP_OK;
+    if (GP_CPU(are_in_order)(&args->order, args->from.items, args->count))
+        keep_order(args);
+    else if (args->to.indices)
+        sort_indices(args);
+    else if (!GP_CPU(sorted_by_counting)(args))
+        sort_values(args);
     return GP_OK;
 }
 
@@ -140,6 +206,10 @@ int64_t GP_CPU(sort_scratch_bytes)(const gp_sort_args *args) {
 }
 
 gp_status GP_CPU(sort)(const gp_context *context, const gp_sort_args *args) {
+    if (args->length > 0 && args->length <= GP_LONGEST_RANKED_LINE) {
+        GP_CPU(rank_lines)(args);
+        return GP_OK;
+    }
     for (int64_t line = 0; line < args->lines; line++) {
         gp_sort_run_args run = gp_run_of_line(args, line);
         run.table = args->scratch;

@@ -1,49 +1,165 @@
-#include "cpu/kernels/isa.h"
+/* An address in the source is a sum of offsets along the three groups of axes. They are listed a
+   block at a time, so the loop that copies does no more than add two. */
+#include "cpu/kernels/copy.h"
 
-enum { ROWS_AT_ONCE = 32 }; /* whose cache misses overlap */
+enum {
+    BLOCK = 512,
+    INNER_BLOCK = 256, /* words, whose cache lines the next row is likely to share */
+    RUNS_AHEAD = 16,
+    LONGEST_PIECE = 16,
+    SHORTEST_LINE = 32,
+};
 
-GP_INLINE char *copy_rows(char *out, const char *const *rows, int64_t count, int64_t bytes) {
-    for (int64_t row = 0; row < count; row++, out += bytes)
-        memcpy(out, rows[row], (size_t)bytes);
-    return out;
+typedef struct {
+    int64_t count, offsets[BLOCK];
+} listing;
+
+/* Line i, at `out + i * pitch`, gets `bytes` from `x + lines[i] + places[j]` for each j in turn. */
+typedef struct {
+    char *out;
+    const char *x;
+    const listing *lines, *places;
+    int64_t pitch, bytes;
+} grid;
+
+/* A `piece` of 0 is a run of any length. */
+GP_INLINE void copy_grid_by(grid g, int64_t piece, bool is_one_piece) {
+    const int64_t *places = g.places->offsets, count = g.places->count, lines = g.lines->count;
+    const int64_t bytes = is_one_piece ? piece : g.bytes;
+    for (int64_t line = 0; line < lines; line++) {
+        const char *x = g.x + g.lines->offsets[line];
+        char *out = g.out + line * g.pitch;
+        for (int64_t i = 0; !piece && i < gp_min(count, RUNS_AHEAD); i++)
+            __builtin_prefetch(x + places[i]);
+        for (int64_t i = 0; i < count; i++, out += bytes) {
+            const char *from = x + places[i];
+            if (!piece && i + RUNS_AHEAD < count)
+                __builtin_prefetch(x + places[i + RUNS_AHEAD]);
+            if (piece && !is_one_piece)
+                gp_copy_two_pieces(out, from, bytes, piece);
+            else
+                memcpy(out, from, (size_t)bytes);
+        }
+    }
 }
 
-static char *copy_words(char *out, const gp_take_args *args, const char *const *rows,
-                        int64_t count) {
-    for (int64_t row = 0; row < count; row++)
-        for (int64_t c = 0; c < args->shape[GP_INNER]; c++, out += args->word)
-            memcpy(out,
-                   rows[row] + gp_group_offset(&args->groups[GP_INNER], args->start[GP_INNER] + c),
-                   (size_t)args->word);
-    return out;
+GP_INLINE bool copies_by(grid g, int64_t piece) {
+    if (g.bytes == piece)
+        copy_grid_by(g, piece, true);
+    else if (g.bytes < 2 * piece)
+        copy_grid_by(g, piece, false);
+    return g.bytes < 2 * piece;
+}
+
+static void copy_grid(grid g) {
+    if (!copies_by(g, 1) && !copies_by(g, 2) && !copies_by(g, 4) && !copies_by(g, 8) &&
+        !copies_by(g, LONGEST_PIECE))
+        copy_grid_by(g, 0, false);
+}
+
+static void list_group(listing *list, const gp_take_args *args, int group, int64_t first,
+                       int64_t most) {
+    const gp_view *axes = &args->groups[group];
+    const int64_t length = axes->shape[axes->ndim - 1], stride = axes->strides[axes->ndim - 1];
+    const int64_t count = list->count = gp_min(most, args->shape[group] - first);
+    first += args->start[group];
+    for (int64_t done = 0, column = first % length; done < count; column = 0) {
+        int64_t offset = gp_group_offset(axes, first + done);
+        for (int64_t end = gp_min(count, done + length - column); done < end; offset += stride)
+            list->offsets[done++] = offset;
+    }
+}
+
+/* Appends those of `count` indices of outer position `a`, from `b` on. */
+static void list_indexed(listing *restrict list, const gp_take_args *restrict args, int64_t a,
+                         int64_t b, int64_t count, int64_t base) {
+    const gp_view *axes = &args->groups[GP_INDEXED];
+    int64_t *restrict offsets = list->offsets + list->count;
+    if (args->indices && axes->ndim == 1) /* a loop of its own, which is vectorised */
+        for (int64_t i = 0, stride = axes->strides[0]; i < count; i++)
+            offsets[i] = base + gp_taken_position(args, a, b + i) * stride;
+    else
+        for (int64_t i = 0; i < count; i++)
+            offsets[i] = base + gp_group_offset(axes, gp_taken_position(args, a, b + i));
+    list->count += count;
+}
+
+/* The outer and the indexed offsets together, from a C-order position of the two. */
+static void list_rows(listing *list, const gp_take_args *args, int64_t first) {
+    const int64_t length = args->shape[GP_INDEXED];
+    list->count = 0;
+    for (int64_t a = first / length, b = first % length;
+         a < args->shape[GP_OUTER] && list->count < BLOCK; a++, b = 0)
+        list_indexed(list, args, a, b, gp_min(length - b, BLOCK - list->count),
+                     gp_group_offset(&args->groups[GP_OUTER], args->start[GP_OUTER] + a));
+}
+
+static void take_runs_by_shared_indices(const gp_take_args *args, const char *x, int64_t bytes) {
+    listing outer, indexed;
+    indexed.count = 0;
+    list_indexed(&indexed, args, 0, 0, args->shape[GP_INDEXED], 0);
+    int64_t pitch = indexed.count * bytes;
+    for (int64_t a = 0; a < args->shape[GP_OUTER]; a += BLOCK) {
+        list_group(&outer, args, GP_OUTER, a, BLOCK);
+        copy_grid((grid){(char *)args->out + a * pitch, x, &outer, &indexed, pitch, bytes});
+    }
+}
+
+/* Whether a row's words lie in long lines, a small step apart. */
+static bool are_lines(const gp_take_args *args) {
+    const gp_view *inner = &args->groups[GP_INNER];
+    const int last = inner->ndim - 1;
+    return gp_min(inner->shape[last], args->shape[GP_INNER]) >= SHORTEST_LINE &&
+           gp_abs(inner->strides[last]) < GP_CACHE_LINE;
+}
+
+static void copy_line(char *out, const char *x, int64_t step, int64_t count, int64_t word) {
+#define COPY(bits) gp_copy_line(out, (bits) / 8, x, step, count, (bits) / 8)
+    if (step == word)
+        memcpy(out, x, (size_t)(count * word));
+    else
+        GP_DISPATCH_WORD(word, COPY)
+#undef COPY
+}
+
+static void copy_lines(char *out, const gp_take_args *args, const listing *rows) {
+    const gp_view *inner = &args->groups[GP_INNER];
+    const int64_t length = inner->shape[inner->ndim - 1], step = inner->strides[inner->ndim - 1];
+    const int64_t words = args->shape[GP_INNER], word = args->word;
+    for (int64_t done = 0, count; done < words; done += count) {
+        const int64_t first = args->start[GP_INNER] + done;
+        const char *x = args->x + gp_group_offset(inner, first);
+        count = gp_min(length - first % length, words - done);
+        /* NOLINTBEGIN(clang-analyzer-core.*): it cannot see that so many were listed */
+        for (int64_t row = 0; row < rows->count; row++)
+            copy_line(out + (row * words + done) * word, x + rows->offsets[row], step, count, word);
+        /* NOLINTEND(clang-analyzer-core.*) */
+    }
 }
 
 gp_status GP_CPU(take)(const gp_context *context, const gp_take_args *args) {
     (void)context;
-    const gp_view *inner = &args->groups[GP_INNER];
-    bool is_run = gp_view_is_contiguous(inner);
-    int64_t skipped = is_run ? args->start[GP_INNER] * args->word : 0;
+    static const listing ONE_LINE = {.count = 1};
+    bool is_run = gp_view_is_contiguous(&args->groups[GP_INNER]);
+    const char *x = args->x + (is_run ? args->start[GP_INNER] * args->word : 0);
     int64_t bytes = args->shape[GP_INNER] * args->word;
-    int64_t all = args->shape[GP_OUTER] * args->shape[GP_INDEXED], a = 0, b = 0;
-    char *out = args->out;
-    for (int64_t first = 0; first < all; first += ROWS_AT_ONCE) {
-        const char *rows[ROWS_AT_ONCE];
-        int64_t count = gp_min(ROWS_AT_ONCE, all - first);
-        for (int64_t row = 0; row < count; row++) {
-            rows[row] = gp_taken_row(args, a, b) + skipped;
-            __builtin_prefetch(rows[row]);
-            if (++b == args->shape[GP_INDEXED])
-                a++, b = 0;
-        }
-        if (!is_run) {
-            out = copy_words(out, args, rows, count);
-        } else if (bytes > 8 || bytes & (bytes - 1)) {
-            out = copy_rows(out, rows, count, bytes);
-        } else {
-#define COPY(bits) out = copy_rows(out, rows, count, (bits) / 8)
-            GP_DISPATCH_BITS(bytes, COPY)
-#undef COPY
-        }
+    if (is_run && args->index_pitch == 0 && args->shape[GP_INDEXED] <= BLOCK) {
+        take_runs_by_shared_indices(args, x, bytes);
+        return GP_OK;
+    }
+    listing rows, inner;
+    for (int64_t row = 0; row < args->shape[GP_OUTER] * args->shape[GP_INDEXED]; row += BLOCK) {
+        char *out = (char *)args->out + row * bytes;
+        list_rows(&rows, args, row);
+        if (is_run)
+            copy_grid((grid){out, x, &ONE_LINE, &rows, 0, bytes});
+        else if (are_lines(args))
+            copy_lines(out, args, &rows);
+        else
+            for (int64_t c = 0; c < args->shape[GP_INNER]; c += INNER_BLOCK) {
+                list_group(&inner, args, GP_INNER, c, INNER_BLOCK);
+                copy_grid((grid){out + c * args->word, x, &rows, &inner, bytes, args->word});
+            }
     }
     return GP_OK;
 }

@@ -131,8 +131,12 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM) scan_lines(const __grid_constant_
         args.totals[slice * lines + line] = total.value;
 }
 
-// Threads go down a line as far as it reaches, but leave enough of a row to read it whole.
+// Threads go down a line as far as it reaches, but leave enough of a row to read it whole. Where
+// the lines alone fill any GPU, they need not share them.
 int row_threads_for(const gp_cumsum_args &args) {
+    constexpr int64_t MANY_LINES = 1 << 20;
+    if (args.columns >= WARP && args.outer * args.columns >= MANY_LINES)
+        return 1;
     return power_of_two_for(gp_ceil_div(args.rows, OWN_ROWS),
                             THREADS / power_of_two_for(args.columns, WARP));
 }

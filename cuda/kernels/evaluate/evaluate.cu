@@ -3,7 +3,7 @@
 
 namespace {
 
-constexpr int USUAL_SHARED_BYTES = 31 << 10; // so that the smallest multiprocessor holds two blocks
+constexpr int USUAL_SHARED_BYTES = PAIRED_SHARED_BYTES - 1024; // the kernel declares the rest
 
 int slot_bytes(const Interpreter &interpreter) {
     return interpreter.groups * GROUP_BYTES;

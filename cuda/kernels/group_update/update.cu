@@ -13,7 +13,7 @@ namespace {
 // first stage takes those with no slot too; unless their records outgrow the L2 cache as well. The
 // second stage then does better, since it fetches a record once for all its fields.
 constexpr int PRIVATE_BATCH = 8, DIRECT_BATCH = 4;
-constexpr int CELL_BITS = 32;
+constexpr int CELL_BITS = 32, TILES_PER_REVIEW = 4;
 
 // The position in a sum's window at which its cells begin.
 __host__ __device__ int first_bit(const gp_field &field) {
@@ -26,13 +26,6 @@ __host__ __device__ int cells_of(const gp_field &field) {
     return gp_is_sum(field.kind)    ? 2 * field.window.words - 1 - first_bit(field) / CELL_BITS
            : field.kind == GP_TALLY ? 1
                                     : 2;
-}
-
-// An output is a column of a group.
-__device__ __forceinline__ int64_t *cell_of(const Args &args, const gp_field &field,
-                                            unsigned output) {
-    unsigned columns = field.columns, code = columns == 1 ? output : output / columns;
-    return gp_cell(args.records, &field, code, output - code * columns);
 }
 
 // Returns what is left for the next cell.
@@ -58,11 +51,6 @@ __device__ __forceinline__ void add_to_cells(unsigned *cells, int slots, int pos
         rest = add_to_cell(cell += slots, rest);
 }
 
-template <gp_dtype DTYPE>
-__device__ __forceinline__ int position_of(Word<DTYPE> bits, gp_usual_floats usual) {
-    return int(Word<DTYPE>(bits << 1) >> gp_term_bits(DTYPE, false)) - usual.origin;
-}
-
 __device__ __forceinline__ bool has_first_stage(const gp_field &field) {
     return field.kind != GP_SQUARES &&
            (field.kind != GP_TOTAL || (field.dtype != GP_F16 && field.dtype != GP_U64));
@@ -82,12 +70,8 @@ __device__ __forceinline__ bool is_usual(const gp_field_update &update, uint64_t
 __device__ __forceinline__ void add_term(const gp_field_update &update, int64_t *words,
                                          unsigned *cells, int slots, uint64_t bits,
                                          bool &lacks_words) {
-    gp_dtype dtype = update.field.dtype;
-    bool squared = update.field.kind == GP_SQUARES;
-    gp_fixed_term term = gp_fixed_term_of(bits, dtype, squared);
-    if (term.special && term.special & ~*words)
-        atomicOr(reinterpret_cast<Key *>(words), Key(term.special));
-    if (!gp_admits_term(&update, &term, dtype, squared, &lacks_words))
+    gp_fixed_term term;
+    if (!admits(update, words, bits, term, lacks_words))
         return;
 #pragma unroll 1
     for (int position = term.position - 64 * update.field.window.first; !gp_is_zero_term(&term);
@@ -98,18 +82,6 @@ __device__ __forceinline__ void add_term(const gp_field_update &update, int64_t 
             gp_fixed_add(words, position, term.pieces[0]);
         term = {{term.pieces[1], term.pieces[2]}};
     }
-}
-
-template <typename Use>
-__device__ __forceinline__ void with_size(int size, Use use) {
-    if (size == 8)
-        use(uint64_t());
-    else if (size == 4)
-        use(uint32_t());
-    else if (size == 2)
-        use(uint16_t());
-    else
-        use(uint8_t());
 }
 
 // A thread's items are a block apart, and its masks have a bit for each.
@@ -141,8 +113,7 @@ struct Tile {
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
             if (GOES_DIRECT && (direct & taken) >> i & 1)
-                add(i, WIDE ? cell_of(args, field, targets[i])
-                            : gp_cell(args.records, &field, targets[i], 0));
+                add(i, cell_of<WIDE>(args, field, targets[i]));
     }
 
     struct Place {
@@ -244,14 +215,8 @@ struct Tile {
     __device__ __forceinline__ void add_floats(const gp_field_update &update, int word,
                                                unsigned taken, const Word<DTYPE> (&items)[BATCH]) {
         using Bits = Word<DTYPE>;
-        using Signed = std::make_signed_t<Bits>;
-        constexpr Bits IMPLICIT = Bits(1) << (gp_term_bits(DTYPE, false) - 1);
         constexpr int FIRST_BIT = gp_lowest_position(DTYPE, false) & -CELL_BITS;
         gp_usual_floats usual = gp_usual_floats_of(update.field.window, DTYPE);
-        auto significand = [&](int i, Signed kept) {
-            Signed sign = Signed(items[i]) >> (8 * sizeof(Bits) - 1);
-            return Signed(((((items[i] & (IMPLICIT - 1)) | IMPLICIT) & kept) ^ sign) - sign);
-        };
         unsigned unusual = 0;
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
@@ -262,13 +227,13 @@ struct Tile {
             unusual |= !has_term & (Bits(items[i] << 1) != 0) ? 1 << i : 0;
             add_to_cells<DTYPE == GP_F64 ? 3 : 2>(table.cell(slot(i), word), table.slots,
                                                   (position - FIRST_BIT) & kept,
-                                                  significand(i, kept));
+                                                  significand_of<DTYPE>(items[i], kept));
         }
         left_over |= taken & unusual;
         each_direct(update.field, taken, [&](int i, int64_t *cell) {
             int position = position_of<DTYPE>(items[i], usual);
             if (gp_is_among(usual.positions, position) && !gp_is_among(update.added, position))
-                gp_fixed_add(cell, position, significand(i, -1));
+                gp_fixed_add(cell, position, significand_of<DTYPE>(items[i]));
         });
     }
 
@@ -321,13 +286,16 @@ struct Tile {
 #undef ADD
     }
 
+    __device__ __forceinline__ bool lacks_slot_for_run() const {
+        int own = direct & 1 ? targets[0] : -1;
+        return (__shfl_xor_sync(ALL_LANES, own, WARP / 2) == own) & (own >= 0);
+    }
+
     // The second stage, for any item at all.
     __device__ __forceinline__ void add_rest(int i, bool &lacks_words, bool &has_bad_key) const {
         Place at = place(i);
         int64_t item = first + i * TABLE_THREADS + threadIdx.x;
-        uint64_t code =
-            args.codes ? gp_load_bits(args.codes, gp_dtype_size(args.code_dtype), at.row) : 0;
-        code = gp_integer_of(code, args.code_dtype);
+        uint64_t code = code_of(args, at.row);
         if (args.mask && !args.mask[args.masks_items ? item : at.row])
             return;
         if (code >= uint64_t(args.groups)) {
@@ -364,6 +332,26 @@ struct Tile {
     }
 };
 
+__device__ void flush(const Args &args, PrivateTable table, const gp_field &field, int word) {
+    if (field.kind == GP_TALLY || gp_is_sum(field.kind))
+        return table.flush(word, cells_of(field), [&](unsigned output, int cell, int64_t sum) {
+            gp_fixed_add(cell_of(args, field, output), first_bit(field) + cell * CELL_BITS, sum);
+        });
+    const Key *keys = reinterpret_cast<const Key *>(table.cell(0, word));
+    for (int i = threadIdx.x, run = table.run(); i < table.slots / run; i += TABLE_THREADS) {
+        Key key = 0;
+        for (int copy = 0; copy < run; copy++)
+            key = max(key, keys[i * run + ((copy + threadIdx.x) & (run - 1))]);
+        if (key)
+            atomicMax(reinterpret_cast<Key *>(cell_of(args, field, table.output_of(i))), key);
+    }
+}
+
+__device__ __noinline__ void flush_all(const Args &args, PrivateTable table) {
+    for (int i = 0, word = 0; i < args.field_count; word += cells_of(args.fields[i++].field))
+        flush(args, table, args.fields[i].field, word);
+}
+
 template <bool WIDE, int BATCH>
 __device__ __forceinline__ void add_items(const Args &args, PrivateTable table) {
     constexpr int TILE = Tile<WIDE, BATCH>::ITEMS;
@@ -387,26 +375,15 @@ __device__ __forceinline__ void add_items(const Args &args, PrivateTable table) 
         for (unsigned left = tile.left_over; __any_sync(ALL_LANES, left); left &= left - 1)
             if (left)
                 tile.add_rest(__ffs(left) - 1, lacks_words, has_bad_key);
+        // Keys that come in runs would each keep their slots long after their last row.
+        if (Tile<WIDE, BATCH>::GOES_DIRECT && first / TILE % TILES_PER_REVIEW == 0 &&
+            __syncthreads_count(tile.lacks_slot_for_run()) > TABLE_THREADS / 8) {
+            flush_all(args, table);
+            __syncthreads();
+            table.clear();
+        }
     }
-    if (__syncthreads_or(lacks_words) && threadIdx.x == 0)
-        args.report->lacks_words = true;
-    if (__syncthreads_or(has_bad_key) && threadIdx.x == 0)
-        args.report->has_bad_key = true;
-}
-
-__device__ void flush(const Args &args, PrivateTable table, const gp_field &field, int word) {
-    if (field.kind == GP_TALLY || gp_is_sum(field.kind))
-        return table.flush(word, cells_of(field), [&](unsigned output, int cell, int64_t sum) {
-            gp_fixed_add(cell_of(args, field, output), first_bit(field) + cell * CELL_BITS, sum);
-        });
-    const Key *keys = reinterpret_cast<const Key *>(table.cell(0, word));
-    for (int i = threadIdx.x, run = table.run(); i < table.slots / run; i += TABLE_THREADS) {
-        Key key = 0;
-        for (int copy = 0; copy < run; copy++)
-            key = max(key, keys[i * run + ((copy + threadIdx.x) & (run - 1))]);
-        if (key)
-            atomicMax(reinterpret_cast<Key *>(cell_of(args, field, table.output_of(i))), key);
-    }
+    report(args, lacks_words, has_bad_key);
 }
 
 // `most` is a table that has the most room. Only the device knows how many groups are in use.
@@ -423,25 +400,27 @@ __global__ void __launch_bounds__(TABLE_THREADS, 1)
         most.size(), gp_max(groups * args.fields[0].field.columns, 1), most.words);
     table.clear();
     add_items<WIDE, BATCH>(args, table);
-    for (int i = 0, word = 0; i < args.field_count; word += cells_of(args.fields[i++].field))
-        flush(args, table, args.fields[i].field, word);
+    flush_all(args, table);
 }
 
 } // namespace
 
 gp_status gp_cuda_group_update(const gp_context *context, const gp_group_update_args *args) {
     int64_t items = args->rows * args->width, columns = args->fields[0].field.columns;
-    TableLaunch table_launch;
-    GP_TRY(table_launch.plan(context, items));
+    TableLaunch table_launch(context, items);
     int words = 0;
     for (int i = 0; i < args->field_count; i++)
         words += cells_of(args->fields[i].field);
     int room = int(gp_min(table_launch.room, gp_max(args->groups, 1) * columns * words * WARP));
-    int64_t outputs = args->least_groups * columns;
+    int64_t outputs = gp_max(args->least_groups, 1) * columns;
+    PrivateTable table = PrivateTable::within(room, outputs, words);
+    if (!table.copies && suits_runs(args)) {
+        GP_TRY(update_by_runs(context, args));
+        return launch_first_rows(context, args);
+    }
     auto kernel =
         columns > 1 ? update_groups<true, PRIVATE_BATCH> : update_groups<false, PRIVATE_BATCH>;
-    if (PrivateTable table = PrivateTable::within(room, gp_max(outputs, 1), words);
-        !table.copies && args->least_groups * args->records.pitch <= GP_MOST_CACHED_WORDS) {
+    if (!table.copies && args->least_groups * args->records.pitch <= GP_MOST_CACHED_WORDS) {
         kernel =
             columns > 1 ? update_groups<true, DIRECT_BATCH> : update_groups<false, DIRECT_BATCH>;
         room = int(gp_min(room, table.size() + words)); // which leaves more for the L1 cache

@@ -2,6 +2,8 @@
 // at most one item from a ragged end with `add_item`, and turns into a gp_partial with `finish`.
 #pragma once
 
+#include "kernels/reduce/few_factors.cuh"
+#include "kernels/reduce/few_floats.cuh"
 #include "kernels/reduce/outputs.cuh"
 
 // The aligned middle of a chunk.
@@ -10,6 +12,16 @@ struct Body {
     const Vector<Item> *vectors;
     int64_t first; // the index of its first item in the whole array
 };
+
+// For a rare case, for which the compiler would otherwise keep a batch of doubles in registers.
+template <typename Item>
+__device__ __forceinline__ double widen_again(Item item) {
+    if constexpr (sizeof(Item) == 4)
+        asm volatile("" : "+f"(item));
+    else if constexpr (sizeof(Item) == 2)
+        asm volatile("" : "+h"(item));
+    return widen(item);
+}
 
 template <typename Stored>
 struct FloatSum {
@@ -22,30 +34,23 @@ struct FloatSum {
     template <int N>
     __device__ void add(const Vector<Item> (&batch)[N], int64_t, int64_t) {
         constexpr int SIZE = Vector<Item>::SIZE;
-        // A few narrow floats nearly always add up exactly in double, as both roundings then agree.
         if constexpr (sizeof(Item) < 8) {
-            double down = 0, up = 0;
+            float largest = 0;
 #pragma unroll
-            for (int i = 0; i < N * SIZE; i++) {
-                double value = widen(batch[i / SIZE].items[i % SIZE]);
-                down = __dadd_rd(down, value);
-                up = __dadd_ru(up, value);
-            }
-            if (!(down < up)) {
-                gp_enclosure_add(&sum, up);
+            for (int i = 0; i < N * SIZE; i++)
+                largest = fmaxf(largest, fabsf(as_real(batch[i / SIZE].items[i % SIZE])));
+            FewFloats<Item> few(largest, N * SIZE);
+#pragma unroll
+            for (int i = 0; i < N * SIZE; i++)
+                few.add(as_real(batch[i / SIZE].items[i % SIZE]));
+            if (double total; few.is_exact(total, N * SIZE)) {
+                gp_enclosure_add(&sum, total);
                 return;
             }
         }
 #pragma unroll
-        for (int i = 0; i < N * SIZE; i++) {
-            Item item = batch[i / SIZE].items[i % SIZE];
-            // Convert again, rather than keep a batch of doubles in registers for this rare case.
-            if constexpr (sizeof(Item) == 4)
-                asm volatile("" : "+f"(item));
-            else if constexpr (sizeof(Item) == 2)
-                asm volatile("" : "+h"(item));
-            gp_enclosure_add(&sum, widen(item));
-        }
+        for (int i = 0; i < N * SIZE; i++)
+            gp_enclosure_add(&sum, widen_again(batch[i / SIZE].items[i % SIZE]));
     }
 
     __device__ void add_item(Item item, int64_t) { gp_enclosure_add(&sum, widen(item)); }
@@ -135,11 +140,25 @@ struct FloatProduct {
 
     template <int N>
     __device__ void add(const Vector<Item> (&batch)[N], int64_t, int64_t) {
+        auto each = [&](auto use) {
 #pragma unroll
-        for (const Vector<Item> &vector : batch)
+            for (const Vector<Item> &vector : batch)
 #pragma unroll
-            for (Item item : vector.items)
-                product = gp_product_times(product, widen(item));
+                for (Item item : vector.items)
+                    use(item);
+        };
+        FewFactors few(product);
+        if constexpr (sizeof(Item) == 2) { // a float32 holds the product of two exactly
+#pragma unroll
+            for (const Vector<Item> &vector : batch)
+#pragma unroll
+                for (int i = 0; i < Vector<Item>::SIZE; i += 2)
+                    few.times(as_real(vector.items[i]) * as_real(vector.items[i + 1]));
+        } else {
+            each([&](Item item) { few.times(item); });
+        }
+        if (!few.update(product))
+            each([&](Item item) { product = gp_product_times(product, widen_again(item)); });
         product = gp_product_rescale(product);
     }
 

@@ -61,11 +61,27 @@ __device__ __forceinline__ void merge_row_threads(gp_accumulator kind, gp_partia
 
 // A uint16_t holds a float16.
 template <typename Item>
-__device__ __forceinline__ double widen(Item item) {
+__device__ __forceinline__ auto as_real(Item item) {
     if constexpr (std::is_same_v<Item, uint16_t>)
         return gp_half_to_float(item);
     else
         return item;
 }
 
+template <typename Item>
+__device__ __forceinline__ double widen(Item item) {
+    return as_real(item);
+}
+
+// How many partial results the slices may leave in scratch memory, all together.
+inline int64_t most_partials(int64_t items, int64_t outputs) {
+    constexpr int64_t MOST_SLICES = 2048, MOST_PARTIALS = 1 << 18, ITEMS_PER_PARTIAL = 128;
+    return gp_min(gp_min(items / ITEMS_PER_PARTIAL, MOST_PARTIALS),
+                  gp_min(outputs, MOST_PARTIALS) * MOST_SLICES);
+}
+
+// It takes one run, or lines that suit it. If it cuts those into several slices, it leaves partial
+// results of shape (slices, lines) in the scratch memory.
 gp_status reduce_flat(const gp_context *context, const gp_reduce_args *args);
+bool suits_flat_lines(const gp_reduce_args *args);
+int64_t line_slices(const gp_context *context, const gp_reduce_args *args);

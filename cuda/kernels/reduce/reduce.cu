@@ -24,19 +24,27 @@ __global__ void __launch_bounds__(THREADS)
         emit(sink, kind, output, merged[threadIdx.x], workspace);
 }
 
-gp_status reduce_by_tiles(const gp_context *context, const gp_reduce_args *args) {
-    Tiling tiling = plan_tiles(context, args);
-    bool is_float = gp_is_float(args->sink.reduction.dtype);
-    GP_TRY((is_float ? reduce_float_tiles : reduce_integer_tiles)(context, args, tiling));
-    if (tiling.slices == 1)
+gp_status merge(const gp_context *context, const gp_reduce_args *args, int64_t slices) {
+    if (slices == 1)
         return GP_OK;
     int outputs = int(args->outer * args->columns), row_threads = 1;
-    while (row_threads < THREADS && row_threads * SLICES_PER_THREAD < tiling.slices)
+    while (row_threads < THREADS && row_threads * SLICES_PER_THREAD < slices)
         row_threads *= 2;
     return launch_kernel(context, "merging kernel", merge_slices,
                          gp_ceil_div(outputs, THREADS / row_threads), THREADS, args->sink,
-                         static_cast<const gp_partial *>(args->scratch), int(tiling.slices),
-                         outputs, row_threads, workspace_of(context));
+                         static_cast<const gp_partial *>(args->scratch), int(slices), outputs,
+                         row_threads, workspace_of(context));
+}
+
+gp_status reduce_in_slices(const gp_context *context, const gp_reduce_args *args) {
+    if (suits_flat_lines(args)) {
+        GP_TRY(reduce_flat(context, args));
+        return merge(context, args, line_slices(context, args));
+    }
+    Tiling tiling = plan_tiles(context, args);
+    bool is_float = gp_is_float(args->sink.reduction.dtype);
+    GP_TRY((is_float ? reduce_float_tiles : reduce_integer_tiles)(context, args, tiling));
+    return merge(context, args, tiling.slices);
 }
 
 } // namespace
@@ -49,7 +57,7 @@ int64_t gp_cuda_reduce_scratch_bytes(const gp_reduce_args *args) {
 }
 
 gp_status gp_cuda_reduce(const gp_context *context, const gp_reduce_args *args) {
-    GP_TRY((gp_reduces_one_run(args) ? reduce_flat : reduce_by_tiles)(context, args));
+    GP_TRY((gp_reduces_one_run(args) ? reduce_flat : reduce_in_slices)(context, args));
     // Nobody waits to learn whether the exact pass is needed, so it checks, and mostly returns.
     bool may_be_undecided = args->sink.results && args->sink.reduction.accumulator == GP_FLOAT_SUM;
     return may_be_undecided ? gp_cuda_sum_exactly(context, args) : GP_OK;

@@ -95,12 +95,33 @@ __global__ void __launch_bounds__(SHORT_THREADS)
         }
 }
 
+__global__ void __launch_bounds__(SHORT_THREADS)
+    expand_sums(const __grid_constant__ gp_reduce_args args) {
+    if (thread_in_grid() < args.outer * args.columns)
+        gp_expand_output(&args, thread_in_grid());
+}
+
+// Inlined, these two would take the registers of the loop below.
+__device__ __noinline__ gp_place place_of_output(const gp_reduce_args *args, int64_t output) {
+    return gp_place_of_output(args, output);
+}
+
+__device__ __noinline__ gp_place place_of_row(const gp_reduce_args *args, int64_t row) {
+    return gp_place_of_row(args, {0, 0}, row);
+}
+
 // Adds every `slices`th batch of an output's rows to `block_sum`, which is in shared memory.
-template <typename Item>
+template <typename Item, bool UNEVEN>
 __device__ void add_slice(const gp_reduce_args &args, int64_t output, int slice, int slices,
                           Digits &digits, ExactSum &block_sum) {
-    const Item *x = static_cast<const Item *>(args.x.data) + gp_offset_of(&args, &args.x, output);
-    int64_t first_flag = gp_offset_of(&args, &args.filter.mask, output);
+    gp_place start = place_of_output(&args, output);
+    const Item *x = static_cast<const Item *>(args.x.data) + start.x;
+    auto item_of = [&](int64_t row) {
+        return UNEVEN ? place_of_row(&args, row).x : row * args.x.row;
+    };
+    auto flag_of = [&](int64_t row) {
+        return start.mask + (UNEVEN ? place_of_row(&args, row).mask : row * args.filter.mask.row);
+    };
     bool selects = !gp_filter_keeps_all(&args.filter);
     unsigned long long count = 0;
     int batches = 0;
@@ -111,15 +132,14 @@ __device__ void add_slice(const gp_reduce_args &args, int64_t output, int slice,
         int remaining = int(gp_min(args.rows - row, THREADS * BATCH));
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
-            batch[i] = i * THREADS < remaining ? x[(row + i * THREADS) * args.x.row] : Item(0);
+            batch[i] = i * THREADS < remaining ? x[item_of(row + i * THREADS)] : Item(0);
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
             uint64_t bits = 0;
             memcpy(&bits, &batch[i], sizeof(Item));
             if (i * THREADS < remaining &&
                 (!selects ||
-                 gp_filter_keeps(&args.filter, bits, sizeof(Item),
-                                 first_flag + (row + i * THREADS) * args.filter.mask.row))) {
+                 gp_filter_keeps(&args.filter, bits, sizeof(Item), flag_of(row + i * THREADS)))) {
                 add(digits, batch[i]);
                 count++;
             }
@@ -147,7 +167,7 @@ __device__ bool pool(ExactSum &own, ExactSum &common, int slices) {
     return true;
 }
 
-template <typename Item>
+template <typename Item, bool UNEVEN>
 __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     sum_by_blocks(const __grid_constant__ gp_reduce_args args, int slices, Workspace *workspace) {
     if (!has_work(args, workspace))
@@ -164,7 +184,7 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
         if (threadIdx.x <= GP_LIMBS)
             block_sum.words[threadIdx.x] = 0;
         __syncthreads();
-        add_slice<Item>(args, output, int(task / outputs), slices, digits, block_sum);
+        add_slice<Item, UNEVEN>(args, output, int(task / outputs), slices, digits, block_sum);
         if ((slices == 1 || pool(block_sum, workspace->exact_sums[output], slices)) &&
             threadIdx.x == 0)
             conclude(&args, output, reinterpret_cast<gp_exact *>(block_sum.words),
@@ -172,19 +192,27 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     }
 }
 
+template <bool UNEVEN>
+auto kernel_for(gp_dtype dtype) {
+    return dtype == GP_F64   ? sum_by_blocks<double, UNEVEN>
+           : dtype == GP_F32 ? sum_by_blocks<float, UNEVEN>
+                             : sum_by_blocks<uint16_t, UNEVEN>;
+}
+
 } // namespace
 
 gp_status gp_cuda_sum_exactly(const gp_context *context, const gp_reduce_args *args) {
     int64_t outputs = args->outer * args->columns;
     int64_t blocks = context->multiprocessors * BLOCKS_PER_SM;
+    if (args->expansions)
+        return launch_kernel(context, "kernel that expands sums", expand_sums,
+                             gp_ceil_div(outputs, SHORT_THREADS), SHORT_THREADS, *args);
     if (args->rows <= SHORT_ROWS)
         return launch_kernel(context, "exact sum kernel", sum_by_threads,
                              gp_min(gp_ceil_div(outputs, SHORT_THREADS), blocks), SHORT_THREADS,
                              *args, workspace_of(context));
     gp_dtype dtype = args->sink.reduction.dtype;
-    auto kernel = dtype == GP_F64   ? sum_by_blocks<double>
-                  : dtype == GP_F32 ? sum_by_blocks<float>
-                                    : sum_by_blocks<uint16_t>;
+    auto kernel = gp_is_uneven(args) ? kernel_for<true>(dtype) : kernel_for<false>(dtype);
     int64_t slices = outputs > Workspace::MAX_EXACT_SUMS ? 1 : gp_max(1, blocks / outputs);
     slices = gp_min(slices, gp_ceil_div(args->rows, THREADS * BATCH));
     return launch_kernel(context, "exact sum kernel", kernel, gp_min(outputs * slices, blocks),

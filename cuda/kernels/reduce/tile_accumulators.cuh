@@ -2,6 +2,8 @@
 // selected item of the thread's rows of a tile.
 #pragma once
 
+#include "kernels/reduce/few_factors.cuh"
+#include "kernels/reduce/few_floats.cuh"
 #include "kernels/reduce/tiling.cuh"
 
 // A format reads the bits of an item.
@@ -21,14 +23,16 @@ struct Floats : Format<Word> {
 
     __device__ explicit Floats(gp_dtype) {}
 
-    __device__ double number(Word word) const {
+    __device__ auto real(Word word) const {
         if constexpr (sizeof(Word) == 2)
-            return widen(word);
+            return as_real(word);
         else if constexpr (sizeof(Word) == 4)
             return gp_bits_float(word);
         else
             return gp_bits_double(word);
     }
+
+    __device__ double number(Word word) const { return real(word); }
 
     __device__ Signed key(Word word, Word flip) const {
         return Signed(gp_key_of(word, dtype, flip));
@@ -41,12 +45,14 @@ struct Integers : Format<Word> {
     using Signed = typename Format<Word>::Signed;
     gp_dtype dtype;
     Word bias;
+    unsigned greatest_byte; // any other true bool counts as 1
 
     __device__ explicit Integers(gp_dtype dtype)
-        : dtype(dtype), bias(Word(gp_is_signed(dtype) ? gp_sign_bit(dtype) : 0)) {}
+        : dtype(dtype), bias(Word(gp_is_signed(dtype) ? gp_sign_bit(dtype) : 0)),
+          greatest_byte(dtype == GP_BOOL ? 1 : 255) {}
 
     __device__ Word normal(Word word) const {
-        return sizeof(Word) == 1 && dtype == GP_BOOL ? Word(word != 0) : word;
+        return sizeof(Word) == 1 ? Word(min(unsigned(word), greatest_byte)) : word;
     }
 
     // The value plus `bias`, and so not negative.
@@ -63,6 +69,7 @@ struct Integers : Format<Word> {
 // A thread's rows of one output, in a tile.
 template <typename Word, Selects SELECTS>
 struct ThreadRows {
+    static constexpr bool KEEPS_ALL = SELECTS == EVERYTHING;
     const Word *tile;
     const uint8_t *mask;
     const gp_predicate &predicate;
@@ -111,24 +118,26 @@ template <typename Format>
 struct FloatSumPart {
     using Word = typename Format::Word;
     gp_enclosure sum = {};
-    // A few narrow floats nearly always add up exactly in double, as both roundings then agree.
-    double down, up;
-    bool is_empty;
+    FewFloats<Word> few;
+    int64_t count_before;
 
     template <typename ThreadRows>
-    __device__ void begin(const PartState<Format> &at, const ThreadRows &) {
-        down = up = 0;
-        is_empty = at.count == 0;
+    __device__ void begin(const PartState<Format> &at, const ThreadRows &own_rows) {
+        if constexpr (sizeof(Word) < 8) {
+            float largest = 0;
+            if constexpr (std::is_same_v<FewFloats<Word>, SplitSum>)
+                own_rows.template each<4>(
+                    [&](Word word, int) { largest = fmaxf(largest, fabsf(at.format.real(word))); });
+            few = FewFloats<Word>(largest, own_rows.rows);
+        }
+        count_before = at.count;
     }
 
     __device__ void take(const PartState<Format> &at, Word word, int) {
-        double value = at.format.number(word);
-        if constexpr (sizeof(Word) == 8) {
-            gp_enclosure_accumulate(&sum, value);
-        } else {
-            down = __dadd_rd(down, value);
-            up = __dadd_ru(up, value);
-        }
+        if constexpr (sizeof(Word) == 8)
+            gp_enclosure_accumulate(&sum, at.format.real(word));
+        else
+            few.add(at.format.real(word));
     }
 
     template <typename ThreadRows>
@@ -139,13 +148,13 @@ struct FloatSumPart {
                     double value = at.format.number(word);
                     sum.special += gp_is_finite(value) ? 0 : value;
                 });
-        } else if (down < up) {
+        } else if (double total; !few.is_exact(total, int(at.count - count_before))) {
             own_rows.template each<1>(
                 [&](Word word, int) { gp_enclosure_add(&sum, at.format.number(word)); });
-        } else if (is_empty) {
-            sum = {up, 0, 0, gp_is_finite(up) ? 0 : up};
+        } else if (count_before == 0) {
+            sum = {total, 0, 0, gp_is_finite(total) ? 0 : total};
         } else {
-            gp_enclosure_add(&sum, up);
+            gp_enclosure_add(&sum, total);
         }
     }
 
@@ -166,9 +175,19 @@ template <typename Format>
 struct IntegerSumPart : Plain {
     using Word = typename Format::Word;
     std::conditional_t<sizeof(Word) == 8, __int128, uint64_t> biased = 0;
+    unsigned of_narrow = 0; // a tile's cannot overflow
 
     __device__ void take(const PartState<Format> &at, Word word, int) {
-        biased += at.format.biased(word);
+        if constexpr (sizeof(Word) < 4)
+            of_narrow += at.format.biased(word);
+        else
+            biased += at.format.biased(word);
+    }
+
+    template <typename ThreadRows>
+    __device__ void end(const PartState<Format> &, const ThreadRows &) {
+        biased += of_narrow;
+        of_narrow = 0;
     }
 
     __device__ void store(const PartState<Format> &at, gp_partial &partial) const {
@@ -180,9 +199,16 @@ template <typename Format>
 struct NonzeroPart : Plain {
     using Word = typename Format::Word;
     int64_t total = 0;
+    int among_these = 0;
 
     __device__ void take(const PartState<Format> &at, Word word, int) {
-        total += (word & Word(gp_value_bits(at.reduction.dtype))) != 0;
+        among_these += (word & Word(gp_value_bits(at.reduction.dtype))) != 0;
+    }
+
+    template <typename ThreadRows>
+    __device__ void end(const PartState<Format> &, const ThreadRows &) {
+        total += among_these;
+        among_these = 0;
     }
 
     __device__ void store(const PartState<Format> &, gp_partial &partial) const {
@@ -191,17 +217,29 @@ struct NonzeroPart : Plain {
 };
 
 template <typename Format>
-struct FloatProductPart : Plain {
+struct FloatProductPart {
+    using Word = typename Format::Word;
     gp_product product = gp_product_of_nothing();
+    FewFactors few;
 
-    __device__ void take(const PartState<Format> &at, typename Format::Word word, int) {
-        product = gp_product_times(product, at.format.number(word));
+    template <typename ThreadRows>
+    __device__ void begin(const PartState<Format> &, const ThreadRows &) {
+        few = FewFactors(product);
+    }
+
+    __device__ void take(const PartState<Format> &at, Word word, int) {
+        few.times(at.format.number(word));
     }
 
     template <typename ThreadRows>
-    __device__ void end(const PartState<Format> &, const ThreadRows &) {
+    __device__ void end(const PartState<Format> &at, const ThreadRows &own_rows) {
+        if (!few.update(product))
+            own_rows.template each<1>([&](Word word, int) {
+                product = gp_product_times(product, at.format.number(word));
+            });
         product = gp_product_rescale(product);
     }
+
     __device__ void store(const PartState<Format> &, gp_partial &partial) const {
         partial.product = product;
     }
@@ -221,7 +259,7 @@ struct IntegerProductPart : Plain {
 };
 
 template <typename Format>
-struct ExtremePart {
+struct WideExtremePart {
     using Word = typename Format::Word;
     typename Format::Register best = 0;
     Word flip;
@@ -257,6 +295,44 @@ struct ExtremePart {
     }
 };
 
+// A narrow key shares a register with its row, so that one instruction keeps both.
+template <typename Format>
+struct NarrowExtremePart {
+    using Word = typename Format::Word;
+    static constexpr int KEY_SHIFT = 32 - 8 * sizeof(Word), LAST_ROW = 0xffff;
+    int best = INT32_MIN, among_these;
+    Word flip;
+    int64_t index = 0;
+
+    template <typename ThreadRows>
+    __device__ void begin(const PartState<Format> &at, const ThreadRows &) {
+        flip = Word(gp_reduction_flip(&at.reduction));
+        among_these = INT32_MIN;
+    }
+
+    __device__ void take(const PartState<Format> &at, Word word, int row) {
+        unsigned key = at.format.key(word, flip);
+        among_these = max(among_these, int((key << KEY_SHIFT) + (LAST_ROW - row)));
+    }
+
+    template <typename ThreadRows>
+    __device__ void end(const PartState<Format> &, const ThreadRows &own_rows) {
+        if (among_these == INT32_MIN || among_these >> KEY_SHIFT <= best)
+            return;
+        best = among_these >> KEY_SHIFT;
+        index = own_rows.first_row + (~among_these & LAST_ROW) * own_rows.row_step;
+    }
+
+    __device__ void store(const PartState<Format> &at, gp_partial &partial) const {
+        if (at.count)
+            partial.extreme = {best, index};
+    }
+};
+
+template <typename Format>
+using ExtremePart = std::conditional_t<(sizeof(typename Format::Word) < 4),
+                                       NarrowExtremePart<Format>, WideExtremePart<Format>>;
+
 template <typename Format>
 struct MomentsPart {
     using Word = typename Format::Word;
@@ -268,8 +344,10 @@ struct MomentsPart {
         sum = squares = 0;
         if (at.count == 0)
             own_rows.first([&](Word word, int) { moments.pivot = at.format.number(word); });
-        else
-            moments = gp_moments_centred(moments, double(at.count));
+        else // near the mean will do, and spares a division in float64
+            moments = gp_moments_about(
+                moments, double(at.count),
+                fma(moments.sum, double(__frcp_rn(float(at.count))), moments.pivot));
     }
 
     __device__ void take(const PartState<Format> &at, Word word, int) {
@@ -320,15 +398,16 @@ struct Accumulator : Parts<Format>... {
     __device__ explicit Accumulator(const gp_reduction &reduction)
         : at{Format(reduction.dtype), reduction, 0} {}
 
-    template <Selects SELECTS>
-    __device__ __forceinline__ void add(const ThreadRows<Word, SELECTS> &own_rows) {
+    template <typename ThreadRows>
+    __device__ __forceinline__ void add(const ThreadRows &own_rows) {
         (Parts<Format>::begin(at, own_rows), ...);
         int taken = 0;
-        own_rows.template each<4>([&](Word word, int row) {
-            taken++;
-            (Parts<Format>::take(at, word, row), ...);
-        });
-        at.count += SELECTS == EVERYTHING ? own_rows.rows : taken;
+        own_rows.template each<(sizeof(Word) < 4 && !gp_has_moments(KIND) ? 8 : 4)>(
+            [&](Word word, int row) {
+                taken++;
+                (Parts<Format>::take(at, word, row), ...);
+            });
+        at.count += ThreadRows::KEEPS_ALL ? own_rows.rows : taken;
         (Parts<Format>::end(at, own_rows), ...);
     }
 

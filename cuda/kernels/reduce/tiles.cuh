@@ -4,28 +4,39 @@
 #include "kernels/reduce/tile_accumulators.cuh"
 
 template <typename Word>
-union TileMemory {
-    static constexpr int ITEMS = tile_items(sizeof(Word));
-    struct {
-        alignas(16) Word items[ITEMS];
-        uint8_t mask[ITEMS];
-    } tile;
-    gp_partial partials[TILE_THREADS * 3 / 2];
+struct TileMemory {
+    Word *items;
+    uint8_t *mask;
+    gp_partial *partials; // once the last tile is done with
+
+    static_assert(TILE_THREADS * 3 / 2 * sizeof(gp_partial) <= TILE_BYTES);
+
+    __device__ explicit TileMemory(TileOffsets offsets)
+        : items(reinterpret_cast<Word *>(tile_memory())),
+          mask(reinterpret_cast<uint8_t *>(tile_memory() + offsets.mask)),
+          partials(reinterpret_cast<gp_partial *>(tile_memory())) {}
 };
 
 // What a block works on.
 struct Group {
-    int64_t outer, column, first_output; // its outputs are consecutive
+    int64_t outer, column; // or of boxes, 0 and its number
+    int64_t first_output;  // its outputs are consecutive
     Box box;
     int outputs;
     unsigned slice;
 };
 
+template <bool BY_BOXES>
 __device__ __forceinline__ Group own_group(const gp_reduce_args &args, const Tiling &tiling) {
     unsigned slice = 0, outer_tile = 0, column_tile = blockIdx.x;
     if (tiling.slices > 1) {
         slice = blockIdx.x / tiling.groups;
         column_tile -= slice * tiling.groups;
+    }
+    if constexpr (BY_BOXES) {
+        Span outputs =
+            begin_boxes(tiling.boxes, tiling.offsets, args.filter.mask.data, column_tile);
+        return {0, column_tile, outputs.first, {1, 0, outputs.count}, outputs.count, slice};
     }
     if (column_tile >= tiling.column_tiles) {
         outer_tile = tiling.column_tiles > 1 ? column_tile / tiling.column_tiles : column_tile;
@@ -49,21 +60,39 @@ __device__ __forceinline__ void with_selects(const Tiling &tiling, Use use) {
         use(std::integral_constant<Selects, BY_MASK>());
 }
 
-template <typename Word>
-__device__ __forceinline__ void fetch_tile(TileMemory<Word> &memory, const gp_reduce_args &args,
-                                           const Tiling &tiling, const Group &group, int64_t row) {
-    fetch(memory.tile.items, tiling.x, tiling, group.outer, row, group.column, group.box);
-    if (args.filter.mask.data)
-        fetch(memory.tile.mask, tiling.mask, tiling, group.outer, row, group.column, group.box);
+// Returns its rows.
+template <bool BY_BOXES, typename Word>
+__device__ __forceinline__ Span fetch_tile(TileMemory<Word> &memory, const gp_reduce_args &args,
+                                           const Tiling &tiling, Group group, int64_t number) {
+    Span rows;
+    Word *start = reinterpret_cast<Word *>(tile_memory());
+    if (BY_BOXES && tiling.x.vectors.value) {
+        BoxRun run = locate_run(tiling.boxes, unsigned(group.column), number);
+        const char *from = static_cast<const char *>(args.x.data) + run.offset;
+        rows = run.rows;
+        memory.items =
+            start + copy_vectors(tile_memory(), from, tiling.x, 1, rows.count * sizeof(Word)) /
+                        sizeof(Word);
+    } else if constexpr (BY_BOXES) {
+        rows = fetch_box<Word>(args, tiling.boxes, tiling.offsets, unsigned(group.column), number);
+    } else {
+        int64_t row = number * tiling.tile.rows;
+        group.box.rows = int(gp_min(tiling.tile.rows, args.rows - row));
+        memory.items =
+            start + fetch(start, tiling.x, tiling, group.outer, row, group.column, group.box);
+        if (args.filter.mask.data)
+            fetch(memory.mask, tiling.mask, tiling, group.outer, row, group.column, group.box);
+        rows = {row, group.box.rows};
+    }
     await_fetches();
     if (tiling.selects == BY_MASK && args.filter.has_predicate) {
 #pragma unroll 1
         for (int i = threadIdx.x; i < group.box.outer * tiling.pitch; i += TILE_THREADS)
-            memory.tile.mask[i] =
-                (!args.filter.mask.data || memory.tile.mask[i]) &&
-                gp_passes(&args.filter.predicate, memory.tile.items[i], sizeof(Word));
+            memory.mask[i] = (!args.filter.mask.data || memory.mask[i]) &&
+                             gp_passes(&args.filter.predicate, memory.items[i], sizeof(Word));
         __syncthreads();
     }
+    return rows;
 }
 
 template <typename Accumulator, typename Word>
@@ -77,7 +106,7 @@ __device__ __forceinline__ void reduce_short(TileMemory<Word> &memory, const gp_
             int start = output + tiling.columns.divide(output) * (tiling.pitch - tile.columns);
             Accumulator accumulator(args.sink.reduction);
             accumulator.add(ThreadRows<Word, decltype(selects)::value>{
-                memory.tile.items, memory.tile.mask, args.filter.predicate, start, tile.columns,
+                memory.items, memory.mask, args.filter.predicate, start, tiling.row_pitch,
                 tile.rows, args.first_row, 1});
             emit(sink, Accumulator::KIND, group.first_output + output, accumulator.partial(),
                  workspace);
@@ -87,9 +116,9 @@ __device__ __forceinline__ void reduce_short(TileMemory<Word> &memory, const gp_
 
 // With more than one slice, leaves partial results of shape (slices, outputs) in the scratch
 // memory.
-template <typename Accumulator, typename Word>
+template <typename Accumulator, bool BY_BOXES, typename Word>
 __device__ __forceinline__ void reduce_long(TileMemory<Word> &memory, const gp_reduce_args &args,
-                                            const Tiling &tiling, Group group,
+                                            const Tiling &tiling, const Group &group,
                                             Workspace *workspace) {
     // Threads go by (outer, row_thread, column), so that a warp reads neighbouring items.
     const Box tile = tiling.tile;
@@ -97,18 +126,18 @@ __device__ __forceinline__ void reduce_long(TileMemory<Word> &memory, const gp_r
     int column = threadIdx.x - line * tile.columns, outer = tiling.row_threads.divide(line),
         row_thread = line - outer * row_threads;
     bool active = outer < group.box.outer && column < group.box.columns;
-    int start = outer * tiling.pitch + row_thread * tile.columns + column;
+    int start = outer * tiling.pitch + row_thread * tiling.row_pitch + column;
     Accumulator accumulator(args.sink.reduction);
-    int64_t row = group.slice * tiling.slice_rows;
-    for (int64_t end = gp_min(args.rows, row + tiling.slice_rows); row < end; row += tile.rows) {
-        group.box.rows = int(gp_min(tile.rows, end - row));
-        int rows =
-            active ? tiling.row_threads.divide(group.box.rows + row_threads - 1 - row_thread) : 0;
-        fetch_tile(memory, args, tiling, group, row);
+    int64_t number = group.slice * tiling.slice_tiles;
+    for (int64_t end = gp_min(tiling.row_tiles, number + tiling.slice_tiles); number < end;
+         number++) {
+        Span all = fetch_tile<BY_BOXES>(memory, args, tiling, group, number);
+        int rows = active ? tiling.row_threads.divide(all.count + row_threads - 1 - row_thread) : 0;
         with_selects(tiling, [&](auto selects) {
             accumulator.add(ThreadRows<Word, decltype(selects)::value>{
-                memory.tile.items, memory.tile.mask, args.filter.predicate, start,
-                row_threads * tile.columns, rows, args.first_row + row + row_thread, row_threads});
+                memory.items, memory.mask, args.filter.predicate, start,
+                row_threads * tiling.row_pitch, rows, args.first_row + all.first + row_thread,
+                row_threads});
         });
         __syncthreads();
     }
@@ -128,16 +157,17 @@ __device__ __forceinline__ void reduce_long(TileMemory<Word> &memory, const gp_r
         emit(args.sink, Accumulator::KIND, output, memory.partials[threadIdx.x], workspace);
 }
 
-template <typename Accumulator>
-__global__ void BOUNDS(TILE_THREADS, tile_blocks_per_sm(Accumulator::KIND))
+// One kernel for both ways of fetching would run out of registers.
+template <typename Accumulator, bool BY_BOXES>
+__global__ void BOUNDS(TILE_THREADS, tile_blocks_per_sm(Accumulator::KIND, BY_BOXES))
     reduce_tiles(const __grid_constant__ gp_reduce_args args, const __grid_constant__ Tiling tiling,
                  Workspace *workspace) {
-    __shared__ TileMemory<typename Accumulator::Word> memory;
-    const Group group = own_group(args, tiling);
+    TileMemory<typename Accumulator::Word> memory(tiling.offsets);
+    const Group group = own_group<BY_BOXES>(args, tiling);
     if (!tiling.is_short)
-        return reduce_long<Accumulator>(memory, args, tiling, group, workspace);
-    fetch_tile(memory, args, tiling, group, 0);
-    if constexpr (Accumulator::KIND == GP_FLOAT_SUM) {
+        return reduce_long<Accumulator, BY_BOXES>(memory, args, tiling, group, workspace);
+    fetch_tile<BY_BOXES>(memory, args, tiling, group, 0);
+    if constexpr (Accumulator::KIND == GP_FLOAT_SUM && !BY_BOXES) {
         // Finishing is most of the work on a few rows, and constants halve it for the usual sum.
         constexpr gp_dtype DTYPE = Floats<typename Accumulator::Word>::dtype;
         const gp_sink &sink = args.sink;
@@ -152,7 +182,9 @@ __global__ void BOUNDS(TILE_THREADS, tile_blocks_per_sm(Accumulator::KIND))
 
 template <gp_accumulator KIND, typename Format, template <typename> class... Parts>
 gp_status run_tiles(const gp_context *context, const gp_reduce_args *args, const Tiling &tiling) {
-    return launch_kernel(
-        context, "tiled reduction kernel", reduce_tiles<Accumulator<KIND, Format, Parts...>>,
-        tiling.groups * tiling.slices, TILE_THREADS, *args, tiling, workspace_of(context));
+    using Own = Accumulator<KIND, Format, Parts...>;
+    return launch_kernel(context, "tiled reduction kernel",
+                         tiling.by_boxes ? reduce_tiles<Own, true> : reduce_tiles<Own, false>,
+                         tiling.groups * tiling.slices, TILE_THREADS, *args, tiling,
+                         workspace_of(context));
 }

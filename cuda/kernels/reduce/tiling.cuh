@@ -5,22 +5,19 @@
 // `row_threads` threads, which take its rows in turn.
 #pragma once
 
-#include "common/divisor.cuh"
+#include "kernels/reduce/boxes.cuh"
 #include "kernels/reduce/outputs.cuh"
 
-#include <cuda_pipeline_primitives.h>
-
 constexpr int TILE_THREAD_BITS = 8, TILE_THREADS = 1 << TILE_THREAD_BITS;
-constexpr int TILE_BYTES = 32 << 10; // half of it is a fifth slower
+constexpr int TILE_BYTES = PAIRED_SHARED_BYTES; // half of it is a fifth slower
 
-// While some blocks add up their tiles, the others' are on the way. Moments need more registers.
-constexpr int tile_blocks_per_sm(gp_accumulator kind) {
-    return gp_has_moments(kind) ? 4 : 5;
+// While some blocks add up their tiles, the others' are on the way. Moments and boxes need more
+// registers.
+constexpr int tile_blocks_per_sm(gp_accumulator kind, bool by_boxes) {
+    return gp_has_moments(kind) || by_boxes ? 4 : 5;
 }
 
-constexpr int tile_items(int itemsize) {
-    return TILE_BYTES / (itemsize < 4 ? 4 : itemsize);
-}
+static_assert(TILE_THREADS == BOX_THREADS);
 
 // An operand. Its steps are in bytes.
 struct Source {
@@ -37,6 +34,10 @@ struct Source {
     int word;         // the bytes that a thread can copy at once
     int across_bits;  // 2^this threads share a run
     bool runs_inside; // a thread has more runs than it has words of each
+    // Runs that are not aligned can be copied as the whole vectors that they touch, to places that
+    // are as far out of line. This is the most that one touches, or else 0.
+    SmallDivisor vectors;
+    const char *last_vector; // 16 bytes before the array's end
 };
 
 struct Box {
@@ -48,21 +49,18 @@ enum Selects { EVERYTHING, BY_RANGES, BY_MASK };
 
 struct Tiling {
     Box tile;
-    int pitch; // items from one outer index to the next, in shared memory
+    int pitch, row_pitch; // items from one outer index, and row, to the next in shared memory
     SmallDivisor row_threads, columns;
     bool is_short; // a thread does whole outputs, perhaps several, from a single tile
     unsigned column_tiles, groups; // a group is the tiles that have the same outputs
-    int64_t slices, slice_rows;    // a block does one slice of a group's rows
+    int64_t row_tiles;
+    int64_t slices, slice_tiles; // a block does one slice of a group's rows
     Selects selects;
     Source x, mask;
+    bool by_boxes; // which then stand in for the sources
+    Boxes boxes;
+    TileOffsets offsets;
 };
-
-// How many partial results the slices may leave in scratch memory, all together.
-inline int64_t most_partials(int64_t items, int64_t outputs) {
-    constexpr int64_t MOST_SLICES = 2048, MOST_PARTIALS = 1 << 18, ITEMS_PER_PARTIAL = 128;
-    return gp_min(gp_min(items / ITEMS_PER_PARTIAL, MOST_PARTIALS),
-                  gp_min(outputs, MOST_PARTIALS) * MOST_SLICES);
-}
 
 Tiling plan_tiles(const gp_context *context, const gp_reduce_args *args);
 gp_status reduce_float_tiles(const gp_context *context, const gp_reduce_args *args,
@@ -86,6 +84,19 @@ struct Walk {
 // An asynchronous copy that follows a branch costs three idle instructions, so they go in fours.
 template <typename Word>
 __device__ __forceinline__ void copy_words(char *to, const char *from, Walk walk) {
+    if constexpr (sizeof(Word) < 4) { // these wait in registers, so more must be on their way
+        constexpr int BATCH = 8;
+#pragma unroll 1
+        for (; walk.count >= BATCH; walk.count -= BATCH) {
+            Word words[BATCH];
+#pragma unroll
+            for (int i = 0; i < BATCH; i++, from += walk.from_step)
+                words[i] = __ldg(reinterpret_cast<const Word *>(from));
+#pragma unroll
+            for (int i = 0; i < BATCH; i++, to += walk.to_step)
+                *reinterpret_cast<Word *>(to) = words[i];
+        }
+    }
 #pragma unroll 1
     for (; walk.count >= 4; walk.count -= 4)
 #pragma unroll
@@ -114,31 +125,37 @@ __device__ __forceinline__ void copy_runs(char *to, const char *from, const Sour
         copy_words<Word>(to, from, inner);
 }
 
-template <typename Item>
-__device__ __noinline__ void copy_scattered(Item *tile, const char *from, const Source &source,
-                                            int pitch, Box box) {
-    int slab = box.rows * box.columns;
+// Returns how far past `to` the first run begins.
+__device__ __forceinline__ int copy_vectors(char *to, const char *from, const Source &source,
+                                            int runs, int bytes) {
+    int shift = uintptr_t(from) % 16;
 #pragma unroll 4
-    for (int i = threadIdx.x; i < box.outer * slab; i += TILE_THREADS) {
-        int outer = i / slab, place = i % slab, row = place / box.columns,
-            column = place % box.columns;
-        tile[outer * pitch + place] = __ldg(reinterpret_cast<const Item *>(
-            from + outer * source.outer + row * source.row + column * source.column));
+    for (int i = threadIdx.x; i < runs * source.vectors.value; i += TILE_THREADS) {
+        int run = source.vectors.divide(i), start = run * source.run_pitch + shift;
+        int offset = 16 * (i - run * source.vectors.value) - (start & 15);
+        const char *vector = from + run * source.run_step + offset;
+        if (offset < bytes && vector <= source.last_vector)
+            copy_word<uint4>(to + start + offset, vector);
+        else // the array may end within it
+#pragma unroll 1
+            for (int j = max(offset, 0); j < bytes && j < offset + 16; j++)
+                to[start + j] = vector[j - offset];
     }
+    return shift;
 }
 
-// Starts to copy the box at these indices.
+// Starts to copy the box at these indices. Returns how many items past `tile` it will begin.
 template <typename Item>
-__device__ __forceinline__ void fetch(Item *tile, const Source &source, const Tiling &tiling,
-                                      int64_t outer, int64_t row, int64_t column, Box box) {
+__device__ __forceinline__ int fetch(Item *tile, const Source &source, const Tiling &tiling,
+                                     int64_t outer, int64_t row, int64_t column, Box box) {
     char *to = reinterpret_cast<char *>(tile);
     const char *from =
         source.data + outer * source.outer + row * source.row + column * source.column;
-    if (source.runs == Source::SCATTERED)
-        return copy_scattered(tile, from, source, tiling.pitch, box);
     bool by_rows = source.runs == Source::ROWS, whole = source.runs == Source::WHOLE;
     int runs = by_rows ? box.rows : whole ? 1 : box.outer;
     int items = box.columns * (by_rows ? 1 : box.rows) * (whole ? box.outer : 1), done = 0;
+    if (source.vectors.value)
+        return copy_vectors(to, from, source, runs, items * sizeof(Item)) / sizeof(Item);
     auto copy_as = [&](auto word) {
         constexpr int WORD = sizeof word, PACK = WORD / sizeof(Item);
         copy_runs<decltype(word)>(to, from, source, runs, items / PACK, WORD);
@@ -152,10 +169,5 @@ __device__ __forceinline__ void fetch(Item *tile, const Source &source, const Ti
     if (done < items)
         copy_runs<Item>(to + done * sizeof(Item), from + done * sizeof(Item), source, runs,
                         items - done, source.item_step);
-}
-
-__device__ __forceinline__ void await_fetches() {
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncthreads();
+    return 0;
 }

@@ -2,6 +2,8 @@
 // to a power of two, and share a tile. An item's place breaks ties, which makes the sort stable.
 #include "sort.cuh"
 
+#include <type_traits>
+
 namespace {
 
 constexpr int STAGES = 3, HELD = 1 << STAGES, THREADS = SORT_TILE / HELD;
@@ -12,16 +14,16 @@ __device__ __forceinline__ int slot_of(int entry) {
     return entry + entry / 16;
 }
 
+// An entry has a key, and then a place of the same size.
 template <typename Key>
-struct Tile;
-
-template <>
-struct Tile<uint32_t> {
-    using Entry = uint64_t;
+struct Tile {
+    using Entry = std::conditional_t<sizeof(Key) == 2, uint32_t, uint64_t>;
     Entry entries[SLOTS];
 
-    static __device__ Entry entry(uint32_t key, int place) { return Entry(key) << 32 | place; }
-    static __device__ int place_of(Entry entry) { return int(uint32_t(entry)); }
+    static __device__ Entry entry(Key key, int place) {
+        return Entry(key) << 8 * sizeof key | place;
+    }
+    static __device__ int place_of(Entry entry) { return int(Key(entry)); }
     __device__ Entry get(int i) const { return entries[slot_of(i)]; }
     __device__ void set(int i, Entry entry) { entries[slot_of(i)] = entry; }
 };
@@ -77,7 +79,8 @@ __device__ __forceinline__ void exchange(Tile<Key> &tile, int low, int stages, i
 }
 
 template <typename Key>
-__global__ void BOUNDS(THREADS, 2) sort_tiles(const __grid_constant__ gp_sort_args args, int bits) {
+__global__ void BOUNDS(THREADS, sizeof(Key) == 2 ? 3 : 2)
+    sort_tiles(const __grid_constant__ gp_sort_args args, int bits) {
     __shared__ Tile<Key> tile;
     int64_t first_line = int64_t(blockIdx.x) * (SORT_TILE >> bits);
     auto each_entry = [&](auto use) {
@@ -89,7 +92,8 @@ __global__ void BOUNDS(THREADS, 2) sort_tiles(const __grid_constant__ gp_sort_ar
         }
     };
     each_entry([&](int entry, int64_t start, int place, bool is_item) {
-        Key key = is_item ? load_key<Key>(args.x, start + place, args.order) : Key(~Key(0));
+        using Loaded = std::common_type_t<Key, uint32_t>;
+        Key key = is_item ? load_key<Loaded>(args.x, start + place, args.order) : Key(~Key(0));
         tile.set(entry, tile.entry(key, place));
     });
     __syncthreads();
@@ -109,8 +113,9 @@ __global__ void BOUNDS(THREADS, 2) sort_tiles(const __grid_constant__ gp_sort_ar
 
 gp_status sort_in_tiles(const gp_context *context, const gp_sort_args &args) {
     int bits = __builtin_ctz(power_of_two_for(args.length, SORT_TILE));
-    return with_key(args.order, [&](auto key) {
+    auto launch = [&](auto key) {
         return launch_kernel(context, "sort kernel", sort_tiles<decltype(key)>,
                              gp_ceil_div(args.lines, SORT_TILE >> bits), THREADS, args, bits);
-    });
+    };
+    return args.order.itemsize <= 2 ? launch(uint16_t()) : with_key(args.order, launch);
 }

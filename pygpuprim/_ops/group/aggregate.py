@@ -1,19 +1,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ... import _core
 from ..._arrays.device_array import Input, as_input, broadcast
+from ..._base.docstrings import documented
 from ..._base.dtypes import INT64
+from ..._base.hints import ArrayInput, StreamLike
 from ..._base.pickling import publish
 from ..._containers import labels
 from ..._containers.codes import coded
 from ..._containers.families import type_name
 from ..._dispatch.call import Call
+from ..._dispatch.estimate import Cost
 from ..._dispatch.placement import Primitive
 from ..._dispatch.progress import Progress
 from ..._dispatch.workspace import Workspace
@@ -22,13 +25,19 @@ from ..._expr.filters import EVERYTHING, as_mask, both, skipping_nulls
 from ..._expr.predicates import Predicate
 from ..._runtime.devices import Device
 from ..reduce import checked_ddof
-from . import median, outputs
+from . import effort, median, outputs
 from .keys import Key, as_key, key_result, of_codes, without_nulls
-from .outputs import OPS, Output, Values
+from .outputs import OPS, GroupOp, Output, Values
 from .plan import HASHED, MOST_OUTPUTS, Plan, Planner
-from .table import Groups, call_for, on_cpu_if_too_large
+from .table import Groups
 
-AGGREGATE = Primitive("aggregate", needs_stream=True)
+# A dict that is built before the call has lost its literals, so any sequence must do as well.
+Columns: TypeAlias = 'Mapping[Any, tuple[ArrayInput, GroupOp] | Literal["size"] | Sequence[object]]'
+By: TypeAlias = "ArrayInput | Mapping[Any, object]"
+
+AGGREGATE = Primitive(
+    "aggregate", Cost(core_ns=2.7, gpu_call_ns=170e3, call_ns=110e3), needs_stream=True
+)
 
 
 class Entry(NamedTuple):
@@ -215,23 +224,44 @@ class Report(NamedTuple):
         return results if self.labels else {name: own[0] for name, own in results.items()}
 
 
+@documented
 def aggregate(
-    columns: Mapping[Any, Any],
-    by: Any = None,
+    columns: Columns,
+    by: By | None = None,
     *,
-    where: Any = None,
+    where: ArrayInput | None = None,
     skipnan: bool = False,
     ddof: float = 0,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
 ) -> dict[Any, Any]:
-    """Many aggregates for each combination of keys, from one pass, as a dict of arrays.
+    """Compute many aggregates for each combination of keys, in one pass.
 
-    `columns` maps a name to `(values, op)`, or to "size". An op is "count", "sum", "mean", "min",
-    "max", "argmin", "argmax", "var", "std" or "median". `by` is a column, or a dict of up to 8;
-    without it the results are scalars. The keys come first, and the rows are sorted by them.
+    Every result has the same bits on any device.
 
+    Parameters
+    ----------
+    $columns $by $where.rows $skipnan $ddof $device $stream $progress
+
+    Returns
+    -------
+    dict
+        The keys and then the aggregates, as arrays with a row for each combination of keys that
+        is present, sorted by key. They are on the GPU if any operand is, except for string and
+        object keys. Without `by` there is no axis of groups, so columns give scalars.
+
+    Raises
+    ------
+    ValueError
+        If a group has no values for "argmin", "argmax", or an integer "min" or "max".
+
+    See Also
+    --------
+    group_sum, unique
+
+    Examples
+    --------
     >>> price = [2.0, 5.0, 4.0]
     >>> report = gp.aggregate({"mean": (price, "mean"), "n": "size"}, by={"id": [70, 3, 70]})
     >>> report
@@ -242,15 +272,17 @@ def aggregate(
     ddof = checked_ddof(ddof)
     keys = {name: as_key(data, f"the key {name!r}") for name, data in given.items()}
     query = Query(entries, keys, where, bool(skipnan))
-    call = call_for(AGGREGATE, query.inputs, device, stream, progress)
+    call = Call(
+        AGGREGATE, tuple(query.inputs), None, device, stream, progress, effort.of_plan(query.plan)
+    )
 
-    def compute() -> dict[Any, Any]:
+    def compute(call: Call) -> dict[Any, Any]:
         plan = query.plan
         call.expect(*query.inputs, *(plan.key_columns if query.medians and keys else ()))
         groups = Groups.of(call, "aggregate", plan)
         return Report(groups, query.labels, query.outputs, query.medians, plan).results(call, ddof)
 
-    return call.end(on_cpu_if_too_large(call, compute))
+    return call.end(call.run(compute))
 
 
 publish("pygpuprim", [aggregate])

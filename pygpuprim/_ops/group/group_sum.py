@@ -2,23 +2,30 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
 from ... import _core
-from ..._arrays.device_array import Input, as_input, broadcast
+from ..._arrays.device_array import Array, Input, as_input, broadcast
+from ..._arrays.operators import Derived
+from ..._base import typed
+from ..._base.docstrings import documented
 from ..._base.dtypes import INT64, DType, accumulated, canonical, numeric
+from ..._base.hints import ArrayInput, StreamLike
 from ..._base.layout import Shape
 from ..._base.pickling import publish
 from ..._containers.labels import check_rows, labels_of
 from ..._dispatch.call import Call
+from ..._dispatch.estimate import Cost
 from ..._dispatch.placement import Primitive
 from ..._dispatch.progress import Progress
 from ..._expr.expr import lazy
 from ..._expr.filters import (
     EVERYTHING,
     Filter,
+    Where,
     as_filter,
     as_mask,
     as_one_mask,
@@ -30,12 +37,17 @@ from ..._runtime.devices import Device
 from ..aggregate import Feed, accumulate
 from ..reduce import total
 from ..reduce_aggregate import Reduction
+from . import effort, few_rows
 from .plan import ABSENT, MOST_OUTPUTS, Field, Plan, Recipe, as_rows
 from .table import Groups, Request
 
-_GROUP_SUM = Primitive("group_sum", needs_stream=True)
+_GROUP_SUM = Primitive(
+    "group_sum", Cost(core_ns=1.7, gpu_call_ns=70e3, call_ns=30e3), needs_stream=True
+)
 
 SUMS, COUNTS = Request(_core.GROUP_FIELD, 0), Request(_core.GROUP_FIELD, 1)
+
+_Result = TypeVar("_Result")
 
 
 def _differ(length: float, other: float) -> bool:
@@ -82,7 +94,10 @@ def checked_groups(num_groups: Any, row_shape: Shape) -> int:
     is_scalar = hasattr(num_groups, "__index__") and not getattr(num_groups, "shape", None)
     if isinstance(num_groups, bool) or not is_scalar:
         raise TypeError(f"num_groups must be an integer, not {num_groups!r}")
-    groups, columns = operator.index(num_groups), row_shape[0] if row_shape else 1
+    return _within_limit(operator.index(num_groups), row_shape[0] if row_shape else 1)
+
+
+def _within_limit(groups: int, columns: int) -> int:
     if groups < 0:
         raise ValueError(f"num_groups must not be negative, but is {groups}")
     if max(groups, 1) * max(columns, 1) > MOST_OUTPUTS:
@@ -120,6 +135,7 @@ def _both_masks(mask: Any, of_rows: Any) -> Any:
 
 
 def gather(
+    finish: Callable[[Call, Groups], _Result],
     keys: Input,
     values: Input,
     num_groups: Any,
@@ -128,31 +144,49 @@ def gather(
     stream: Any = None,
     progress: Progress = None,
     counts_items: bool = False,
-) -> tuple[Call, Groups]:
-    """The call, which has yet to end, and its table.
+    without_table: Callable[[Call, int], _Result | None] | None = None,
+) -> _Result:
+    """A whole call. `finish` is given it, and its table.
 
-    That counts rows, unless it `counts_items` or they are selected one by one.
+    That counts rows, unless it `counts_items` or they are selected one by one. `without_table` is
+    first given the call and the number of groups, and may return the result itself.
     """
     groups = None if num_groups is None else checked_groups(num_groups, values.shape[1:])
-    rows, mask = _selection(values, where)
-    keys, with_key = skipping_nulls(keys, EVERYTHING)
-    mask = _both_masks(mask, with_key.mask)
-    call = Call(_GROUP_SUM, (rows, keys, mask), None, device, stream, progress)
-    if groups is None:
-        greatest = -1
-        if len(keys):
-            call.expect(keys, *call.inputs)
-            greatest = _greatest_key(call, keys, with_key)
-        groups = checked_groups(groups_up_to(greatest), values.shape[1:])
+    rows, mask, with_key = values, None, EVERYTHING
+    if where is not None or isinstance(keys, Derived) or isinstance(values, Derived):
+        rows, mask = _selection(values, where)
+        keys, with_key = skipping_nulls(keys, EVERYTHING)
+        mask = _both_masks(mask, with_key.mask)
+    call = Call(
+        _GROUP_SUM,
+        (rows, keys, mask),
+        None,
+        device,
+        stream,
+        progress,
+        few_rows.EXTENT if without_table else effort.of_groups(groups or 0),
+    )
     rows, columns = as_rows(rows)
-    call.bytes_out = 2 * groups * columns * INT64.itemsize
     given = [keys, rows] if mask is None else [keys, rows, as_rows(mask)[0]]
     counts_items = counts_items or (mask is not None and mask.ndim > 1)
-    recipe = _recipe(groups, keys.dtype, values.dtype, columns, counts_items)
-    if not columns:
-        return call, Groups(recipe).sealed(call)
-    plan = Plan(recipe, given, (0,), ABSENT if mask is None else 2, columns > 1)
-    return call, Groups.of(call, "group_sum", plan)
+
+    def compute(call: Call, groups: int | None) -> _Result:
+        if groups is None:
+            greatest = -1
+            if len(keys):
+                call.expect(keys, *call.inputs)
+                greatest = _greatest_key(call, keys, with_key)
+            groups = _within_limit(groups_up_to(greatest), columns)
+        call.bytes_out = 2 * groups * columns * INT64.itemsize
+        if without_table and (result := without_table(call, groups)) is not None:
+            return result
+        recipe = _recipe(groups, keys.dtype, values.dtype, columns, counts_items)
+        if not columns:
+            return finish(call, Groups(recipe).sealed(call))
+        plan = Plan(recipe, given, (0,), ABSENT if mask is None else 2, columns > 1)
+        return finish(call, Groups.of(call, "group_sum", plan))
+
+    return call.end(call.run(compute, groups))
 
 
 @functools.lru_cache(maxsize=64)
@@ -162,21 +196,42 @@ def _recipe(groups: int, keys: DType, values: DType, columns: int, counts_items:
     return Recipe(groups, (canonical(keys),), (total, tally))
 
 
+@typed.GroupSum
+@documented
 def group_sum(
-    keys: Any,
-    values: Any,
-    num_groups: int | None = None,
+    keys: ArrayInput,
+    values: ArrayInput,
+    num_groups: SupportsIndex | None = None,
     *,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> tuple[Any, Any]:
-    """The correctly rounded sum, and the count, of the values or rows that have each key.
+) -> tuple[Array, Array]:
+    """Sum and count the values or rows that have each integer key.
 
-    Keys run from 0 to `num_groups - 1`, by default to the greatest; -1 is skipped. In `where`, a
-    predicate tests each value, and a mask with one axis selects rows.
+    Parameters
+    ----------
+    $keys $values $num_groups $where.groups $device $stream $progress
 
+    Returns
+    -------
+    sums : numpy.ndarray or DeviceArray
+        The correctly rounded sums, of shape ``(num_groups, *values.shape[1:])``.
+    counts : numpy.ndarray or DeviceArray
+        How many values each sum has. Both results are on the GPU if any operand is.
+
+    Raises
+    ------
+    ValueError
+        If a selected row's key is out of range.
+
+    See Also
+    --------
+    aggregate : Other aggregates, and keys of any kind.
+
+    Examples
+    --------
     >>> gp.group_sum([0, 2, 0, -1], [1.5, 2.0, 3.0, 9.0])
     (array([4.5, 0. , 2. ]), array([2, 0, 1]))
     """
@@ -184,10 +239,16 @@ def group_sum(
         check_labels(keys, values, where)
         keys, values = as_input(keys, "keys"), as_input(values, "values")
     dtype = checked_operands(keys, values)
-    call, groups = gather(keys, values, num_groups, where, device, stream, progress)
-    shape = groups.count, *values.shape[1:]
-    sums = groups.finish(call, SUMS, call.new(shape, dtype))
-    return call.end((sums, groups.finish(call, COUNTS, call.new(shape, INT64))))
+
+    def finish(call: Call, groups: Groups) -> tuple[Any, Any]:
+        shape = groups.count, *values.shape[1:]
+        sums = groups.finish(call, SUMS, call.new(shape, dtype))
+        return sums, groups.finish(call, COUNTS, call.new(shape, INT64))
+
+    by_rows = None
+    if values.ndim > 1 and where is progress is None and few_rows.may_suit(keys, values):
+        by_rows = functools.partial(few_rows.sums_and_counts, keys, values, dtype)
+    return gather(finish, keys, values, num_groups, where, device, stream, progress, False, by_rows)
 
 
 publish("pygpuprim", [group_sum])

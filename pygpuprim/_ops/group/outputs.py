@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from ..reduce import result_dtype
 from .plan import ABSENT, Field, Planner, as_rows
 from .table import Groups, Request
 
-OPS = "count", "sum", "mean", "min", "max", "argmin", "argmax", "var", "std", "median"
+GroupOp = Literal["count", "sum", "mean", "min", "max", "argmin", "argmax", "var", "std", "median"]
+OPS: tuple[str, ...] = get_args(GroupOp)
 
 _SIZE = Field(_core.TALLY)
 _MOMENTS = {"mean": _core.GROUP_MEAN, "var": _core.GROUP_VAR, "std": _core.GROUP_STD}
@@ -113,4 +114,4 @@ def fill(call: Call, groups: Groups, output: Output, order: Any, ddof: float, ou
         greatest = np.empty_like(out) if type(out) is np.ndarray else call.new(out.shape, out.dtype)
         groups.finish(call, Request(_core.GROUP_FIELD, output.finds_nat), greatest, order)
         is_nat, ticks = as_expr(greatest.view(INT64), "sum") == NAT, out.view(INT64)
-        call.compute_aside(np.where(is_nat, NAT, as_expr(ticks, "sum")), ticks)  # type: ignore[arg-type]
+        call.compute_aside(np.where(is_nat, NAT, as_expr(ticks, "sum")), ticks)

@@ -85,5 +85,7 @@ class Planner:
 
 def as_rows(x: Any) -> tuple[Any, int]:
     """The values, with one axis if a row has one item; and how many a row has."""
+    if x.ndim == 1:
+        return x, 1
     columns = math.prod(x.shape[1:])
     return x[(slice(None), *[0] * (x.ndim - 1))] if columns == 1 < x.ndim else x, columns

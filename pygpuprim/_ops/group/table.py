@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from ... import _core
@@ -12,15 +12,12 @@ from ..._arrays.operators import Derived
 from ..._base.dtypes import INT64, UINT64
 from ..._dispatch import batches, boxes
 from ..._dispatch.call import Call
-from ..._dispatch.placement import GPU_THRESHOLD_BYTES, ON_CPU, Primitive, may_move_to_cpu
-from ..._dispatch.progress import Progress
+from ..._dispatch.placement import ON_CPU
 from ..._dispatch.workspace import Workspace
-from ..._runtime.devices import CPU, Device
 from ..order.sort import argsort_rows
 from ..order.take import along_rows
 from .plan import ABSENT, HASHED, Plan, Recipe
 
-_TOO_LARGE = _core.Placement((CPU, None, "the groups do not fit on the GPU", False))
 _Out = TypeVar("_Out")
 
 
@@ -141,21 +138,3 @@ def _by_shape(call: Call, plan: Plan, columns: list[Any]) -> Iterable[tuple[list
                 for i, x in enumerate(own)
             ]
             yield taken, start, number > 0
-
-
-def call_for(
-    primitive: Primitive, inputs: Sequence[Any], device: Device, stream: Any, progress: Progress
-) -> Call:
-    """Its cost follows all its columns, and not just the first."""
-    is_large = sum([x.nbytes for x in inputs]) >= GPU_THRESHOLD_BYTES
-    return Call(primitive, tuple(inputs), None, device, stream, progress, is_large or None)
-
-
-def on_cpu_if_too_large(call: Call, compute: Callable[[], _Out]) -> _Out:
-    try:
-        return compute()
-    except MemoryError:
-        if not may_move_to_cpu(call.placement):
-            raise
-    call.placement = _TOO_LARGE
-    return compute()

@@ -2,35 +2,70 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
+from ..._arrays.device_array import Array, ArrayResult, DeviceArray
+from ..._base import typed
+from ..._base.docstrings import documented
 from ..._base.dtypes import INT64
 from ..._base.errors import null_error
+from ..._base.hints import ArrayInput, StreamLike
 from ..._base.pickling import publish
+from ..._dispatch.call import Call
+from ..._dispatch.estimate import Cost
 from ..._dispatch.placement import Primitive
 from ..._dispatch.progress import Progress
 from ..._dispatch.workspace import Workspace
 from ..._runtime.devices import Device
 from ..reduce import total
-from . import outputs
+from . import effort, outputs
 from .keys import as_key, key_result, without_nulls
 from .plan import Planner
-from .table import Groups, call_for, on_cpu_if_too_large
+from .table import Groups
+from .unique_by_sort import has_many_groups, unique_by_sort
 
-_UNIQUE = Primitive("unique", needs_stream=True)
+_UNIQUE = Primitive("unique", Cost(core_ns=6, gpu_call_ns=200e3, call_ns=80e3), needs_stream=True)
+_SORTED_IN_CACHE = 1 << 21  # items; among fewer, many groups cost the CPU little more
 
 
+@typed.Unique
+@documented
 def unique(
-    x: Any,
+    x: ArrayInput,
     *,
     return_inverse: bool = False,
     return_counts: bool = False,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The distinct items, sorted; and if asked for, each item's place among them, and their counts.
+) -> ArrayResult | tuple[Array, ...]:
+    """Find the distinct elements, in sorted order.
 
-    NaNs are one item, and so are the zeros. Nulls are skipped.
+    All NaNs count as one value, and so do the two zeros. Nulls are skipped.
 
+    Parameters
+    ----------
+    $x
+    return_inverse, return_counts : bool, default False
+        Whether to return `inverse` and `counts` too.
+    $device $stream $progress
+
+    Returns
+    -------
+    values : numpy.ndarray or DeviceArray
+        The distinct elements. The results are on the GPU if `x` is.
+    inverse : numpy.ndarray or DeviceArray
+        With `return_inverse`: each element's index in `values`, in the shape of `x`.
+    counts : numpy.ndarray or DeviceArray
+        With `return_counts`: how often each value occurs.
+
+    Raises
+    ------
+    TypeError
+        If `return_inverse` is set and `x` has a null.
+
+    Examples
+    --------
     >>> gp.unique([70, 3, 70, -1], return_counts=True)
     (array([-1,  3, 70]), array([1, 1, 2]))
     """
@@ -38,11 +73,18 @@ def unique(
     planner = Planner(*without_nulls([items if items.ndim else items[None]], None))
     counts = outputs.size(planner) if return_counts else None
     plan = planner.plan()
-    call = call_for(_UNIQUE, plan.columns, device, stream, progress)
+    extent = effort.of_plan(plan, _SORTED_IN_CACHE)
+    call = Call(_UNIQUE, tuple(plan.columns), None, device, stream, progress, extent)
+    plain: Any = items
+    may_sort = not return_inverse and call.progress is None
 
-    def compute() -> list[Any]:
+    def compute(call: Call) -> list[Any]:
         call.expect(*plan.columns * (1 + bool(return_inverse)))
-        groups, work = Groups.of(call, "unique", plan), Workspace(call)
+        work = Workspace(call)
+        lies_there = type(items) is (np.ndarray if work.stream is None else DeviceArray)
+        if may_sort and lies_there and has_many_groups(work, plain):
+            return unique_by_sort(work, plain, bool(return_counts))
+        groups = Groups.of(call, "unique", plan)
         order = groups.order(work)
         results = [key_result(call, groups, 0, labels, order)]
         if return_inverse:
@@ -55,7 +97,7 @@ def unique(
             outputs.fill(call, groups, counts, order, 0, results[-1])
         return results
 
-    results = on_cpu_if_too_large(call, compute)
+    results = call.run(compute)
     call.bytes_out = sum(own.nbytes for own in results)
     return call.end(tuple(results) if len(results) > 1 else results[0])
 

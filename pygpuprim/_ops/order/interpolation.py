@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,8 @@ from ..._arrays.device_array import DeviceArray, as_array
 from ..._base.dtypes import FLOAT32, FLOAT64, INT64, DType
 from ..._base.errors import warn
 
-METHODS = "linear", "lower", "higher", "nearest", "midpoint"
+Method = Literal["linear", "lower", "higher", "nearest", "midpoint"]
+METHODS: tuple[str, ...] = get_args(Method)
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 
 

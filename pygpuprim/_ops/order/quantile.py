@@ -4,30 +4,39 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..._arrays.device_array import DeviceArray, Input, as_input
+from ..._arrays.device_array import DeviceArray, Input, ScalarOrArray, as_input
 from ..._arrays.operands import check_output
 from ..._arrays.operators import Derived
+from ..._base import typed
 from ..._base.axes import split_axes
+from ..._base.docstrings import documented
 from ..._base.dtypes import FLOAT64, DType
+from ..._base.hints import ArrayInput, ArrayOutput, Axes, StreamLike
 from ..._base.layout import checked_nbytes
 from ..._base.pickling import publish
 from ..._containers.labels import check_items
 from ..._dispatch.boxes import part
 from ..._dispatch.call import Call
-from ..._dispatch.placement import Primitive
+from ..._dispatch.estimate import Cost
+from ..._dispatch.placement import Extent, Primitive
 from ..._dispatch.progress import Progress
 from ..._dispatch.workspace import Workspace
 from ..._expr.expr import as_expr
-from ..._expr.filters import Filter, as_filter
+from ..._expr.filters import Filter, Where, as_filter
 from ..._runtime.devices import Device
 from .. import reduce_steps
 from . import selection, short_lines
-from .interpolation import Quantiles, median_of, quantiles_of
+from .interpolation import Method, Quantiles, median_of, quantiles_of
 from .lines import Lines, arranged, like_lines, ordered_dtype
 
 _NAMES = "median", "quantile", "nanmedian", "nanquantile"
-PRIMITIVES = {name: Primitive(name, is_light=True, needs_stream=True) for name in _NAMES}
+_COST = Cost(
+    core_ns=0.6, core_ns_per_byte=0.08, float32_operations=2000, gpu_call_ns=110e3, call_ns=280e3
+)
+PRIMITIVES = {name: Primitive(name, _COST, needs_stream=True) for name in _NAMES}
+_SHORT_LINE, _SHORT_LINES_EFFORT = 4096, 3.5  # those are sorted
 _FEW_RESULTS = 1 << 14  # which NumPy finishes sooner than an expression is built
 _SLAB_BYTES_ON_CPU = 16 << 20  # which malloc reuses, with no page faults
 
@@ -75,7 +84,7 @@ class Finder:
             work.copy(np.broadcast_to(value[0, 0], result.shape), result)
             return
         by_radix = short_lines.suit_radix_selection(work, lines, count)
-        if is_short := by_radix or short_lines.are_short(work, lines):
+        if is_short := by_radix or short_lines.are_short(work, lines, count):
             room = min(work.budget, _SLAB_BYTES_ON_CPU) if work.stream is None else work.budget
             is_in_place = by_radix and lines.mask is None and work.holds(lines.x)
             most = room // max(lines.length * x.dtype.itemsize * (not is_in_place), 24 * count)
@@ -109,24 +118,31 @@ def quantiles(
         check_items(x, where, "x and where", True)
     shape = wanted.shape + (axes.kept_dims if keepdims else axes.kept)
     checked_nbytes(shape, wanted.dtype.itemsize)
-    call = Call(PRIMITIVES[name], (array, kept.mask), out, device, stream, progress)
+    effort = _SHORT_LINES_EFFORT if axes.items < _SHORT_LINE else wanted.shares.size**0.6
+    call = Call(
+        PRIMITIVES[name], (array, kept.mask), out, device, stream, progress, Extent(None, effort)
+    )
     if out is not None:
         check_output(call.target, shape, wanted.dtype, "out")  # type: ignore[arg-type]
     is_scalar = out is None and not shape and not (keepdims and call.placement.resident)
     own_shape = wanted.shares.size, *axes.kept
     result = np.empty(own_shape, wanted.dtype) if is_scalar else call.new(own_shape, wanted.dtype)
-    finder = Finder(Workspace(call), wanted, dtype, name.startswith("nan"))
     frame = reduce_steps.frame_of(array, axes.bits) if dtype.kind not in "mM" else None
 
-    def fill() -> None:
+    def fill(finder: Finder) -> None:
         if frame is not None and result.size:
             for place, own in enumerate(reduce_steps.columns_of(frame, where, kept.mask, False)):
                 finder.fill(result[:, place], *own, 1)
         elif result.size:
             finder.fill(result, array, kept, axes.bits)
 
-    reads = call.inputs if frame is None else reduce_steps.values_of(frame, kept.mask)
-    finder.work.run(fill, reads)
+    def compute(call: Call) -> Finder:
+        finder = Finder(Workspace(call), wanted, dtype, name.startswith("nan"))
+        reads = call.inputs if frame is None else reduce_steps.values_of(frame, kept.mask)
+        finder.work.run(lambda: fill(finder), reads)
+        return finder
+
+    finder = call.run(compute)
     if finder.found_empty:
         skipped_nans = finder.skips_nan and dtype.kind in "fmM" and axes.items > 0
         wanted.report_empty(name, skipped_nans, not isinstance(result, DeviceArray))
@@ -137,38 +153,70 @@ def quantiles(
     return call.finish()
 
 
+@typed.Reduction
+@documented
 def median(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The middle item, or the mean of the two; NaN if any item is. Exact, and usually one pass.
+) -> ScalarOrArray:
+    """Find the middle element, or the mean of the middle two; NaN if any element is NaN.
 
+    It is exact, and usually takes one pass.
+
+    Parameters
+    ----------
+    $x $axis $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    See Also
+    --------
+    nanmedian, quantile
+
+    Examples
+    --------
     >>> print(gp.median([7, 1, 4, 100]))
     5.5
     """
     return quantiles("median", median_of, x, axis, keepdims, where, out, device, stream, progress)
 
 
+@typed.Reduction
+@documented
 def nanmedian(
-    x: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    axis: Axes | None = None,
     *,
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The median of the items that are not NaN; NaN, with a warning, if there are none.
+) -> ScalarOrArray:
+    """Find the median of the elements that are not NaN.
 
+    A slice with nothing else gives NaN, with a warning.
+
+    Parameters
+    ----------
+    $x $axis $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.nanmedian([7, np.nan, 4, 100]))
     7.0
     """
@@ -176,23 +224,39 @@ def nanmedian(
     return quantiles("nanmedian", median_of, x, axis, *options)
 
 
+@typed.Quantile
+@documented
 def quantile(
-    x: Any,
-    q: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    q: ArrayLike,
+    axis: Axes | None = None,
     *,
-    method: str = "linear",
+    method: Method = "linear",
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """NumPy's quantiles, for `q` from 0 to 1, whose axes come first. They all share their passes.
+) -> ScalarOrArray:
+    """Find exact quantiles, as `numpy.quantile` defines them; NaN if any element is NaN.
 
-    `method` is "linear", "lower", "higher", "nearest" or "midpoint".
+    All the quantiles share their passes over `x`, so ask for them in one call.
 
+    Parameters
+    ----------
+    $x $q $axis $method $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    See Also
+    --------
+    nanquantile, median
+
+    Examples
+    --------
     >>> gp.quantile([1, 2, 3, 4, 5], [0.25, 0.9])
     array([2. , 4.6])
     """
@@ -200,21 +264,35 @@ def quantile(
     return quantiles("quantile", lambda own: quantiles_of(own, q, method), x, axis, *options)
 
 
+@typed.Quantile
+@documented
 def nanquantile(
-    x: Any,
-    q: Any,
-    axis: Any = None,
+    x: ArrayInput,
+    q: ArrayLike,
+    axis: Axes | None = None,
     *,
-    method: str = "linear",
+    method: Method = "linear",
     keepdims: bool = False,
-    where: Any = None,
-    out: Any = None,
+    where: Where | None = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The quantiles of the items that are not NaN; NaN, with a warning, if there are none.
+) -> ScalarOrArray:
+    """Find quantiles of the elements that are not NaN.
 
+    A slice with nothing else gives NaN, with a warning.
+
+    Parameters
+    ----------
+    $x $q $axis $method $keepdims $where $out $device $stream $progress
+
+    Returns
+    -------
+    $reduced
+
+    Examples
+    --------
     >>> print(gp.nanquantile([1, np.nan, 3], 0.25))
     1.5
     """

@@ -16,6 +16,8 @@ from .sort import sort_rows
 from .take import along_rows
 
 _SHORT_LINE = 4096  # which a GPU sorts in shared memory
+# A sample of a shorter line brackets over half of it, which costs the CPU a second pass.
+_SHORT_LINE_FOR_A_BRACKET, _MOST_BRACKETS = 6144, 3
 _FEW_ITEMS_ON_CPU, _FEW_ITEMS_ON_GPU = 1 << 16, 1 << 23  # a sort of them is faster than a census
 # For a radix selection. Each line has a warp, and each quantile its own passes.
 _FEWEST_LINES, _SHORTEST_LINE, _ITEMS_FOR_A_QUANTILE, _MOST_QUANTILES = 256, 64, 256, 8
@@ -31,12 +33,14 @@ def suit_radix_selection(work: Workspace, lines: Lines, quantiles: int) -> bool:
     return _SHORTEST_LINE <= length <= _core.LONGEST_WARP_LINE and quantiles <= most
 
 
-def are_short(work: Workspace, lines: Lines) -> bool:
+def are_short(work: Workspace, lines: Lines, quantiles: int = 0) -> bool:
     """Whether a sort of them is faster than a census."""
     few = _FEW_ITEMS_ON_CPU if work.stream is None else _FEW_ITEMS_ON_GPU
+    brackets = min(quantiles, _MOST_BRACKETS) if work.stream is None else 0
+    short = max(_SHORT_LINE, _SHORT_LINE_FOR_A_BRACKET * brackets)
     length = lines.length
     fits = length * lines.x.dtype.itemsize <= work.budget
-    return length < 2 or (fits and (length <= _SHORT_LINE or length * lines.number <= few))
+    return length < 2 or (fits and (length <= short or length * lines.number <= few))
 
 
 def _greatest(dtype: DType) -> Any:

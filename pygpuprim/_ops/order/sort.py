@@ -1,27 +1,39 @@
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
 from ... import _core
-from ..._arrays.device_array import Input, as_input
+from ..._arrays.device_array import ArrayResult, Input, as_input
+from ..._base import typed
 from ..._base.axes import normalize_axes
+from ..._base.docstrings import documented
 from ..._base.dtypes import FLOAT32, INT64, DType
+from ..._base.hints import ArrayInput, ArrayOutput, StreamLike
 from ..._base.layout import checked_nbytes
 from ..._base.pickling import publish
 from ..._dispatch.batches import refuse_nulls_first
 from ..._dispatch.boxes import part
 from ..._dispatch.call import Call
-from ..._dispatch.placement import Primitive, may_move_to_cpu
+from ..._dispatch.estimate import Cost
+from ..._dispatch.placement import Extent, Primitive
 from ..._dispatch.progress import Progress
 from ..._dispatch.workspace import Workspace
 from ..._expr.expr import as_expr
-from ..._runtime.devices import CPU, Device, device_name
+from ..._runtime.devices import Device, device_name
 from .lines import Lines, arranged, key_dtype, like_lines, ordered_dtype
 
-_SORT, _ARGSORT = (Primitive(name, needs_stream=True) for name in ("sort", "argsort"))
-_TOO_LARGE = _core.Placement((CPU, None, "the sort does not fit on the GPU", False))
+_SORT = Primitive(
+    "sort",
+    Cost(core_ns=0.8, core_ns_per_byte=1, float32_operations=2000, gpu_call_ns=230e3),
+    needs_stream=True,
+)
+_ARGSORT = Primitive(
+    "argsort",
+    Cost(core_ns=7, core_ns_per_byte=0.7, float32_operations=4000, gpu_call_ns=230e3),
+    needs_stream=True,
+)
 _WORTH_A_LOOK = 1 << 20  # items of a line, for a pass and a wait that may halve the sort's time
 _MOST_NUMBERED = 2**32 - 1  # on a GPU
 
@@ -114,62 +126,101 @@ def _sorted(
         (array.size,) if axis is None else array.shape,
         INT64 if numbers else dtype,
     )
-    checked_nbytes(shape, result_dtype.itemsize)
-    call = Call(primitive, (array,), out, device, stream, progress)
-    work = Workspace(call)
-    refuse_nulls_first(call, array)
+    # Longer lines take more rounds, and from slower memory.
+    effort = (shape[along].bit_length() / 16) ** 3
+    extent = Extent(effort=effort, written=checked_nbytes(shape, result_dtype.itemsize))
+    call = Call(primitive, (array,), out, device, stream, progress, extent)
     bits = (1 << array.ndim) - 1 if axis is None else 1 << along
     lines, order = arranged(array, None, bits, True)
 
-    def fill() -> None:
+    def fill(work: Workspace) -> None:
         result = call.output(shape, result_dtype)
         call.bytes_out = result.nbytes
         if array.size:
             _sort_lines(work, lines, like_lines(result, along, order), bool(descending), numbers)
 
-    try:
-        work.run(fill, [array], lines.length * dtype.itemsize)
-    except MemoryError as error:
-        if work.stream is None:
-            raise
-        if not may_move_to_cpu(call.placement):
-            raise _too_large(call, lines.length, dtype, numbers) from error
-        call.placement = _TOO_LARGE
+    def compute(call: Call) -> None:
         work = Workspace(call)
-        fill()
+        refuse_nulls_first(call, array)
+        try:
+            work.run(lambda: fill(work), [array], lines.length * dtype.itemsize)
+        except MemoryError as error:
+            if work.stream is None or call.placement.may_move or call.was_stopped:
+                raise
+            raise _too_large(call, lines.length, dtype, numbers) from error
+
+    call.run(compute)
     return call.finish()
 
 
+@typed.Sort
+@documented
 def sort(
-    x: Any,
-    axis: int | None = -1,
+    x: ArrayInput,
+    axis: SupportsIndex | None = -1,
     *,
     descending: bool = False,
-    out: Any = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """A stable sort along `axis`, or of the flattened array. NaN is the greatest value.
+) -> ArrayResult:
+    """Make a stably sorted copy. NaN is the greatest value, and the two zeros are equal.
 
+    Parameters
+    ----------
+    $x $axis.order $descending $out $device $stream $progress
+
+    Returns
+    -------
+    $array
+
+    Raises
+    ------
+    $if_null
+
+    See Also
+    --------
+    argsort, top_k
+
+    Examples
+    --------
     >>> gp.sort([3.0, np.nan, 1.0, 2.0], descending=True)
     array([nan,  3.,  2.,  1.])
     """
     return _sorted(x, axis, descending, out, device, stream, progress, False)
 
 
+@typed.Sort
+@documented
 def argsort(
-    x: Any,
-    axis: int | None = -1,
+    x: ArrayInput,
+    axis: SupportsIndex | None = -1,
     *,
     descending: bool = False,
-    out: Any = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The indices that `sort` puts in order. Ties go to the lower index, descending too.
+) -> ArrayResult:
+    """Find the int64 indices that put an array in the order of `sort`.
 
+    Ties go to the lower index, in descending order too.
+
+    Parameters
+    ----------
+    $x $axis.order $descending $out $device $stream $progress
+
+    Returns
+    -------
+    $array
+
+    Raises
+    ------
+    $if_null
+
+    Examples
+    --------
     >>> gp.argsort([5, 7, 5, 9], descending=True)
     array([3, 1, 0, 2])
     """

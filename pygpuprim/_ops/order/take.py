@@ -2,30 +2,36 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
 from ..._arrays.aliasing import key_of
-from ..._arrays.device_array import DeviceArray, Input, as_input, broadcast
+from ..._arrays.device_array import DeviceArray, Input, ScalarOrArray, as_input, broadcast
 from ..._arrays.operands import arrays_of
 from ..._arrays.operators import Derived
+from ..._base import typed
 from ..._base.axes import normalize_axes
+from ..._base.docstrings import documented
 from ..._base.dtypes import INT64, canonical, check_movable
+from ..._base.hints import ArrayInput, ArrayOutput, StreamLike
 from ..._base.layout import Shape, checked_nbytes
 from ..._base.pickling import publish
 from ..._containers.stores import Window
 from ..._dispatch.boxes import batch_bytes
 from ..._dispatch.call import Call
-from ..._dispatch.placement import ON_CPU, Primitive
+from ..._dispatch.estimate import Cost
+from ..._dispatch.placement import ON_CPU, Extent, Primitive
 from ..._dispatch.progress import Progress
 from ..._dispatch.workspace import Workspace, is_contiguous
 from ..._expr.expr import as_expr
 from ..._runtime.devices import Device
 
-_TAKE = Primitive("take", needs_stream=True)
+# A host array is read where it lies, so a GPU only adds two crossings.
+_TAKE = Primitive("take", Cost(core_ns=2, cores_work_anyway=True), needs_stream=True)
+_MAX = _core.REDUCE_OPS["max"]
 _LONGEST_GAP = 4096  # in bytes; a file's rows that are nearer than this share a read
 
 
@@ -105,7 +111,11 @@ def _checked_indices(work: Workspace, indices: Input, length: int, subject: str)
     step = work.aside if is_on_gpu else ON_CPU
     own = work.held(indices, (1, indices.size)) if is_on_gpu else work.fetched(indices)
     dtype = canonical(own.dtype)
-    for op in ("min", "max")[dtype.kind == "u" :]:
+    # Seen as unsigned, usual indices pass in one look, which on a GPU is a wait.
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+    bound = min(length, 1 << 8 * dtype.itemsize - 1)
+    are_usual = is_on_gpu and _core.reduce_all(step, _MAX, own.view(unsigned), unsigned) < bound
+    for op in () if are_usual else ("min", "max")[dtype.kind == "u" :]:
         index = int(_core.reduce_all(step, _core.REDUCE_OPS[op], own, dtype))
         if not -length <= index < length:
             raise IndexError(f"index {index} is out of bounds for {subject} with size {length}")
@@ -114,18 +124,43 @@ def _checked_indices(work: Workspace, indices: Input, length: int, subject: str)
     return np.require(own, INT64, ["C", "A"]).reshape(1, -1)
 
 
+@typed.Take
+@documented
 def take(
-    x: Any,
-    indices: Any,
-    axis: int | None = None,
+    x: ArrayInput,
+    indices: ArrayInput,
+    axis: SupportsIndex | None = None,
     *,
-    out: Any = None,
+    out: ArrayOutput | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> Any:
-    """The items, or the slices along `axis`, at `indices`. Nothing else of `x` is read.
+) -> ScalarOrArray:
+    """Gather elements, or slices along an axis, by index. The rest of `x` is not read.
 
+    Parameters
+    ----------
+    $x
+    indices : int or array_like of int
+        The positions to take. Negative ones count from the end.
+    axis : int, optional
+        The axis to index. By default the flattened array is indexed.
+    $out $device $stream $progress
+
+    Returns
+    -------
+    scalar, numpy.ndarray or DeviceArray
+        A `DeviceArray` if any operand is on the GPU. On the host, a result with no axes is a
+        NumPy scalar.
+
+    Raises
+    ------
+    IndexError
+        If an index is out of range.
+    $if_null
+
+    Examples
+    --------
     >>> gp.take([[1, 2], [3, 4], [5, 6]], [2, 0, -1], axis=0).tolist()
     [[5, 6], [1, 2], [5, 6]]
     """
@@ -140,29 +175,34 @@ def take(
     outer, indexed = (0, array.ndim) if axis is None else (normalize_axes(axis, array.ndim)[0], 1)
     length = math.prod(array.shape[outer : outer + indexed])
     shape = (*array.shape[:outer], *wanted.shape, *array.shape[outer + indexed :])
-    checked_nbytes(shape, array.dtype.itemsize)
-    call = Call(_TAKE, (array, wanted), out, device, stream, progress, gpu_pays=False)
-    work = Workspace(call)
+    nbytes = checked_nbytes(shape, array.dtype.itemsize)
+    extent = Extent(math.prod(shape), read=nbytes + wanted.nbytes, written=nbytes)
+    call = Call(_TAKE, (array, wanted), out, device, stream, progress, extent)
     is_scalar = out is None and not shape and not call.placement.resident
     result = call.output(shape, array.dtype)
-    if wanted.size:
-        subject = "the flattened array" if axis is None else f"axis {outer}"
-        table = _checked_indices(work, wanted, length, subject)
-    if not result.size:
-        return call.finish()
-    is_in_reach = type(array) is (np.ndarray if work.stream is None else DeviceArray)
-    if (
-        is_in_reach
-        and not call.in_batches
-        and is_contiguous(result)
-        and result.dtype == array.dtype
-    ):
-        _core.take(call, array, outer, indexed, table, result)
-    elif isinstance(array, Derived) and array._in_batches:
-        items = _from_files(work, array, outer, indexed, work.fetched(table)[0] % length)
-        call.steps.copy(call, items.reshape(shape), result)
-    else:
-        call.steps.copy(call, gathered(work, array, outer, indexed, table, shape), result)
+
+    def compute(call: Call) -> None:
+        work = Workspace(call)
+        if wanted.size:
+            subject = "the flattened array" if axis is None else f"axis {outer}"
+            table = _checked_indices(work, wanted, length, subject)
+        if not result.size:
+            return
+        is_in_reach = type(array) is (np.ndarray if work.stream is None else DeviceArray)
+        if (
+            is_in_reach
+            and not call.in_batches
+            and is_contiguous(result)
+            and result.dtype == array.dtype
+        ):
+            _core.take(call, array, outer, indexed, table, result)
+        elif isinstance(array, Derived) and array._in_batches:
+            items = _from_files(work, array, outer, indexed, work.fetched(table)[0] % length)
+            call.steps.copy(call, items.reshape(shape), result)
+        else:
+            call.steps.copy(call, gathered(work, array, outer, indexed, table, shape), result)
+
+    call.run(compute)
     return call.end(result[()]) if is_scalar else call.finish()
 
 

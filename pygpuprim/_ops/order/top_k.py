@@ -6,34 +6,44 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
 from ... import _core
-from ..._arrays.device_array import as_input
+from ..._arrays.device_array import Array, as_input
+from ..._base import typed
 from ..._base.axes import normalize_axes
+from ..._base.docstrings import documented
 from ..._base.dtypes import BOOL, INT64, canonical
+from ..._base.hints import ArrayInput, StreamLike
 from ..._base.layout import Shape
 from ..._base.pickling import publish
 from ..._containers.labels import check_items
 from ..._containers.stores import Box
 from ..._dispatch.boxes import part
 from ..._dispatch.call import Call
+from ..._dispatch.estimate import Cost
 from ..._dispatch.placement import ON_CPU, Primitive
 from ..._dispatch.progress import Progress
 from ..._dispatch.workspace import Workspace
 from ..._expr.expr import as_expr
-from ..._expr.filters import as_filter
+from ..._expr.filters import Where, as_filter
 from ..._runtime.devices import Device
 from .lines import Lines, arranged, key_dtype, like_lines, ordered_dtype
 from .sort import argsort_rows, sort_rows
 from .take import along_rows, gathered
 
-TOP_K = Primitive("top_k", is_light=True, needs_stream=True)
+TOP_K = Primitive(
+    "top_k",
+    Cost(core_ns_per_byte=0.08, float32_operations=1000, gpu_call_ns=100e3, call_ns=220e3),
+    needs_stream=True,
+)
 _LEAST_GROUP = 1 << _core.LEAST_GROUP_BITS
 _TILE_BITS = 9  # a GPU is faster on groups of at least a warp's tile
 _MOST_ROUNDS, _FEWEST_TOURNAMENTS, _SHORTEST_TOURNAMENT = 64, 256, 64
+_SHORTEST_SELECTION = 256
+_ITEMS_PER_ROUND = 12  # that a GPU sorts in the time of one
 _FEW_ITEMS_ON_CPU, _FEW_ITEMS_ON_GPU = 1 << 12, 1 << 21  # a sort of them is faster
 
 
@@ -57,7 +67,7 @@ def _tables(work: Workspace, lines: Lines) -> list[Any]:
 def _by_tournament(work: Workspace, lines: Lines, k: int, largest: bool) -> Best:
     table, mask = _tables(work, lines)
     indices = work.new((len(table), k), INT64)
-    _core.top_k(work.aside, (table.dtype, not largest), table, mask, indices)
+    _core.top_k(work.aside, (table.dtype, not largest), table, mask, indices, False)
     return Best(along_rows(work, table, indices), indices)
 
 
@@ -81,6 +91,13 @@ def _among(work: Workspace, values: Any, mask: Any, indices: Any, k: int, larges
     if mask is not None:
         own = work.held(np.where(_lazy(found.indices) < 0, -1, _lazy(own)), own.shape)
     return Best(found.values, own)
+
+
+def _by_selection(work: Workspace, lines: Lines, k: int, largest: bool) -> Best:
+    table, _ = _tables(work, lines)
+    indices = work.new((len(table), k), INT64)
+    _core.top_k(work.aside, (table.dtype, not largest), table, None, indices, True)
+    return _among(work, along_rows(work, table, indices), None, indices, k, largest)
 
 
 def _group_bits(length: int, k: int) -> int:
@@ -147,13 +164,17 @@ def _plan(work: Workspace, lines: Lines, k: int, may_cut: bool) -> tuple[Callabl
         return _by_parts, 64 * k
     is_few = length * lines.number <= (_FEW_ITEMS_ON_GPU if on_gpu else _FEW_ITEMS_ON_CPU)
     fits, line_bytes = 8 * length <= work.budget, length * lines.x.dtype.itemsize
-    suits_a_warp = k <= _MOST_ROUNDS and _SHORTEST_TOURNAMENT <= length <= _core.LONGEST_WARP_LINE
-    if on_gpu and suits_a_warp and lines.number >= _FEWEST_TOURNAMENTS and fits:
-        is_in_place = all(own is None or work.holds(own) for own in lines[:2])
-        return _by_tournament, 16 * k + line_bytes * (not is_in_place)
+    most_rounds = min(_MOST_ROUNDS, length // _ITEMS_PER_ROUND)
+    suits_a_warp = _SHORTEST_TOURNAMENT <= length <= _core.LONGEST_WARP_LINE and fits
+    if by_warps := on_gpu and suits_a_warp and lines.number >= _FEWEST_TOURNAMENTS:
+        line_bytes *= not all(own is None or work.holds(own) for own in lines[:2])
+    if by_warps and k <= most_rounds:
+        return _by_tournament, 16 * k + line_bytes
     if length >= 4 * _LEAST_GROUP * k and not (is_few and fits) and not lines.in_batches:
         bits = _group_bits(length, k)
         return _by_groups, 8 * ((k + 1 << bits) + (length >> bits))
+    if by_warps and lines.mask is None and length >= max(4 * k, _SHORTEST_SELECTION):
+        return _by_selection, 32 * k + line_bytes
     if fits or length <= 8 * k or not may_cut:
         return _by_sorting, 8 * length
     return _by_parts, work.budget
@@ -194,7 +215,7 @@ def checked_k(k: Any, length: float) -> int:
     return operator.index(k)
 
 
-def too_few_for(k: int) -> ValueError:
+def too_few_for(k: SupportsIndex) -> ValueError:
     return ValueError(f"k is {k}, but fewer items than that are selected")
 
 
@@ -220,28 +241,53 @@ def gather(
     if where is not None:
         check_items(x, where, "x and where", True)
     call = Call(TOP_K, (array, kept.mask), None, device, stream, progress)
-    work, shape = Workspace(call), (*whole[:along], count, *whole[along + 1 :])
+    shape = (*whole[:along], count, *whole[along + 1 :])
     lines, order = arranged(
         array, kept, (1 << array.ndim) - 1 if axis is None else 1 << along, True
     )
-    return call, work.run(lambda: _of_all(work, lines, largest, shape, along, order), lines[:2])
+
+    def compute(call: Call) -> Best:
+        work = Workspace(call)
+        return work.run(lambda: _of_all(work, lines, largest, shape, along, order), lines[:2])
+
+    return call, call.run(compute)
 
 
+@typed.TopK
+@documented
 def top_k(
-    x: Any,
-    k: int,
-    axis: int | None = -1,
+    x: ArrayInput,
+    k: SupportsIndex,
+    axis: SupportsIndex | None = -1,
     *,
     largest: bool = True,
-    where: Any = None,
+    where: Where | None = None,
     device: Device = None,
-    stream: Any = None,
+    stream: StreamLike | None = None,
     progress: Progress = None,
-) -> tuple[Any, Any]:
-    """The `k` largest, or smallest, items along `axis`, best first; and their indices.
+) -> tuple[Array, Array]:
+    """Find the `k` largest or smallest elements along an axis, and their indices.
 
-    NaN is the greatest value, and ties go to the lower index. `axis=None` flattens the array.
+    NaN is the greatest value, and ties go to the lower index.
 
+    Parameters
+    ----------
+    $x $k $axis.order $largest $where $device $stream $progress
+
+    Returns
+    -------
+    values : numpy.ndarray or DeviceArray
+        The elements, best first.
+    indices : numpy.ndarray or DeviceArray
+        Their positions along `axis`. Both results are on the GPU if any operand is.
+
+    Raises
+    ------
+    ValueError
+        If a slice has fewer than `k` selected elements.
+
+    Examples
+    --------
     >>> gp.top_k([3, 9, 1, 9, 5], 3)
     (array([9, 9, 5]), array([1, 3, 4]))
     """

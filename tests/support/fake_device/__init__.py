@@ -20,6 +20,15 @@ from buildtools import native
 BUILT = "PYGPUPRIM_FAKE_EXTENSION"
 
 FAILURES = ["at once", "out of memory", "at the next wait", "for good"]
+# In the order of their bits. Listed apart from the package's own, to catch a slip there.
+CAPABILITIES = [
+    "host-register",
+    "memory-pools",
+    "concurrent-managed",
+    "new-entry-points",
+    "ample-pinning",
+    "large-shared-memory",
+]
 
 
 class _Finder(importlib.abc.MetaPathFinder):
@@ -44,6 +53,13 @@ def install():
     if BUILT not in os.environ:
         os.environ[BUILT] = str(build())
     sys.meta_path.insert(0, _Finder())
+    hidden = os.environ.get("PYGPUPRIM_HIDE", "")
+    lack(*(name for name in CAPABILITIES if name in hidden or "all" in hidden), is_reported=False)
+
+
+def lack(*names, is_reported=True):
+    """Before a GPU is opened: the calls that need these capabilities fail from now on."""
+    controls().fake_lack(sum(1 << CAPABILITIES.index(name) for name in names), is_reported)
 
 
 @functools.cache

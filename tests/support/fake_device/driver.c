@@ -2,6 +2,7 @@
 #include "fake.h"
 
 #include "base/trace.h"
+#include "runtime/pinned.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@ typedef struct region {
     int64_t bytes;
     gp_space space;
     int gpu;
+    bool is_registered;
     struct region *next;
 } region;
 
@@ -36,6 +38,33 @@ EXPORTED void fake_leave_room(int64_t on_gpu, int64_t pinned) {
     LOCKED;
     gpu_capacity = gpu_bytes[0] + on_gpu;
     pinned_capacity = pinned_bytes + pinned;
+}
+
+static atomic_int lacking, reported_lacking, registering_error;
+
+/* The calls that need these capabilities fail. A driver says so; one that hides them does not. */
+EXPORTED void fake_lack(int capabilities, int is_reported) {
+    lacking = capabilities;
+    reported_lacking = is_reported ? capabilities & ~GP_AMPLE_PINNING : 0;
+}
+
+/* Registering fails with this CUDA error, though the driver claims to support it. */
+EXPORTED void fake_decline_registering(int cuda_code) {
+    registering_error = cuda_code;
+}
+
+static gp_status fail_with(int cuda_code, const char *call) {
+    gp_fail(GP_CUDA_FAILED, "this driver does not support %s", call);
+    gp_last_error()->cuda_code = cuda_code;
+    return GP_CUDA_FAILED;
+}
+
+#define NEEDS(capability) GP_TRY(lacking &(capability) ? fail_with(801, __func__) : GP_OK)
+
+static gp_status find_lacking(int gpu, int *capabilities) {
+    (void)gpu;
+    *capabilities = reported_lacking;
+    return GP_OK;
 }
 
 static void *_Atomic capturing_stream;
@@ -81,15 +110,16 @@ static region **region_at(const void *address) {
 }
 
 bool reachable(const void *address) {
-    faults += !*region_at(address);
-    return *region_at(address) != NULL;
+    const region *found = *region_at(address);
+    faults += !found || (found->is_registered && lacking & GP_HOST_REGISTER);
+    return found != NULL;
 }
 
 static gp_status add_region(void *start, int64_t bytes, gp_space space) {
     region *made = malloc(sizeof *made);
     if (!made)
         return gp_fail(GP_NO_MEMORY, "out of host memory");
-    *made = (region){start, bytes, space, *(int *)current_context, regions};
+    *made = (region){start, bytes, space, *(int *)current_context, false, regions};
     regions = made;
     return GP_OK;
 }
@@ -116,7 +146,11 @@ static gp_status describe(int gpu, gp_gpu_facts *facts) {
 }
 
 static gp_status open_gpu(int gpu, void **cuda_context, void **pool) {
-    *cuda_context = *pool = &gpu_numbers[gpu];
+    *cuda_context = &gpu_numbers[gpu];
+    if (pool) {
+        NEEDS(GP_MEMORY_POOLS);
+        *pool = *cuda_context;
+    }
     return GP_OK;
 }
 
@@ -133,7 +167,7 @@ static gp_status synchronize(void) {
     return GP_OK;
 }
 
-static gp_status allocate_managed(int64_t bytes, void **data) {
+static gp_status allocate_unpooled(int64_t bytes, void **data) {
     MAY_FAIL(ALLOCATES);
     int64_t *used = &gpu_bytes[*(int *)current_context];
     char *guarded = *used + bytes <= gpu_capacity
@@ -153,7 +187,13 @@ static gp_status allocate_managed(int64_t bytes, void **data) {
 
 static gp_status allocate(void *pool, void *stream, int64_t bytes, void **data) {
     (void)pool, (void)stream;
-    return allocate_managed(bytes, data);
+    NEEDS(GP_MEMORY_POOLS);
+    return allocate_unpooled(bytes, data);
+}
+
+static gp_status allocate_managed(int64_t bytes, void **data) {
+    NEEDS(GP_CONCURRENT_MANAGED);
+    return allocate_unpooled(bytes, data);
 }
 
 static void run_release(void *address) {
@@ -167,12 +207,17 @@ static void run_release(void *address) {
 
 static void release(void *stream, void *data) {
     LOCKED;
+    faults += (lacking & GP_MEMORY_POOLS) != 0;
     queue_add(queue_of(stream), run_release, (const void *)&data, sizeof data);
 }
 
-static void release_managed(void *data) {
+static void release_unpooled(void *data) {
     LOCKED;
     run_release((void *)&data);
+}
+
+static void release_managed(void *data) {
+    release_unpooled(data);
 }
 
 static int64_t pool_bytes(void *pool) {
@@ -186,23 +231,53 @@ static void pool_trim(void *pool, int64_t bytes_to_keep) {
 
 static gp_status prefetch(void *stream, void *data, int64_t bytes, int gpu) {
     (void)stream, (void)gpu;
+    NEEDS(GP_CONCURRENT_MANAGED);
     MAY_FAIL(OTHER);
     reachable((char *)data + bytes - 1);
     return GP_OK;
 }
 
-static gp_status pin(void *data, int64_t bytes) {
+static gp_status add_pinned(void *data, int64_t bytes, bool is_registered) {
     MAY_FAIL(ALLOCATES);
     if (bytes > pinned_capacity - pinned_bytes)
         return gp_fail(GP_NO_MEMORY, "the fake device can pin no more");
+    GP_TRY(add_region(data, bytes, GP_PINNED));
+    regions->is_registered = is_registered;
     pinned_bytes += bytes;
+    faults += lacking & GP_AMPLE_PINNING && pinned_bytes > GP_SCARCE_PINNED_BYTES;
     memset(data, POISON, (size_t)bytes);
-    return add_region(data, bytes, GP_PINNED);
+    return GP_OK;
+}
+
+static void remove_pinned(void *data, bool is_registered) {
+    LOCKED;
+    region removed = remove_region(data);
+    faults += removed.is_registered != is_registered;
+    pinned_bytes -= removed.bytes;
+}
+
+/* Without GP_HOST_REGISTER this succeeds, as under WSL2, but kernels cannot use the address. */
+static gp_status pin(void *data, int64_t bytes) {
+    return registering_error ? fail_with(registering_error, __func__)
+                             : add_pinned(data, bytes, true);
 }
 
 static void unpin(void *data) {
-    LOCKED;
-    pinned_bytes -= remove_region(data).bytes;
+    remove_pinned(data, true);
+}
+
+static gp_status allocate_pinned(int64_t bytes, void **data) {
+    *data = aligned_alloc(GUARD, (size_t)gp_round_up(bytes, GUARD));
+    gp_status status =
+        *data ? add_pinned(*data, bytes, false) : gp_fail(GP_NO_MEMORY, "out of host memory");
+    if (status != GP_OK)
+        free(*data);
+    return status;
+}
+
+static void release_pinned(void *data) {
+    remove_pinned(data, false);
+    free(data);
 }
 
 static void locate(const void *address, gp_space *space, int *gpu) {
@@ -254,10 +329,15 @@ static void stream_destroy(void *stream) {
     (void)stream;
 }
 
-static gp_status stream_gpu(void *stream, int *gpu) {
+static gp_status stream_gpu_by_context(void *stream, int *gpu) {
     (void)stream;
     *gpu = *(int *)current_context;
     return GP_OK;
+}
+
+static gp_status stream_gpu(void *stream, int *gpu) {
+    NEEDS(GP_NEW_ENTRY_POINTS);
+    return stream_gpu_by_context(stream, gpu);
 }
 
 /* A real wait reports an error only once the work has stopped, so this one drains first. */
@@ -329,6 +409,7 @@ static gp_status busy_loop(const gp_context *context, const gp_busy_loop_args *a
 }
 
 const gp_driver_table gp_driver = GP_DRIVER_TABLE(&fake_kernels);
+const gp_fallback_table gp_fallbacks = GP_FALLBACK_TABLE;
 
 void gp_trace_push(const char *name) {
     (void)name;

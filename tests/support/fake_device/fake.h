@@ -2,7 +2,7 @@
 #ifndef FAKE_H
 #define FAKE_H
 
-#include "backend/driver.h"
+#include "backend/capabilities.h"
 #include "queues.h"
 
 #define EXPORTED __attribute__((visibility("default")))

@@ -230,6 +230,17 @@ static int sort_words(void *words, intptr_t count, void *unused) {
     return 0;
 }
 
+static int by_half_word(const void *a, const void *b) {
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+static int sort_half_words(void *words, intptr_t count, void *unused) {
+    (void)unused;
+    qsort(words, (size_t)count, sizeof(uint32_t), by_half_word);
+    return 0;
+}
+
 static void run_splitters(const gp_splitters_args *args) {
     if (reaches_parts(&args->parts) && reachable(args->ranks) && reachable(args->items))
         for (int64_t i = 0; i < args->parts.lines * args->count; i++)
@@ -239,7 +250,7 @@ static void run_splitters(const gp_splitters_args *args) {
 static int64_t *order_of(const gp_line_parts *parts, gp_order order) {
     int64_t *sorted = host_memory(8 * parts->lines * parts->length);
     sort_on_host((gp_sort_args){order, GP_ANY_ITEMS, parts->x, parts->lines, parts->length,
-                                .indices = sorted, .word_sorts.of64 = sort_words});
+                                .indices = sorted, .word_sorts = {sort_half_words, sort_words}});
     return sorted;
 }
 
@@ -271,6 +282,8 @@ static void run_top_k(const gp_top_k_args *args) {
                 best[found++] = sorted[i];
         while (found < args->k)
             best[found++] = -1;
+        if (args->by_position)
+            sort_words(best, args->k, NULL);
     }
     free(sorted);
 }
@@ -308,14 +321,33 @@ static void run_random(const gp_random_args *args) {
         CPU.random(NULL, args);
 }
 
+/* The CPU's kernel takes only even strides, so it gets a copy. Returns that. */
+static char *make_even(gp_reduce_args *args) {
+    int64_t outputs = args->outer * args->columns, items = outputs * args->rows;
+    int64_t size = gp_dtype_size(args->sink.reduction.dtype);
+    char *values = host_memory(items * (size + 1)), *flags = values + items * size;
+    for (int64_t i = 0; i < items; i++) {
+        gp_place at = gp_place_of_row(args, gp_place_of_output(args, i % outputs), i / outputs);
+        memcpy(values + i * size, (const char *)args->x.data + at.x * size, (size_t)size);
+        flags[i] = (char)(args->filter.mask.data && gp_filter_mask(&args->filter)[at.mask]);
+    }
+    args->x = (gp_strided){values, args->columns, outputs, 1};
+    if (args->filter.mask.data)
+        args->filter.mask = (gp_strided){flags, args->columns, outputs, 1};
+    args->kept.count = args->reduced.count = 0;
+    return values;
+}
+
 static void run_reduce(const gp_reduce_args *args) {
     if (!reachable(args->x.data) || !reaches_mask(&args->filter) ||
         !reachable(args->sink.results ? args->sink.results : args->sink.partials))
         return;
     poison(args->scratch, reduce_scratch_bytes(args));
     gp_reduce_args own = *args;
-    own.scratch = host_memory(CPU.reduce_scratch_bytes(args));
+    char *copy = gp_is_uneven(args) ? make_even(&own) : NULL;
+    own.scratch = host_memory(CPU.reduce_scratch_bytes(&own));
     CPU.reduce(NULL, &own);
+    free(copy);
     free(own.scratch);
 }
 
@@ -325,7 +357,8 @@ static void run_saxpy(const gp_saxpy_args *args) {
 }
 
 static void run_sum_exactly(const gp_sum_exactly_args *args) {
-    if (reachable(args->x.data) && reaches_mask(&args->filter) && reachable(args->requests))
+    if (reachable(args->x.data) && reaches_mask(&args->filter) &&
+        reachable(args->expansions ? (void *)args->expansions : args->requests))
         CPU.sum_exactly(NULL, args);
 }
 

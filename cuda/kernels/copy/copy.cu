@@ -1,43 +1,20 @@
 // Strided copies: the GPU's transpose, and the gather and scatter of every other primitive. Where
-// the two sides run along different axes, tiles turn in padded shared memory so that both stay
+// the two sides run along different axes, tiles turn in shared memory so that both stay
 // coalesced.
-#include "common/divisor.cuh"
+#include "kernels/copy/copy.cuh"
 
 #include <type_traits>
 
 namespace {
 
-constexpr int MAX_AXES = 40; // each has two items or more, so no GPU holds an array with more
-
-// Axes that a flat index runs over, fastest first. Steps count words.
-struct Axes {
-    int count = 0;
-    int64_t size = 1;
-    struct {
-        Divisor length;
-        int64_t to, from;
-    } axes[MAX_AXES];
-
-    void append(int64_t length, int64_t to, int64_t from) {
-        axes[count++] = {Divisor(length), to, from};
-        size *= length;
-    }
-
-    __device__ void locate(int64_t index, int64_t &to, int64_t &from) const {
-        for (int axis = 0; axis < count; axis++) {
-            int64_t position = axis + 1 < count ? axes[axis].length.divide(index) : index;
-            to += position * axes[axis].to;
-            from += position * axes[axis].from;
-        }
-    }
-};
+using Batch = Axes<MOST_COPIED_AXES>; // with the steps of `to` and then of `from`, in words
 
 constexpr int WORD_THREADS = 256, WORDS_PER_THREAD = 4;
 
 template <typename Word>
 __global__ void __launch_bounds__(WORD_THREADS)
     copy_words(Word *__restrict__ to, const Word *__restrict__ from,
-               const __grid_constant__ Axes axes) {
+               const __grid_constant__ Batch axes) {
     int64_t first = int64_t(blockIdx.x) * (WORD_THREADS * WORDS_PER_THREAD) + threadIdx.x;
     Word words[WORDS_PER_THREAD];
     int64_t targets[WORDS_PER_THREAD] = {};
@@ -60,7 +37,7 @@ struct Plane {
     int64_t to_row, to_column, from_row, from_column;
     Divisor row_tiles, column_tiles;
     int64_t tiles; // over all planes
-    Axes batch;
+    Batch batch;
 
     void cut(int64_t tile_rows, int64_t tile_columns) {
         row_tiles = Divisor(gp_ceil_div(rows, tile_rows));
@@ -112,7 +89,12 @@ __global__ void __launch_bounds__(TILE_THREADS)
     transpose_tiles(Word *__restrict__ to, const Word *__restrict__ from,
                     const __grid_constant__ Plane plane) {
     constexpr int CELLS = ROWS * COLUMNS / TILE_THREADS;
-    __shared__ Word cells[PACK][ROWS][COLUMNS + (sizeof(Word) < 4 ? 4 / sizeof(Word) : 1)];
+    // Padding spreads a column over the banks. Where there is no room for that, a swizzle does.
+    constexpr bool PADS = PACK * ROWS * COLUMNS * sizeof(Word) < PAIRED_SHARED_BYTES;
+    __shared__ Word cells[PACK][ROWS][COLUMNS + PADS * (sizeof(Word) < 4 ? 4 / sizeof(Word) : 1)];
+    auto cell = [&](int line, int row, int column) -> Word & {
+        return cells[line][row][PADS ? column : column ^ row % unsigned(WARP)];
+    };
     Tile tile = tile_of(plane, blockIdx.x, ROWS, COLUMNS);
 
     int row = threadIdx.x % ROWS, column = threadIdx.x / ROWS;
@@ -130,7 +112,7 @@ __global__ void __launch_bounds__(TILE_THREADS)
         turn_cell(held[i]);
 #pragma unroll
         for (int line = 0; line < PACK; line++)
-            cells[line][row][column + i * (TILE_THREADS / ROWS)] = held[i][line];
+            cell(line, row, column + i * (TILE_THREADS / ROWS)) = held[i][line];
     }
     __syncthreads();
 
@@ -143,13 +125,18 @@ __global__ void __launch_bounds__(TILE_THREADS)
 #pragma unroll
         for (int line = 0; line < PACK; line++)
             if (row < tile.rows && column < tile.columns)
-                target[line * (plane.to_row / PACK)] = cells[line][row][column];
+                target[line * (plane.to_row / PACK)] = cell(line, row, column);
 }
 
 constexpr int NARROW_THREADS = 256, WIDEST_NARROW = 32;
 // For each thread. Measured: more pay only where the interleaved side is the one read.
 template <typename Word, bool FEW_ROWS>
 constexpr int NARROW_WORDS = (FEW_ROWS ? 128 : 64) / (sizeof(Word) < 4 ? 4 : sizeof(Word));
+
+// From one of a narrow tile's lines to the next. It spreads an interleaved warp over the banks.
+__host__ __device__ int narrow_pitch(int width, int length_bits) {
+    return (1 << length_bits) + (WARP + width - 1) / width;
+}
 
 // A tile of the whole width of a narrow plane, and 2^length_bits long. One side has the short axis
 // innermost (is interleaved), and the other the long one. With PACK small items to a word, PACK
@@ -159,9 +146,10 @@ __global__ void __launch_bounds__(NARROW_THREADS)
     transpose_narrow(Word *__restrict__ to, const Word *__restrict__ from,
                      const __grid_constant__ Plane plane, int length_bits) {
     constexpr int WORDS = NARROW_WORDS<Word, FEW_ROWS>;
-    __shared__ Word words[NARROW_THREADS * WORDS + 2 * WARP];
+    extern __shared__ uint4 shared[];
+    Word *words = reinterpret_cast<Word *>(shared);
     int width = int(FEW_ROWS ? plane.rows : plane.columns), length = 1 << length_bits;
-    int pitch = length + (WARP + width - 1) / width; // spreads an interleaved warp over the banks
+    int pitch = narrow_pitch(width, length_bits);
 
     // Each calls visit(i, offset in the array, across, along) for the words that this thread moves.
     auto interleaved = [&](int filled, int64_t across_step, int64_t along_step, auto visit) {
@@ -224,9 +212,22 @@ __global__ void __launch_bounds__(NARROW_THREADS)
     }
 }
 
+constexpr int64_t FEWEST_BOXED_WORDS = 1 << 16;
+
+// The kernels of this file are the faster, unless most of their threads would idle.
+bool prefers_boxes(const gp_copy_args *args, bool wastes_threads) {
+    return wastes_threads && gp_view_items(&args->to) >= FEWEST_BOXED_WORDS;
+}
+
+bool leaves_tiles_empty(const Plane &plane, int64_t tile_words) {
+    return 10 * plane.rows * plane.columns * plane.batch.size < 7 * plane.tiles * tile_words;
+}
+
 template <typename Word, int PACK, int ROWS, int COLUMNS>
 gp_status run_tiles(const gp_context *context, const gp_copy_args *args, Plane &plane) {
     plane.cut(ROWS, COLUMNS);
+    if (prefers_boxes(args, leaves_tiles_empty(plane, ROWS * COLUMNS / PACK)))
+        return copy_by_boxes(context, args);
     return launch_kernel(context, "transpose kernel", transpose_tiles<Word, PACK, ROWS, COLUMNS>,
                          plane.tiles, TILE_THREADS, reinterpret_cast<Word *>(args->to.data),
                          reinterpret_cast<const Word *>(args->from.data), plane);
@@ -238,24 +239,32 @@ gp_status run_narrow(const gp_context *context, const gp_copy_args *args, Plane 
     int64_t width = few_rows ? plane.rows : plane.columns;
     int words = few_rows ? NARROW_WORDS<Word, true> : NARROW_WORDS<Word, false>;
     int length_bits = 63 - __builtin_clzll(NARROW_THREADS / width * words);
+    auto bytes = [&] { return int(width * narrow_pitch(int(width), length_bits) * sizeof(Word)); };
+    length_bits -= bytes() > context->shared_bytes / 2;
     plane.cut(few_rows ? width : 1 << length_bits, few_rows ? 1 << length_bits : width);
-    return launch_kernel(context, "narrow transpose kernel",
-                         few_rows ? transpose_narrow<Word, PACK, true>
-                                  : transpose_narrow<Word, PACK, false>,
-                         plane.tiles, NARROW_THREADS, reinterpret_cast<Word *>(args->to.data),
-                         reinterpret_cast<const Word *>(args->from.data), plane, length_bits);
+    // Where the short axis is not followed in memory by the long one, its runs are short.
+    bool is_interleaved = few_rows ? plane.from_column == width * plane.from_row
+                                   : plane.to_row == width * plane.to_column;
+    if (prefers_boxes(args, leaves_tiles_empty(plane, (width << length_bits) / PACK) ||
+                                (!is_interleaved && plane.batch.count > 0)))
+        return copy_by_boxes(context, args);
+    return launch_kernel(
+        context, "narrow transpose kernel",
+        few_rows ? transpose_narrow<Word, PACK, true> : transpose_narrow<Word, PACK, false>,
+        plane.tiles, Block(NARROW_THREADS, bytes()), reinterpret_cast<Word *>(args->to.data),
+        reinterpret_cast<const Word *>(args->from.data), plane, length_bits);
 }
 
 // If `lengths` and everything else allow, restates the batch in words of `pack` items.
 bool pack_batch(Plane &plane, const gp_copy_args *args, int pack, int64_t lengths) {
     for (int axis = 0; axis < plane.batch.count; axis++)
-        lengths |= plane.batch.axes[axis].to | plane.batch.axes[axis].from;
+        lengths |= plane.batch.axes[axis].first | plane.batch.axes[axis].second;
     if (plane.from_row != 1 || plane.to_column != 1 || lengths % pack != 0 ||
         (uintptr_t(args->to.data) | uintptr_t(args->from.data)) % 4 != 0)
         return false;
     for (int axis = 0; axis < plane.batch.count; axis++) {
-        plane.batch.axes[axis].to /= pack;
-        plane.batch.axes[axis].from /= pack;
+        plane.batch.axes[axis].first /= pack;
+        plane.batch.axes[axis].second /= pack;
     }
     return true;
 }
@@ -300,6 +309,9 @@ gp_status run(const gp_context *context, const gp_copy_args *args) {
     for (int axis = columns; axis >= 0; axis--)
         if (!turns || (axis != rows && axis != columns))
             plane.batch.append(to.shape[axis], to.strides[axis] / WORD, from.strides[axis] / WORD);
+    bool has_short_runs = to.ndim > 2 && (WORD == 4 || to.shape[columns] * WORD < 128);
+    if (!turns && prefers_boxes(args, WORD < 4 || has_short_runs))
+        return copy_by_boxes(context, args);
     if (!turns)
         return launch_kernel(context, "copy kernel", copy_words<Word>,
                              gp_ceil_div(plane.batch.size, WORD_THREADS * WORDS_PER_THREAD),
@@ -328,11 +340,14 @@ gp_status run(const gp_context *context, const gp_copy_args *args) {
 } // namespace
 
 gp_status gp_cuda_copy(const gp_context *context, const gp_copy_args *args) {
-    if (args->to.ndim > MAX_AXES)
+    if (args->to.ndim > MOST_COPIED_AXES)
         return gp_fail(GP_BAD_VALUE, "a GPU copy takes at most %d axes that cannot be merged",
-                       MAX_AXES);
-    if (args->to.itemsize == 16)
-        return run<uint4>(context, args);
-    return with_word(args->to.itemsize,
-                     [&](auto word) { return run<decltype(word)>(context, args); });
+                       MOST_COPIED_AXES);
+    const gp_view &to = args->to, &from = args->from;
+    // Words are narrow here only because an address or the length is odd.
+    if (to.ndim == 1 && to.itemsize < 8 && to.strides[0] == to.itemsize &&
+        from.strides[0] == to.itemsize && to.shape[0] >= FEWEST_BOXED_WORDS)
+        return GP_CUDA(cudaMemcpyAsync, to.data, from.data, gp_view_bytes(&to), cudaMemcpyDefault,
+                       static_cast<cudaStream_t>(context->stream));
+    return with_copied_word(args, [&](auto word) { return run<decltype(word)>(context, args); });
 }
