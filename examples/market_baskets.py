@@ -1,13 +1,11 @@
-"""How many baskets hold each item, and each pair of items, timed beside pandas."""
-
-import argparse
+"""How many baskets hold each pair of items, and the surest rule that follows."""
 
 import numpy as np
 import pandas as pd
-from stopwatch import compare, on_the_host
 
 import pygpuprim as gp
 
+DEVICE = "cuda" if gp.is_available() else "cpu"
 ITEMS = 256
 BASKETS_AT_ONCE = 1 << 20  # float32 counts exactly up to 2^24
 
@@ -20,35 +18,20 @@ def made_up_baskets(count: int) -> pd.DataFrame:
     return pd.DataFrame(flags, columns=[f"item {i}" for i in range(ITEMS)], copy=False)
 
 
-def supports(baskets: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
-    device = "cuda" if gp.is_available() else "cpu"
-    flags = gp.to_device(baskets.to_numpy(), device)
-    pairs = gp.to_device(np.zeros((ITEMS, ITEMS)), device)
+def pair_counts(baskets: pd.DataFrame) -> pd.DataFrame:
+    """The diagonal counts the baskets that hold one item."""
+    flags = gp.to_device(baskets.to_numpy(), DEVICE)
+    pairs = gp.to_device(np.zeros((ITEMS, ITEMS)), DEVICE)
     for start in range(0, len(flags), BASKETS_AT_ONCE):
         numbers = gp.evaluate(gp.lazy(flags[start : start + BASKETS_AT_ONCE]).astype("f4"))
         pairs += gp.matmul(numbers.T, numbers)
-    items, pairs = gp.to_numpy(gp.count_nonzero(flags, axis=0)), gp.to_numpy(pairs)
-    with on_the_host("building the tables"):
-        names = baskets.columns
-        return pd.Series(items, names), pd.DataFrame(pairs.astype(int), names, names)
+    return pd.DataFrame(gp.to_numpy(pairs).astype(int), baskets.columns, baskets.columns)
 
 
-def supports_by_pandas(baskets: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
-    starts = range(0, len(baskets), BASKETS_AT_ONCE)
-    parts = (baskets[start : start + BASKETS_AT_ONCE].astype("f4") for start in starts)
-    return baskets.sum(), sum((part.T @ part).astype(int) for part in parts)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baskets", type=int, default=4 * 10**6)
-    baskets = made_up_baskets(parser.parse_args().baskets)
-    ours, theirs = compare(lambda: supports(baskets), "pandas", lambda: supports_by_pandas(baskets))
-    pd.testing.assert_series_equal(ours[0], theirs[0])
-    pd.testing.assert_frame_equal(ours[1], theirs[1])
-    confidence = (ours[1] / ours[0]).mask(np.eye(ITEMS, dtype=bool)).unstack()
-    print("all counts agree with pandas; the surest rule is {} -> {}".format(*confidence.idxmax()))
+def surest_rule(pairs: pd.DataFrame) -> tuple[str, str]:
+    confidence = (pairs / np.diag(pairs)).mask(np.eye(ITEMS, dtype=bool))
+    return confidence.unstack().idxmax()
 
 
 if __name__ == "__main__":
-    main()
+    print("whoever buys {} buys {}".format(*surest_rule(pair_counts(made_up_baskets(100_000)))))

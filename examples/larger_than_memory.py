@@ -1,8 +1,9 @@
-"""Profile the columns of a .npy table of any size in one pass, skipping NaNs.
+"""Profile a .npy table of any size, and write its outliers to a second file.
 
-    python examples/profile_columns.py table.npy --create-gib 4
+    python examples/larger_than_memory.py table.npy --create-gib 8
 
-The progress bar needs tqdm.
+The file is memory-mapped, and the GPU, if there is one, may hold only 256 MiB at a time. The
+progress bar needs tqdm.
 """
 
 import argparse
@@ -36,12 +37,19 @@ def main() -> None:
             parser.error(f"{options.file} exists; leave out --create-gib to use it")
         create(options.file, options.create_gib)
 
+    gp.config(device="cuda" if gp.is_available() else "cpu", device_memory_limit=256 << 20)
     table = np.load(options.file, mmap_mode="r")
     stats = gp.stats(table, axis=0, where=gp.notnan(), progress=True)
     run = gp.last_run()
     print(stats)
-    print(f"{table.size - np.sum(stats.count):,} of {table.size:,} values are missing")
     print(f"read {run.bytes_in / 2**30:.2f} GiB on {run.device} in {run.seconds:.2f} s")
+
+    outliers = gp.copy_if(table, abs(gp.lazy(table) - stats.mean) > 4 * stats.std())
+    np.save(options.file.with_suffix(".outliers.npy"), outliers)
+    print(f"{outliers.size:,} values are more than four standard deviations from their mean")
+
+    usage = gp.memory_usage()
+    print(f"held: {usage.pinned >> 20} MiB pinned, {usage.device >> 20} MiB on the GPU")
 
 
 if __name__ == "__main__":
