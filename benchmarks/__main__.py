@@ -12,18 +12,21 @@ from pathlib import Path
 from benchmarks import (
     axes,
     containers,
+    default_device,
     expressions,
     footprint,
     group_questions,
     grouping,
     harness,
     host,
+    jobs,
     matmul,
     mining,
     order,
     resident,
     sizes,
 )
+from benchmarks.cliffs import sweep as cliffs
 from pygpuprim import is_available
 from pygpuprim.__main__ import main as command_line
 
@@ -55,6 +58,11 @@ SECTIONS = {
     "group-resident": (grouping.on_the_gpu, True),
     "group-hard": (grouping.on_hard_data, False),
     "group-sum": (mining.grouped_sums, False),
+    "jobs": (jobs.beside_peers, False),
+    "cliffs": (cliffs.on_the_gpu, True),
+    "cliffs-one-thread": (cliffs.on_one_thread, False),
+    "default-device": (default_device.sample, True),
+    "first-call": (default_device.first_calls, True),
     "interrupts": (host.interrupts, False),
     "cpu": (host.on_the_cpu, False),
     "sizes": (sizes.sweep, False),
@@ -67,12 +75,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures")
+    parser.add_argument("--seed", type=int, default=1, help="which cases the cliffs sections draw")
     options = parser.parse_args()
     command_line(["info"])
     for name in options.only:
         run, needs_gpu = SECTIONS[name]
         if needs_gpu and not is_available():
             print(f"\n{name}: not measured, since it needs a GPU")
+        elif name.startswith("cliffs"):
+            run(options.seed)
         else:
             run()
         if options.json:

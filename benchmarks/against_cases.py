@@ -82,11 +82,12 @@ def small() -> Cases:
 
 def cpu() -> Cases:
     yield from _each_primitive(*_host_arrays(ITEMS), device="cpu")
-    yield "random", _draws("random", ITEMS, "f4")
+    with gp.config(device="cpu"):
+        yield "random", _draws("random", ITEMS, "f4")
 
 
 def one_thread() -> Cases:
-    with gp.config(threads=1):
+    with gp.config(device="cpu", threads=1):
         yield from _each_primitive(*_host_arrays(ITEMS // 16), device="cpu")
         yield from _reductions(normals()[: ITEMS // 16], device="cpu")
         yield "random", _draws("random", ITEMS // 16, "f4")

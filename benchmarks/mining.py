@@ -36,8 +36,8 @@ def random_numbers() -> None:
     if cupy:
         theirs = cupy.random.default_rng(0)
         others["CuPy"] = wall_ms(lambda: theirs.random(ITEMS, "f4").get())
-    row("random, on the CPU", wall_ms(lambda: ours.random(ITEMS, "f4")), others)
-    with gp.config(threads=1):
+    row("random, on the CPU", wall_ms(lambda: ours.random(ITEMS, "f4", device="cpu")), others)
+    with gp.config(device="cpu", threads=1):
         row("  on one thread", timed(lambda: ours.random(ITEMS, "f4"))[1], {"NumPy": numpy_ms})
     if not gp.is_available():
         return

@@ -48,13 +48,14 @@ def sizes(rows: Rows, path: Path) -> None:
             if row["job"].startswith(job.name)
         }
         for key, label, colour, style in [
-            ("default", "ours, default device", GREEN, ".-"),
+            ("default", "ours, default device", GREEN, "-"),
             ("cpu", "ours, held to the CPU", SKY, "--"),
             ("cuda", "ours, held to the GPU", ORANGE, "--"),
             ("NumPy", "NumPy", BLUE, ".-"),
         ]:
             rates = {size: size / ms[key] / 1e6 for size, ms in own.items() if key in ms}
-            panel.loglog(list(rates), list(rates.values()), style, color=colour, label=label)
+            width = 5 if key == "default" else 1.5  # it lies under the device that it chose
+            panel.loglog(*zip(*rates.items(), strict=True), style, c=colour, lw=width, label=label)
         panel.set_xticks(
             [2**10, 2**15, 2**20, 2**25, 2**30], ["1 KiB", "32 KiB", "1 MiB", "32 MiB", "1 GiB"]
         )
@@ -69,10 +70,11 @@ def sizes(rows: Rows, path: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, help="with the sections streamed, cpu and sizes")
+    parser.add_argument("file", type=Path, help="with the sections streamed and cpu, or sizes")
     measured, docs = (
         json.loads(parser.parse_args().file.read_text()),
         Path(__file__).parents[1] / "docs",
     )
-    headline(measured, docs / "headline.png")
-    sizes(measured, docs / "sizes.png")
+    for draw, section in (headline, "Pageable NumPy in"), (sizes, "Host arrays of float32"):
+        if any(row.get("section", "").startswith(section) for row in measured):
+            draw(measured, docs / f"{draw.__name__}.png")

@@ -1,0 +1,1 @@
+"""A seeded sweep of awkward cases over every primitive, which prints the slowest first."""
