@@ -5,11 +5,13 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -q -n 2 --dist worksteal
 COMMA := ,
+# A build in place runs only here, so with no GPU one architecture is enough.
+export PYGPUPRIM_CUDA_ARCHS ?= native
 # Machine code runs on later GPUs of its generation too, and the last also gets PTX.
 WHEEL_ARCHS ?= 75 80 90 100 120
-NATIVE_FILES = $(shell find csrc cuda tests benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+NATIVE_FILES = $(shell find csrc cuda tests benchmarks buildtools -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test test-sanitized test-waits test-gpu test-wheel toolkit build wheel benchmark lint format clean
+.PHONY: demo test test-sanitized test-waits test-kernels test-gpu test-wheel toolkit build wheel benchmark docs lint format clean
 .PRECIOUS: $(VENV)/has-%
 
 demo: build $(VENV)/has-demo
@@ -20,10 +22,13 @@ test: build $(VENV)/has-test
 	$(PYTEST)
 	$(PYTEST) --fake-gpu
 	$(PYTEST) --fake-gpu --shuffle 1 $(SHUFFLED)
+	PYGPUPRIM_HIDE=all $(PYTEST) --fake-gpu -m 'not own_process' $(WITH_FALLBACKS)
 
 SHUFFLED := tests/runtime/test_pipeline.py tests/runtime/test_failures.py tests/ops/test_copy_if.py tests/ops/test_stats.py \
 	tests/ops/test_matmul.py tests/ops/test_cumsum.py::test_any_layout tests/ops/test_aggregates.py \
 	tests/ops/test_aggregate.py::test_the_table_grows tests/ops/test_aggregate.py::test_whole_exponent_range
+WITH_FALLBACKS := $(addprefix tests/runtime/test_,block_cache.py memory.py streams.py pipeline.py) \
+	tests/interop/test_foreign_streams.py tests/interop/test_capture.py
 # ThreadSanitizer is slow on large arrays, and learns more from many small chunks.
 THREADED := tests/runtime/test_pipeline.py tests/runtime/test_failures.py tests/runtime/test_streams.py \
 	tests/ops/test_copy_if.py::test_predicate_on_any_layout tests/ops/test_stats.py::test_variance_repeats \
@@ -46,9 +51,15 @@ test-sanitized: $(VENV)/has-build $(VENV)/has-test
 	$(call sanitize,thread,tsan,TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1) \
 	    $(SANITIZED) -m 'not own_process' $(THREADED) \
 	    -k 'not raises_leaks or (streamed and (copy_if or stats or cumsum))'
+	$(call sanitize,thread,tsan,TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1) \
+	    PYGPUPRIM_HIDE=all $(SANITIZED) tests/runtime/test_streams.py \
+	    tests/runtime/test_pipeline.py::test_many_threads_share_bounded_memory
 
 test-waits: $(VENV)/has-build $(VENV)/has-test
 	PYTHONPATH=. $(BIN)/python tests/support/mutate_waits.py
+
+test-kernels: build $(VENV)/has-kernels
+	$(BIN)/python -m buildtools.kernel_limits pygpuprim/_core.abi3.so
 
 # $(call check_kernels,tool)
 check_kernels = compute-sanitizer --tool $(1) --error-exitcode 1 \
@@ -57,6 +68,7 @@ check_kernels = compute-sanitizer --tool $(1) --error-exitcode 1 \
 # docs/building.md says why initcheck gets one thread.
 test-gpu: build $(VENV)/has-test
 	$(BIN)/python -m pytest -q --require-gpu
+	PYGPUPRIM_HIDE=all $(BIN)/python -m pytest -q --require-gpu -m 'gpu or real_gpu'
 	$(call check_kernels,memcheck)
 	$(call check_kernels,racecheck)
 	PYGPUPRIM_THREADS=1 $(call check_kernels,initcheck)
@@ -72,13 +84,20 @@ toolkit: $(VENV)/has-build
 build: toolkit
 	$(BIN)/python setup.py -q build_ext --inplace
 
+wheel: export PYGPUPRIM_CUDA_ARCHS = $(WHEEL_ARCHS)
 wheel: toolkit $(VENV)/has-wheel
 	rm -rf dist build/wheel build/lib.*
-	PYGPUPRIM_CUDA_ARCHS='$(WHEEL_ARCHS)' $(BIN)/pip wheel -q --no-build-isolation --no-deps -w build/wheel .
+	CXX='$(BIN)/python -m buildtools.old_glibc $(CXX)' \
+	    $(BIN)/pip wheel -q --no-build-isolation --no-deps -w build/wheel .
 	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --strip -w dist build/wheel/*.whl
 
 benchmark: build
 	$(BIN)/python -m benchmarks
+
+# From scratch, since Sphinx does not check again the links of a page that has not changed.
+docs: build $(VENV)/has-docs
+	rm -rf build/docs docs/generated
+	$(BIN)/sphinx-build -q --fail-on-warning --conf-dir docs . build/docs
 
 lint: $(VENV)/has-build $(VENV)/has-lint
 	$(BIN)/ruff check .
@@ -92,7 +111,7 @@ format: $(VENV)/has-lint
 	@$(BIN)/clang-format -i $(NATIVE_FILES)
 
 clean:
-	rm -rf build dist pygpuprim/*.so pygpuprim/labs/*.so
+	rm -rf build dist docs/generated pygpuprim/*.so pygpuprim/labs/*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
