@@ -7,6 +7,9 @@ enum {
     TILE_BYTES = 64 << 10,
     SMALL_TILE_ITEMS = 1024,
     TINY_PLANE_ITEMS = 100, /* fewer do not repay setting out on one */
+    TINY_PLANE_BYTES = 1024, /* likewise, of runs */
+    SQUARE_BYTES = 16,
+    PACKED_SIDE = 64,
     PREFETCHED_BYTES = 2048,
     SHORT_RUNS_AHEAD = 16,
     CACHED_BYTES = 2 << 20,
@@ -119,7 +122,7 @@ GP_INLINE void copy_small_tiles(const plane *p, int64_t word, bool crosswise) {
 /* Transposes a square of 16-byte rows by perfect shuffles. */
 GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int64_t from_column,
                                 int64_t word) {
-    const int side = (int)(16 / word);
+    const int side = (int)(SQUARE_BYTES / word);
     __m128i rows[16], mixed[16];
 #pragma GCC unroll 16
     for (int i = 0; i < side; i++)
@@ -145,7 +148,7 @@ GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int6
 #else
 GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int64_t from_column,
                                 int64_t word) {
-    copy_words((plane){to, from, 16 / word, 16 / word, to_row, word, word, from_column, false},
+    copy_words((plane){to, from, SQUARE_BYTES / word, SQUARE_BYTES / word, to_row, word, word, from_column, false},
                word);
 }
 #endif
@@ -158,7 +161,7 @@ GP_INLINE void transpose_square_at(const plane *tile, int64_t row, int64_t colum
 /* `columns_ahead` counts the tile's own and those beyond it, which are worth prefetching. With
    none, the order follows the stores, whose misses cost more than those of loads. */
 GP_INLINE void transpose_tile(plane tile, int64_t word, int64_t columns_ahead) {
-    const int64_t side = 16 / word, lead = 16;
+    const int64_t side = SQUARE_BYTES / word, lead = 16;
     int64_t rows = tile.rows - tile.rows % side, columns = tile.columns - tile.columns % side;
     for (int64_t row = 0; !columns_ahead && row < rows; row += side)
         for (int64_t column = 0; column < columns; column += side)
@@ -214,12 +217,35 @@ GP_INLINE void transpose(const plane *p, int64_t word) {
         }
 }
 
+/* Of every other word, which is first packed, so that both steps are vectorised. */
+GP_INLINE void transpose_alternate(const plane *p, int64_t word) {
+    _Alignas(GP_CACHE_LINE) char packed[PACKED_SIDE * STREAMED_RUN_BYTES];
+    const int64_t most_rows = STREAMED_RUN_BYTES / word;
+    for (int64_t row = 0; row < p->rows; row += most_rows)
+        for (int64_t column = 0; column < p->columns; column += PACKED_SIDE) {
+            plane tile = part_of(p, row, most_rows, column, PACKED_SIDE);
+            for (int64_t i = 0; i < tile.columns; i++) {
+                const char *line = tile.from + i * tile.from_column;
+                prefetch_run(line + SHORT_RUNS_AHEAD * tile.from_column, 2 * tile.rows * word);
+                gp_copy_line(packed + i * STREAMED_RUN_BYTES, word, line, 2 * word, tile.rows,
+                             word);
+            }
+            tile.from = packed;
+            tile.from_row = word;
+            tile.from_column = STREAMED_RUN_BYTES;
+            transpose_tile(tile, word, 0);
+        }
+}
+
 GP_INLINE void copy_plane_of(const plane *p, int64_t word, bool crosswise) {
     if (p->to_column == word && p->from_column == word && p->columns > 1)
         (p->columns * word < SHORT_RUN_BYTES ? copy_short_runs : copy_runs)(p, p->columns * word);
     else if (word < 16 && p->to_column == word && p->from_row == word && crosswise &&
-             gp_min(p->rows, p->columns) * word >= 16)
+             gp_min(p->rows, p->columns) * word >= SQUARE_BYTES)
         transpose(p, word);
+    else if (word < 8 && p->to_column == word && p->from_row == 2 * word && crosswise &&
+             p->rows * word > GP_VECTOR_BYTES && p->columns * word >= SQUARE_BYTES)
+        transpose_alternate(p, word);
     else
         copy_small_tiles(p, word, crosswise);
 }
@@ -228,6 +254,21 @@ static void copy_plane(const plane *p, int64_t word, bool crosswise) {
 #define COPY(bits) copy_plane_of(p, (bits) / 8, crosswise)
     GP_DISPATCH_WORD(word, COPY);
 #undef COPY
+}
+
+/* Whether the plane is too small, or would use little of each cache line on one side. */
+static bool makes_poor_tiles(const plane *p, const gp_view *from, bool crosswise) {
+    const int64_t word = from->itemsize, row_bytes = p->columns * word;
+    if (p->rows * p->columns < TINY_PLANE_ITEMS)
+        return true;
+    if (p->to_column == word && p->from_column == word)
+        return row_bytes < STREAMED_RUN_BYTES &&
+               (p->rows * row_bytes < TINY_PLANE_BYTES ||
+                gp_abs(from->strides[from->ndim - 3]) < gp_abs(p->from_row));
+    bool has_squares = word < 8 && p->to_column == word && p->from_row == word;
+    const int64_t enough = has_squares ? gp_max(SQUARE_BYTES, 8 * word) : GP_CACHE_LINE;
+    return crosswise && ((row_bytes < enough && p->to_row > p->columns * p->to_column) ||
+                         (p->rows * word < enough && gp_abs(p->from_column) > GP_CACHE_LINE));
 }
 
 const char *GP_CPU(packed_line)(char *room, const char *x, int64_t step, int64_t count,
@@ -260,8 +301,8 @@ gp_status GP_CPU(copy)(const gp_context *context, const gp_copy_args *args) {
         p.to_row = to->strides[row_axis];
         p.from_row = from->strides[row_axis];
     }
-    if (to->ndim > 2 && p.rows * p.columns < TINY_PLANE_ITEMS) {
-        GP_CPU(copy_short_axes)(to, from);
+    if (to->ndim > 2 && makes_poor_tiles(&p, from, crosswise)) {
+        GP_CPU(copy_by_tables)(to, from);
         return GP_OK;
     }
 

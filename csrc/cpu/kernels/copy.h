@@ -39,6 +39,30 @@ GP_INLINE void gp_copy_two_pieces(char *to, const char *from, int64_t bytes, int
     memcpy(to + bytes - piece, from + bytes - piece, (size_t)piece);
 }
 
+/* Expands `USE(piece, is_one_piece)` with constants that suit an element of so many bytes. A piece
+   of 0 is a call to memcpy. */
+#define GP_PIECES_OF(piece, bytes, USE)                                                            \
+    if ((bytes) == (piece))                                                                        \
+        USE(piece, true);                                                                          \
+    else if ((bytes) < 2L * (piece))                                                               \
+        USE(piece, false);                                                                         \
+    else
+#define GP_DISPATCH_PIECES(bytes, USE)                                                             \
+    GP_PIECES_OF(1, bytes, USE)                                                                    \
+    GP_PIECES_OF(2, bytes, USE)                                                                    \
+    GP_PIECES_OF(4, bytes, USE)                                                                    \
+    GP_PIECES_OF(8, bytes, USE)                                                                    \
+    GP_PIECES_OF(16, bytes, USE)                                                                   \
+    GP_PIECES_OF(32, bytes, USE) USE(0, false)
+
+GP_INLINE void gp_copy_element(char *to, const char *from, int64_t bytes, int64_t piece,
+                               bool is_one_piece) {
+    if (piece && !is_one_piece)
+        gp_copy_two_pieces(to, from, bytes, piece);
+    else
+        memcpy(to, from, (size_t)(piece ? piece : bytes));
+}
+
 /* Walks the axes of a copy that its inner loops leave. */
 typedef struct {
     const gp_view *to_view, *from_view;
@@ -77,7 +101,7 @@ GP_INLINE bool gp_odometer_advance(gp_odometer *at) {
 const char *GP_CPU(packed_line)(char *room, const char *x, int64_t step, int64_t count,
                                 int64_t itemsize);
 
-/* For views of three axes or more, whose fastest are all short. */
-void GP_CPU(copy_short_axes)(const gp_view *to, const gp_view *from);
+/* For views of three axes or more, of which the fastest are short. */
+void GP_CPU(copy_by_tables)(const gp_view *to, const gp_view *from);
 
 #endif

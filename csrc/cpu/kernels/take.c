@@ -6,7 +6,7 @@ enum {
     BLOCK = 512,
     INNER_BLOCK = 256, /* words, whose cache lines the next row is likely to share */
     RUNS_AHEAD = 16,
-    LONGEST_PIECE = 16,
+    FEWEST_COPIED_WORDS = 1024,
     SHORTEST_LINE = 32,
 };
 
@@ -22,7 +22,6 @@ typedef struct {
     int64_t pitch, bytes;
 } grid;
 
-/* A `piece` of 0 is a run of any length. */
 GP_INLINE void copy_grid_by(grid g, int64_t piece, bool is_one_piece) {
     const int64_t *places = g.places->offsets, count = g.places->count, lines = g.lines->count;
     const int64_t bytes = is_one_piece ? piece : g.bytes;
@@ -35,26 +34,15 @@ GP_INLINE void copy_grid_by(grid g, int64_t piece, bool is_one_piece) {
             const char *from = x + places[i];
             if (!piece && i + RUNS_AHEAD < count)
                 __builtin_prefetch(x + places[i + RUNS_AHEAD]);
-            if (piece && !is_one_piece)
-                gp_copy_two_pieces(out, from, bytes, piece);
-            else
-                memcpy(out, from, (size_t)bytes);
+            gp_copy_element(out, from, bytes, piece, is_one_piece);
         }
     }
 }
 
-GP_INLINE bool copies_by(grid g, int64_t piece) {
-    if (g.bytes == piece)
-        copy_grid_by(g, piece, true);
-    else if (g.bytes < 2 * piece)
-        copy_grid_by(g, piece, false);
-    return g.bytes < 2 * piece;
-}
-
 static void copy_grid(grid g) {
-    if (!copies_by(g, 1) && !copies_by(g, 2) && !copies_by(g, 4) && !copies_by(g, 8) &&
-        !copies_by(g, LONGEST_PIECE))
-        copy_grid_by(g, 0, false);
+#define COPY(piece, is_one_piece) copy_grid_by(g, piece, is_one_piece)
+    GP_DISPATCH_PIECES(g.bytes, COPY);
+#undef COPY
 }
 
 static void list_group(listing *list, const gp_take_args *args, int group, int64_t first,
@@ -137,6 +125,27 @@ static void copy_lines(char *out, const gp_take_args *args, const listing *rows)
     }
 }
 
+/* Rows that are arrays in their own right go through the copy kernel, which works in tiles. */
+static void copy_boxes(char *out, const gp_take_args *args, const listing *rows) {
+    const gp_view *inner = &args->groups[GP_INNER];
+    const int64_t words = args->shape[GP_INNER];
+    gp_copy_args box = {.non_temporal = false};
+    for (int64_t done = 0, count; done < words; done += count) {
+        gp_view_assign(&box.from, inner);
+        gp_view_run(&box.from, args->start[GP_INNER] + done, words - done);
+        const int64_t offset = box.from.data - inner->data;
+        count = gp_view_items(&box.from);
+        gp_view_assign(&box.to, &box.from);
+        gp_view_pack(&box.to, false);
+        gp_views_simplify_copy(&box.to, &box.from);
+        for (int64_t row = 0; row < rows->count; row++) {
+            box.from.data = (char *)args->x + offset + rows->offsets[row];
+            box.to.data = out + (row * words + done) * args->word;
+            GP_CPU(copy)(NULL, &box);
+        }
+    }
+}
+
 gp_status GP_CPU(take)(const gp_context *context, const gp_take_args *args) {
     (void)context;
     static const listing ONE_LINE = {.count = 1};
@@ -155,6 +164,8 @@ gp_status GP_CPU(take)(const gp_context *context, const gp_take_args *args) {
             copy_grid((grid){out, x, &ONE_LINE, &rows, 0, bytes});
         else if (are_lines(args))
             copy_lines(out, args, &rows);
+        else if (args->groups[GP_INNER].ndim > 1 && args->shape[GP_INNER] >= FEWEST_COPIED_WORDS)
+            copy_boxes(out, args, &rows);
         else
             for (int64_t c = 0; c < args->shape[GP_INNER]; c += INNER_BLOCK) {
                 list_group(&inner, args, GP_INNER, c, INNER_BLOCK);
