@@ -1,5 +1,5 @@
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, product
 
 import numpy as np
 import pytest
@@ -65,6 +65,13 @@ def test_long_lines_along_each_axis(backend, dtype, shape):
     for axis in range(x.ndim):
         assert_same(backend(gp.cumsum, x, axis), reference(x, axis))
     assert_same(backend(gp.cumsum, x.T, 0), reference(x.T, 0))
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i8", "f4", "f8"])
+def test_down_a_few_columns(backend, dtype):
+    for columns, (outer, rows) in product(range(2, 8), [(1, 1100), (90, 5), (3, 300)]):
+        x = addable((outer, rows, columns), dtype)
+        assert_same(backend(gp.cumsum, x, 1), reference(x, 1))
 
 
 def test_the_same_bytes_on_every_run(backend):
