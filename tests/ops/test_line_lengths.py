@@ -39,7 +39,7 @@ def test_columns_of_widely_spread_floats(backend, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", "u2", "i4", "i8", "u8"])
-@pytest.mark.parametrize("rows", [2, 4, 7])
+@pytest.mark.parametrize("rows", [2, 3, 4, 7])
 def test_extremes_of_wide_integer_rows(backend, dtype, rows):
     x = values((2, rows, 4200), dtype)[..., 3:]
     if dtype == "?":
@@ -69,6 +69,14 @@ def test_integer_rows_of_middling_length(backend, dtype, step):
     x = values((40, 210), dtype)[:, ::step]
     for op in "sum", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero":
         assert_same(backend(getattr(gp, op), x, 1), getattr(np, op)(x, 1))
+
+
+@pytest.mark.parametrize("dtype", ["?", "u2", "f2", "f4", "f8"])
+@pytest.mark.parametrize("step", [2, -3])
+def test_long_rows_with_a_step(backend, dtype, step):
+    x = values((3, 1701), dtype)[:, ::step]
+    for op in "sum", "mean", "prod", "var", "min", "argmax", "all", "count_nonzero":
+        check(backend, op, x, 1)
 
 
 @pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
@@ -189,6 +197,12 @@ def test_searches_of_middling_rows(backend, dtype):
         tables += [np.where(steps, 0.0 * signs, rest).astype(dtype) for rest in (1, -1)]
     for x, op in itertools.product(tables, ["min", "max", "argmin", "argmax"]):
         assert_as_promised(op, backend(getattr(gp, op), x, 1), getattr(np, op)(x, 1))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
+def test_an_extreme_in_each_place_of_a_long_row(backend, dtype):
+    x = np.eye(1100 // np.dtype(dtype).itemsize, dtype=dtype)
+    assert_same(backend(gp.argmax, x, 1), np.arange(len(x)))
 
 
 @pytest.mark.parametrize("dtype", ["?", "i2", "f4", "f8"])

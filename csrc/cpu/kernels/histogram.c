@@ -1,7 +1,7 @@
 #include "cpu/kernels/conversions.h"
 #include "cpu/kernels/isa.h"
 
-enum { BLOCK = 256, SEARCHES = 8, BYTE_VALUES = 256 };
+enum { BLOCK = 256, BYTE_VALUES = 256 };
 
 /* Expands `LOOP(name, item)` with the kind of edges that sorts item i of `x`. */
 #define DISPATCH_EDGES(x, dtype, edge_dtype, LOOP)                                                 \
@@ -14,8 +14,8 @@ enum { BLOCK = 256, SEARCHES = 8, BYTE_VALUES = 256 };
     else                                                                                           \
         LOOP(float64, gp_load_widened(x, dtype, i))
 
-/* For edges that no formula fits. Several binary searches go in step, with no branch, so that none
-   waits for its loads. A block that lies in the bin of its first item needs none. */
+/* For edges that no formula fits. The binary searches of a block go in step, with no branch, so
+   that none waits for its loads. A block that lies in the bin of its first item needs none. */
 #define DEFINE_SEARCH(name, Edge)                                                                  \
     typedef Edge edge_##name;                                                                      \
     static void search_##name(int32_t *restrict codes, const gp_bins *given,                       \
@@ -26,14 +26,11 @@ enum { BLOCK = 256, SEARCHES = 8, BYTE_VALUES = 256 };
             outside |= !((items[i] >= bins.edges[first]) & (items[i] < bins.edges[first + 1]));    \
             codes[i] = first;                                                                      \
         }                                                                                          \
-        for (int i = 0; outside && i < BLOCK; i += SEARCHES) {                                     \
-            int64_t found[SEARCHES] = {0};                                                         \
-            for (int64_t span = given->count, half; (half = span / 2) > 0; span -= half)           \
-                _Pragma("GCC unroll 8") for (int k = 0; k < SEARCHES; k++) found[k] +=             \
-                    half & -(int64_t)(items[i + k] >= bins.edges[found[k] + half]);                \
-            for (int k = 0; k < SEARCHES; k++)                                                     \
-                codes[i + k] = (int32_t)found[k];                                                  \
-        }                                                                                          \
+        if (outside)                                                                               \
+            memset(codes, 0, BLOCK * sizeof *codes);                                               \
+        for (int span = outside ? given->count : 0, half; (half = span / 2) > 0; span -= half)     \
+            for (int i = 0; i < BLOCK; i++)                                                        \
+                codes[i] += half & -(int32_t)(items[i] >= (bins.edges + half)[codes[i]]);          \
         for (int i = 0; i < BLOCK; i++)                                                            \
             codes[i] |= -(int32_t)!((items[i] >= bins.low) & (items[i] <= bins.high));             \
     }

@@ -10,16 +10,26 @@ enum {
     LONGEST_CONDENSED_ROW = 2048,
 };
 
+static bool packs_rows(const gp_reduce_args *args) {
+    const int64_t size = gp_dtype_size(args->sink.reduction.dtype);
+    return args->columns == 1 && gp_filter_keeps_all(&args->filter) &&
+           args->rows * size <= GP_STAGED_BYTES && gp_abs(args->x.row) * size < GP_CACHE_LINE &&
+           gp_abs(args->x.row) < gp_abs(args->x.outer);
+}
+
+static bool reduces_packed_rows(const gp_reduce_args *args) {
+    gp_reduce_args packed = *args;
+    packed.x.row = 1;
+    return packs_rows(args) && gp_reduces_flat_rows(&packed);
+}
+
 /* Integers need no merging of lanes, so it pays to take shorter rows in turn, and to pack them. */
 static bool reduces_integer_rows(const gp_reduce_args *args) {
     const gp_reduction *reduction = &args->sink.reduction;
     const int64_t size = gp_dtype_size(reduction->dtype);
-    return !gp_is_float(reduction->dtype) && size >= 4 && args->columns == 1 &&
+    return !gp_is_float(reduction->dtype) && size >= 4 && packs_rows(args) &&
            (reduction->accumulator == GP_EXTREME || gp_adds_up(reduction->accumulator)) &&
-           gp_filter_keeps_all(&args->filter) &&
-           args->rows * size >= SHORTEST_INTEGER_ROW_BYTES << gp_finds_index(reduction) &&
-           args->rows * size <= GP_STAGED_BYTES && gp_abs(args->x.row) * size < GP_CACHE_LINE &&
-           gp_abs(args->x.row) < gp_abs(args->x.outer);
+           args->rows * size >= SHORTEST_INTEGER_ROW_BYTES << gp_finds_index(reduction);
 }
 
 static gp_partial reduce_row(const gp_reduce_args *args, int64_t output) {
@@ -102,7 +112,8 @@ gp_status GP_CPU(reduce)(const gp_context *context, const gp_reduce_args *args) 
     int64_t done = condenses_rows(args) ? sum_condensed_rows(args) : 0;
     if (gp_reduces_one_run(args) || reduces_integer_rows(args) || searches_rows(args) ||
         (args->rows >= SHORTEST_FLAT_ROW &&
-         (gp_reduces_flat_rows(args) || GP_CPU(selects_in_rows)(args))))
+         (gp_reduces_flat_rows(args) || reduces_packed_rows(args) ||
+          GP_CPU(selects_in_rows)(args))))
         reduce_flat_rows(args, done);
     else if (has_wide_integer_extremes(args))
         GP_CPU(reduce_integer_extremes)(args);

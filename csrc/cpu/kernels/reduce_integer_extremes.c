@@ -12,13 +12,16 @@ static uint64_t flip_of(const gp_reduction *reduction) {
 
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define DEFINE_RAISE_KEYS(bits)                                                                    \
-    __attribute__((noinline)) static void raise_keys##bits(int##bits##_t *restrict keys,           \
-                                                           const int##bits##_t *x, int64_t step,   \
-                                                           int64_t count, int##bits##_t flip) {    \
+    __attribute__((noinline)) static void raise_keys##bits(                                        \
+        int##bits##_t *restrict keys, const int##bits##_t *x, int64_t pitch, int64_t rows,         \
+        int64_t count, int##bits##_t flip) {                                                       \
         typedef int##bits##_t Key;                                                                 \
+        const Key *second = x + gp_min(1, rows - 1) * pitch,                                       \
+                  *third = x + gp_min(2, rows - 1) * pitch,                                        \
+                  *fourth = x + gp_min(3, rows - 1) * pitch;                                       \
         for (int64_t i = 0; i < count; i++) {                                                      \
-            Key a = x[i] ^ flip, b = x[i + step] ^ flip, c = x[i + 2 * step] ^ flip,               \
-                d = x[i + 3 * step] ^ flip, best = keys[i];                                        \
+            Key a = x[i] ^ flip, b = second[i] ^ flip, c = third[i] ^ flip, d = fourth[i] ^ flip,  \
+                best = keys[i];                                                                    \
             a = GREATER(a, b), c = GREATER(c, d), best = GREATER(best, a);                         \
             keys[i] = GREATER(best, c);                                                            \
         }                                                                                          \
@@ -28,9 +31,9 @@ DEFINE_RAISE_KEYS(16)
 DEFINE_RAISE_KEYS(32)
 DEFINE_RAISE_KEYS(64)
 
-/* The last four rows may overlap those before. Fewer than four are each taken four times. */
+/* Four rows at a time, of which the last repeats if they run out. */
 static void find_extremes(void *room, const gp_reduce_args *args, const char *x, int64_t count) {
-    const int64_t rows = args->rows, pitch = args->x.row, group = rows < 4 ? 1 : 4;
+    const int64_t rows = args->rows, pitch = args->x.row;
     const uint64_t flip = flip_of(&args->sink.reduction);
 #define FIND(bits)                                                                                 \
     do {                                                                                           \
@@ -38,9 +41,9 @@ static void find_extremes(void *room, const gp_reduce_args *args, const char *x,
         Key *keys = room;                                                                          \
         for (int64_t i = 0; i < count; i++)                                                        \
             keys[i] = INT##bits##_MIN;                                                             \
-        for (int64_t row = 0; row < rows; row += group)                                            \
-            raise_keys##bits(keys, (const Key *)x + gp_min(row, rows - group) * pitch,             \
-                             group > 1 ? pitch : 0, count, (Key)flip);                             \
+        for (int64_t row = 0; row < rows; row += 4)                                                \
+            raise_keys##bits(keys, (const Key *)x + row * pitch, pitch, rows - row, count,         \
+                             (Key)flip);                                                           \
         for (int64_t i = 0; i < count; i++)                                                        \
             keys[i] ^= (Key)flip;                                                                  \
     } while (0)

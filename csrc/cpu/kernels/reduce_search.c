@@ -1,7 +1,7 @@
 /* The extreme of one contiguous run, and its first place. */
 #include "cpu/kernels/isa.h"
 
-enum { SEARCH_BLOCK_BYTES = 8192 };
+enum { SEARCH_BLOCK_BYTES = 8192, SKIPPED_BYTES = 256 };
 
 static int64_t greatest_integer_key(const void *x, int size, uint64_t flip, int64_t from,
                                     int64_t to) {
@@ -75,7 +75,16 @@ DEFINE_GREATEST_FLOAT(64, double, __m256d, pd)
 static int64_t first_with_bits(const char *x, int size, uint64_t wanted, uint64_t compared,
                                int64_t bytes) {
 #define FIND(bits)                                                                                 \
-    for (int64_t at = 0;; at = gp_min(at + (int64_t)sizeof(__m256i), last)) {                      \
+    for (; at + SKIPPED_BYTES <= last; at += SKIPPED_BYTES) {                                      \
+        typedef uint##bits##_t Items __attribute__((vector_size(sizeof(__m256i))));                \
+        __m256i found = _mm256_setzero_si256();                                                    \
+        for (int i = 0; i < SKIPPED_BYTES; i += sizeof found)                                      \
+            found |= (__m256i)(((Items)_mm256_loadu_si256((const void *)(x + at + i)) &            \
+                                (uint##bits##_t)compared) == (uint##bits##_t)wanted);              \
+        if (_mm256_movemask_epi8(found))                                                           \
+            break;                                                                                 \
+    }                                                                                              \
+    for (;; at = gp_min(at + (int64_t)sizeof(__m256i), last)) {                                    \
         typedef uint##bits##_t Items __attribute__((vector_size(sizeof(__m256i))));                \
         Items items = (Items)_mm256_loadu_si256((const void *)(x + at));                           \
         unsigned found = (unsigned)_mm256_movemask_epi8(                                           \
@@ -84,6 +93,7 @@ static int64_t first_with_bits(const char *x, int size, uint64_t wanted, uint64_
             return (at + __builtin_ctz(found | 1U << 31)) / ((bits) / 8);                          \
     }
     const int64_t last = bytes - (int64_t)sizeof(__m256i);
+    int64_t at = 0;
     GP_DISPATCH_BITS(size, FIND)
 #undef FIND
 }
