@@ -145,3 +145,12 @@ def test_rows_of_several_lines(backend, dtype, cut):
             for axis in 0, 1:
                 picked = np.array(rows) % x.shape[axis]
                 assert_same(backend(gp.take, x, picked, axis), np.take(x, picked, axis))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "S3"])
+@pytest.mark.parametrize("chunk_bytes", [None, 40_000])
+def test_rows_that_are_permuted_arrays(backend, dtype, chunk_bytes):
+    x = values((5, 3, 71, 67), dtype)
+    for own in x.transpose(0, 3, 2, 1), x.T[:, ::-1].transpose(3, 1, 0, 2), np.asfortranarray(x):
+        with gp.config(chunk_bytes=chunk_bytes):
+            assert_same(backend(gp.take, own, [4, 0, 4], 0), own[[4, 0, 4]])

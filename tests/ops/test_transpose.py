@@ -94,3 +94,20 @@ def test_short_runs_of_every_length(backend):
     for length in range(2, 67):
         x = values((11, 60, length + 1), "u1")[..., 1:]
         assert_same(backend(gp.transpose, x, (1, 0, 2)), x.transpose(1, 0, 2))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "S3"])
+def test_tiles_that_cut_an_axis_on_each_side(backend, dtype):
+    x = values((2, 139, 151, 3), dtype)
+    for order in (2, 1, 0, 3), (3, 2, 1, 0), (1, 3, 2, 0):
+        expected = x.transpose(order)
+        assert_same(backend(gp.transpose, x, order), expected)
+        out = backend.put(np.zeros((*expected.shape[:3], 9), dtype))[..., : expected.shape[3]]
+        assert_same(backend(gp.transpose, x, order, out=out), expected)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
+def test_every_other_item(backend, dtype):
+    for shape in (16, 131), (67, 515), (300, 1201):
+        x = values(shape, dtype)[:, ::2]
+        assert_same(backend(gp.transpose, x), x.T)

@@ -6,7 +6,7 @@ enum {
     STREAMED_RUN_BYTES = 256, /* below this few whole cache lines are left to stream */
     TILE_BYTES = 64 << 10,
     SMALL_TILE_ITEMS = 1024,
-    TINY_PLANE_ITEMS = 100, /* fewer do not repay setting out on one */
+    TINY_PLANE_ITEMS = 100,  /* fewer do not repay setting out on one */
     TINY_PLANE_BYTES = 1024, /* likewise, of runs */
     SQUARE_BYTES = 16,
     PACKED_SIDE = 64,
@@ -148,7 +148,8 @@ GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int6
 #else
 GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int64_t from_column,
                                 int64_t word) {
-    copy_words((plane){to, from, SQUARE_BYTES / word, SQUARE_BYTES / word, to_row, word, word, from_column, false},
+    copy_words((plane){to, from, SQUARE_BYTES / word, SQUARE_BYTES / word, to_row, word, word,
+                       from_column, false},
                word);
 }
 #endif

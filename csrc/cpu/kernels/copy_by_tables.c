@@ -15,7 +15,8 @@ typedef struct {
     int64_t to, from;
 } offsets;
 
-/* Only its slowest axis can be cut, so the last tile along that one takes the start of the table. */
+/* Only its slowest axis can be cut, so the last tile along that one takes the start of the table.
+ */
 typedef struct {
     offsets table[2 * SHARED_SIDE_FACTOR * LONGEST_SIDE];
     int64_t count, last_count;
