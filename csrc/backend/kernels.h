@@ -136,7 +136,8 @@ typedef struct {
 #define GP_GPU_KERNELS(X) X(matmul) X(select_ranks) X(splitters) X(top_k)
 
 /* Those that a GPU does. */
-#define GP_CPU_KERNELS(X) X(count_digits) X(key_range) X(scatter_digits) X(sort_run)
+#define GP_CPU_KERNELS(X)                                                                          \
+    X(best_places) X(count_digits) X(fill_digits) X(key_range) X(scatter_digits) X(sort_run)
 
 /* Those that need scratch memory. `name_scratch_bytes` says how much: for these arguments, whose
    addresses mean nothing yet, and for the same with any axis cut shorter. */

@@ -29,9 +29,10 @@ typedef struct {
     void *scratch;
 } gp_sort_args;
 
-/* For the CPU's kernels in backend/radix.h. */
+/* For the CPU's kernels in backend/radix.h and backend/best_places.h. */
 typedef struct gp_radix_args gp_radix_args, gp_key_range_args, gp_count_digits_args,
-    gp_scatter_digits_args, gp_sort_run_args;
+    gp_scatter_digits_args, gp_fill_digits_args, gp_sort_run_args;
+typedef struct gp_best_places_args gp_best_places_args;
 
 /* A part of some lines, less the items that a mask drops. */
 typedef struct {

@@ -20,6 +20,8 @@ GP_INLINE gp_run gp_run_from(gp_run run, int64_t first, int itemsize) {
 /*   key_range        sets `range`, and `*is_in_order` unless that is NULL;
      count_digits     adds to `table`;
      scatter_digits   moves each item to the place in `table` for its digit, which it advances;
+     fill_digits      writes integers whose digit is their whole key, from `first_index` of `to`,
+                      given in `table` the place where each digit starts, and where the last ends;
      sort_run         fills the indices of `to` if it has any, and else its items. `from` may be
                       `to`, if `spare` has room, and `table` has a word for each item. */
 struct gp_radix_args {

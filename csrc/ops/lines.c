@@ -84,11 +84,6 @@ gp_status gp_group_maxima(gp_call *call, const gp_lines *lines,
     return run_pass(call, &GROUP_MAXIMA, lines, tables);
 }
 
-gp_status gp_top_k(gp_call *call, const gp_top_k_args *args) {
-    call->left_queued = true;
-    return gp_driver.kernels->top_k(&call->stream->context, args);
-}
-
 gp_status gp_select_ranks(gp_call *call, const gp_select_ranks_args *args) {
     call->left_queued = true;
     return gp_driver.kernels->select_ranks(&call->stream->context, args);

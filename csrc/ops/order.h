@@ -10,8 +10,10 @@ gp_status gp_sort(gp_call *call, const gp_sort_args *args);
 
 gp_status gp_splitters(gp_call *call, const gp_splitters_args *args);
 
+/* On the CPU, only by position. */
+gp_status gp_top_k(gp_call *call, const gp_top_k_args *args, gp_word_sorts word_sorts);
+
 /* Only on a GPU. */
-gp_status gp_top_k(gp_call *call, const gp_top_k_args *args);
 gp_status gp_select_ranks(gp_call *call, const gp_select_ranks_args *args);
 
 /* Inputs of any kind. Their first axes number the lines, and the others run along them. */

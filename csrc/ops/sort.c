@@ -121,16 +121,32 @@ static void share_range(level *own, int64_t parts) {
     own->whole.shift = (int)gp_max(0, gp_bit_length((range[1] - range[0]) | 1) - GP_DIGIT_BITS);
 }
 
+/* Table by table, since the same digit of each falls in the same set of the cache. */
 static void counts_to_places(level *own, int64_t parts) {
-    int64_t place = 0;
-    for (int digit = 0; digit < DIGITS; digit++) {
-        own->starts[digit] = place;
-        for (int64_t part = 0; part < parts; part++) {
-            place += own->tables[part][digit];
-            own->tables[part][digit] = place - own->tables[part][digit];
+    int64_t *restrict starts = own->starts;
+    for (int64_t part = 0; part < parts; part++)
+        for (int digit = 0; digit < DIGITS; digit++) {
+            int64_t count = own->tables[part][digit];
+            own->tables[part][digit] = starts[digit + 1];
+            starts[digit + 1] += count;
         }
-    }
-    own->starts[DIGITS] = place;
+    for (int digit = 0; digit < DIGITS; digit++)
+        starts[digit + 1] += starts[digit];
+    for (int64_t part = 0; part < parts; part++)
+        for (int digit = 0; digit < DIGITS; digit++)
+            own->tables[part][digit] += starts[digit];
+}
+
+/* Of integers in a small range, whose counts say it all. */
+static gp_status fill_part(void *state, int64_t part, void *scratch) {
+    (void)scratch;
+    level *own = state;
+    gp_fill_digits_args args = own->whole;
+    args.first_index = part * own->part_items;
+    args.count = gp_min(own->part_items, args.count - args.first_index);
+    args.range = own->ranges[0];
+    args.table = own->starts;
+    return own->kernels->fill_digits(NULL, &args);
 }
 
 static gp_status sort_long_run(gp_call *call, const gp_sort_run_args *run, int64_t longest_task);
@@ -149,6 +165,8 @@ static gp_status sort_level(gp_call *call, level *own, int64_t parts) {
     own->kernel = own->kernels->count_digits;
     GP_TRY(gp_run_tasks(call, &each_part));
     counts_to_places(own, parts);
+    if (own->whole.shift == 0 && !own->whole.to.indices && !own->whole.order.infinity)
+        return gp_run_tasks(call, &(gp_tasks){fill_part, own, parts, 0});
     own->kernel = own->kernels->scatter_digits;
     GP_TRY(gp_run_tasks(call, &each_part));
     if (own->whole.shift == 0 && own->target.items == own->whole.to.items)

@@ -24,6 +24,10 @@ static PyArray_SortFunc *numpys_sort(int type) {
     return function;
 }
 
+static gp_word_sorts numpys_sorts(void) {
+    return (gp_word_sorts){numpys_sort(NPY_UINT32), numpys_sort(NPY_UINT64)};
+}
+
 /* sort(call, order, promise, x, values, indices), of tables. */
 static PyObject *sort(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
@@ -41,12 +45,12 @@ static PyObject *sort(PyObject *module, PyObject *const *args, Py_ssize_t count)
                         x.shape[1],
                         values.data,
                         (void *)indices.data,
-                        {numpys_sort(NPY_UINT32), numpys_sort(NPY_UINT64)},
+                        numpys_sorts(),
                         NULL};
     return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.sort", gp_sort(&step.call, &own)));
 }
 
-/* top_k(call, order, x, mask, indices), of tables. */
+/* top_k(call, order, x, mask, indices, by_position), of tables. */
 static PyObject *top_k(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     GP_PY_STEP(step);
@@ -61,7 +65,8 @@ static PyObject *top_k(PyObject *module, PyObject *const *args, Py_ssize_t count
         indices.shape[1],
         (int64_t *)indices.data,
         args[5] == Py_True};
-    return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.top_k", gp_top_k(&step.call, &own)));
+    gp_word_sorts sorts = numpys_sorts();
+    return gp_py_none_if(GP_PY_RUN(&step, "pygpuprim.top_k", gp_top_k(&step.call, &own, sorts)));
 }
 
 /* (call, order, x, ranks, out), of tables. `ranks` may have one row for all. */

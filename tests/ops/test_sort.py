@@ -89,7 +89,7 @@ def test_a_line_that_does_not_fit_the_gpu(slow_cpu):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", "i8", "f8"])
-@pytest.mark.parametrize("length", [2, 3, 10, 11, 700])
+@pytest.mark.parametrize("length", [2, 3, 11, 16, 17, 700])
 def test_short_lines_and_lines_in_order(backend, dtype, length):
     x = values((2100 // length, length), dtype)
     few_values = np.random.default_rng(0).integers(0, 9, x.shape).astype(dtype)
@@ -116,3 +116,16 @@ def test_integers_in_a_small_range(backend, dtype):
     for x in limits.min + steps, limits.max - steps, with_an_outlier:
         check(backend, x, 1, False)
         check(backend, x, 1, True)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u8", "m8[s]"])
+@pytest.mark.parametrize("descending", [False, True])
+def test_a_long_line_of_integers_in_a_small_range(dtype, descending):
+    """With the outlier, it is one bucket of the first digit that has the small range."""
+    x = (np.random.default_rng(0).integers(0, 11, 300_007) ** 2).astype(dtype)
+    with_an_outlier = np.append(x, np.array([-(2**63)]).astype(dtype) if dtype[0] == "m" else ~x[0])
+    with gp.config(threads=2, device="cpu"):
+        for own in x, with_an_outlier:
+            expected = own[stable_order(own, 0, descending)]
+            assert_same(gp.sort(own, descending=descending), expected)
+            assert_same(gp.sort(own, descending=descending, out=own), expected)

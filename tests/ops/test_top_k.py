@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from awkward import assert_same, axes_of, values
@@ -45,6 +47,25 @@ def test_one_pass_on_any_pattern(backend, pattern, shape, axis, k):
         actual = backend(gp.top_k, x, k, axis)
     assert backend.run.bytes_in == x.nbytes
     for own, wanted in zip(actual, best_k(x, k, axis, True, np.ones(shape, bool)), strict=True):
+        assert_same_bits(own, wanted)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "f2", "u4", "f4", "i8", "f8", "M8[s]"])
+@pytest.mark.parametrize(("shape", "k"), [((70, 65), 1), ((20, 321), 32), ((2, 9001), 700)])
+def test_a_selection_of_many(backend, dtype, shape, k):
+    for pattern, largest in zip(PATTERNS, itertools.cycle([dtype != "f4", dtype == "f4"])):
+        x = patterned(shape, dtype, pattern)
+        expected = best_k(x, k, 1, largest, np.ones(shape, bool))
+        for own, wanted in zip(backend(gp.top_k, x, k, largest=largest), expected, strict=True):
+            assert_same_bits(own, wanted)
+
+
+def test_the_best_all_fall_in_a_few_lanes(backend):
+    x = values((3, 64 * 90), "f4")
+    x[:, ::64] += 1e9
+    for own, wanted in zip(
+        backend(gp.top_k, x, 32), best_k(x, 32, 1, True, np.ones(x.shape, bool)), strict=True
+    ):
         assert_same_bits(own, wanted)
 
 

@@ -78,3 +78,20 @@ gp_status GP_CPU(scatter_digits)(const gp_context *context, const gp_scatter_dig
     }
     return GP_OK;
 }
+
+gp_status GP_CPU(fill_digits)(const gp_context *context, const gp_fill_digits_args *args) {
+    (void)context;
+    const int64_t *starts = args->table, end = args->first_index + args->count;
+    for (int64_t digit = 0, place = args->first_index; place < end; digit++) {
+        uint64_t item = gp_order_item64(args->range[0] + (uint64_t)digit, &args->order, false);
+        int64_t count = gp_max(0, gp_min(starts[digit + 1], end) - place);
+#define FILL(bits)                                                                                 \
+    for (uint##bits##_t *out = (uint##bits##_t *)args->to.items + place, *stop = out + count;      \
+         out < stop; out++)                                                                        \
+    *out = (uint##bits##_t)item
+        GP_DISPATCH_BITS(args->order.itemsize, FILL)
+#undef FILL
+        place += count;
+    }
+    return GP_OK;
+}

@@ -38,35 +38,69 @@ bool GP_CPU(sorted_by_counting)(const gp_radix_args *run) {
     return true;
 }
 
-/* In a very short line, an item's place is the number of those that go before it. */
-static void rank_block(const gp_sort_args *args, int64_t first, int64_t count) {
+enum { RANKED_LINES = 64 };
+_Static_assert(RANKED_LINES *GP_LONGEST_RANKED_LINE <= GP_KEY_BLOCK, "their keys fill one block");
+
+/* In a very short line, an item's rank is the number of those that go before it. Each line has a
+   lane, and gets a word with the place of the item of each rank, in four bits. */
+#define DEFINE_RANKING(bits)                                                                       \
+    static void rank_lanes##bits(uint64_t *restrict orders, const uint##bits##_t *keys,            \
+                                 int64_t lines, int64_t length) {                                  \
+        _Alignas(GP_CACHE_LINE) int##bits##_t lanes[GP_LONGEST_RANKED_LINE][RANKED_LINES];         \
+        const int64_t width = gp_round_up(lines, GP_VECTOR_BYTES / 4);                             \
+        for (int64_t i = 0; i < length; i++) {                                                     \
+            for (int64_t line = 0; line < lines; line++) /* AVX2 compares only signed ones */      \
+                lanes[i][line] = (int##bits##_t)keys[line * length + i] ^ INT##bits##_MIN;         \
+            for (int64_t line = lines; line < width; line++)                                       \
+                lanes[i][line] = 0;                                                                \
+        }                                                                                          \
+        for (int64_t first = 0; first < width; first += GP_VECTOR_BYTES / sizeof *keys) {          \
+            typedef int##bits##_t Keys __attribute__((vector_size(GP_VECTOR_BYTES), may_alias));   \
+            typedef uint64_t Words __attribute__((vector_size(GP_VECTOR_BYTES * 64 / (bits))));    \
+            Words order = {0};                                                                     \
+            for (int64_t i = 1; i < length; i++) {                                                 \
+                Keys own = *(const Keys *)&lanes[i][first], rank = {0};                            \
+                for (int64_t j = 0; j < i; j++)                                                    \
+                    rank += 1 + (*(const Keys *)&lanes[j][first] > own);                           \
+                for (int64_t j = i + 1; j < length; j++)                                           \
+                    rank -= own > *(const Keys *)&lanes[j][first];                                 \
+                order |= (uint64_t)i << __builtin_convertvector(4 * rank, Words);                  \
+            }                                                                                      \
+            memcpy(orders + first, &order, sizeof order);                                          \
+        }                                                                                          \
+    }
+DEFINE_RANKING(32)
+DEFINE_RANKING(64)
+
+static void rank_block(const gp_sort_args *args, int64_t first_line, int64_t lines) {
     const gp_line_parts parts = {args->order, args->x, NULL, args->lines, args->length, 0};
-    const int64_t length = args->length;
+    const int64_t length = args->length, first = first_line * length;
+    gp_key_block block;
+    uint64_t orders[RANKED_LINES];
+    GP_CPU(load_keys)(&block, &parts, first, lines * length, 0);
+    if (gp_key_size(&args->order) == 4)
+        rank_lanes32(orders, block.keys32, lines, length);
+    else
+        rank_lanes64(orders, block.keys64, lines, length);
+#define STORE(Item, out, item)                                                                     \
+    for (int64_t line = 0, start = first; line < lines; line++, start += length) {                 \
+        uint64_t places = orders[line];                                                            \
+        GP_KEPT_AS_A_LOOP for (int64_t i = 0; i < length;                                          \
+                               i++, places >>= 4)((Item *)(out))[start + i] = (item);              \
+    }
+#define STORE_VALUES(bits)                                                                         \
+    STORE(uint##bits##_t, values, ((const uint##bits##_t *)parts.x + start)[places & 15])
     int64_t *indices = args->indices;
     void *values = args->values;
-    gp_key_block block;
-    GP_CPU(load_keys)(&block, &parts, first, count, 0);
-#define RANK(item_bits, key_bits, is_float)                                                        \
-    for (int64_t start = 0; start < count; start += length) {                                      \
-        const uint##key_bits##_t *keys = block.keys##key_bits + start;                             \
-        uint64_t places = 0; /* four bits each */                                                  \
-        for (int64_t i = 1; i < length; i++)                                                       \
-            for (int64_t j = 0; j < i; j++)                                                        \
-                places += (uint64_t)1 << 4 * (keys[j] <= keys[i] ? i : j);                         \
-        for (int64_t line = first + start, i = 0; i < length; i++, places >>= 4)                   \
-            if (indices)                                                                           \
-                indices[line + (int64_t)(places & 15)] = i;                                        \
-            else                                                                                   \
-                ((uint##item_bits##_t *)values)[line + (int64_t)(places & 15)] =                   \
-                    ((const uint##item_bits##_t *)parts.x)[line + i];                              \
-    }
-    GP_DISPATCH_ORDER(&args->order, RANK)
-#undef RANK
+    if (indices)
+        STORE(int64_t, indices, (int64_t)(places & 15))
+    else
+        GP_DISPATCH_BITS(args->order.itemsize, STORE_VALUES)
+#undef STORE_VALUES
+#undef STORE
 }
 
 void GP_CPU(rank_lines)(const gp_sort_args *args) {
-    int64_t items = args->lines * args->length;
-    int64_t block = GP_KEY_BLOCK / args->length * args->length;
-    for (int64_t first = 0; first < items; first += block)
-        rank_block(args, first, gp_min(block, items - first));
+    for (int64_t line = 0; line < args->lines; line += RANKED_LINES)
+        rank_block(args, line, gp_min(RANKED_LINES, args->lines - line));
 }

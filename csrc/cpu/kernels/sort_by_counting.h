@@ -5,7 +5,7 @@
 #include "backend/radix.h"
 #include "cpu/kernels/keys.h"
 
-enum { GP_LONGEST_RANKED_LINE = 10, GP_MOST_COUNTED_KEYS = 1 << GP_DIGIT_BITS };
+enum { GP_LONGEST_RANKED_LINE = 16, GP_MOST_COUNTED_KEYS = 1 << GP_DIGIT_BITS };
 
 GP_INLINE void gp_measure_run(gp_key_range_args run, uint64_t *range) {
     run.range = range;

@@ -43,6 +43,8 @@ _LEAST_GROUP = 1 << _core.LEAST_GROUP_BITS
 _TILE_BITS = 9  # a GPU is faster on groups of at least a warp's tile
 _MOST_ROUNDS, _FEWEST_TOURNAMENTS, _SHORTEST_TOURNAMENT = 64, 256, 64
 _SHORTEST_SELECTION = 256
+_SELECTED_ON_CPU = range(64, (1 << 22) + 1)  # lengths of a line, which one thread takes whole
+_ITEMS_FOR_EACH_SELECTED = range(10, 1000)  # with fewer a sort is faster, and with more the groups
 _ITEMS_PER_ROUND = 12  # that a GPU sorts in the time of one
 _FEW_ITEMS_ON_CPU, _FEW_ITEMS_ON_GPU = 1 << 12, 1 << 21  # a sort of them is faster
 
@@ -170,6 +172,9 @@ def _plan(work: Workspace, lines: Lines, k: int, may_cut: bool) -> tuple[Callabl
         line_bytes *= not all(own is None or work.holds(own) for own in lines[:2])
     if by_warps and k <= most_rounds:
         return _by_tournament, 16 * k + line_bytes
+    suits_a_thread = length in _SELECTED_ON_CPU and length // k in _ITEMS_FOR_EACH_SELECTED
+    if not on_gpu and suits_a_thread and fits and not is_few and lines.mask is None:
+        return _by_selection, 32 * k + line_bytes
     if length >= 4 * _LEAST_GROUP * k and not (is_few and fits) and not lines.in_batches:
         bits = _group_bits(length, k)
         return _by_groups, 8 * ((k + 1 << bits) + (length >> bits))
