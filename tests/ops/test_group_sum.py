@@ -220,6 +220,19 @@ def test_a_few_very_wide_rows(backend, dtype):
             backend(gp.group_sum, np.array([0, 0, key, 1, 1, 1], kind), x, 2)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
+@pytest.mark.parametrize(("columns", "in_runs"), [(2051, True), (8195, False)])
+def test_wide_rows_are_summed_by_group_on_the_cpu(monkeypatch, dtype, columns, in_runs):
+    x, keys = values((150, columns), dtype), keys_for(150, 7)
+    keys = np.where(keys == 3, -1, keys)
+    keys = np.sort(keys)[::-1] if in_runs else keys
+    with gp.config(device="cpu", threads=1):
+        by_table = gp.group_sum(keys, x, 9, where=np.ones(150, bool))
+        monkeypatch.delattr("pygpuprim._ops.group.group_sum.Groups")
+        for actual, wanted in zip(gp.group_sum(keys, x, 9), by_table, strict=True):
+            assert_same(actual, wanted)
+
+
 @pytest.mark.parametrize("columns", [2, 7])
 def test_many_groups_of_a_few_columns(backend, columns):
     x, keys = values((3000, columns), "i4"), keys_for(3000, 20_000)

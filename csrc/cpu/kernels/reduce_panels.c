@@ -9,6 +9,7 @@ enum {
     ROWS_PER_INTERLEAVED_LANE = 128, /* enough to repay merging it */
     ROWS_AHEAD = 4, /* with not many more, it is the next panel that is prefetched */
     FEWEST_SPARSE_ROWS = 4,
+    SHORTEST_RUN_OF_ROWS = 8, /* that makes a batch where it lies */
     CACHED_ITEMS = 1 << 15,
 };
 _Static_assert((int)GP_LANES <= (int)GP_MASK_BLOCK, "a row of lanes is tested at once");
@@ -148,19 +149,50 @@ static bool reduced_without_lanes(const gp_reduce_args *args, const panel *p, gp
            GP_CPU(multiply_few_rows)(lanes, &batch, dtype, results);
 }
 
+/* Rows that were picked one by one, and wait in the staging room to make a batch. */
+static void add_staged(const gp_reduce_args *args, gp_lane_batch *staged) {
+    if (staged->rows)
+        GP_CPU(reduce_columns_add)(&((gp_reduce_scratch *)args->scratch)->lanes,
+                                   &args->sink.reduction, staged);
+    staged->rows = 0;
+}
+
+static void stage_row(const gp_reduce_args *args, const panel *p, int64_t row,
+                      gp_lane_batch *staged) {
+    const char *items = first_item(args, p, row);
+    if (!staged->rows)
+        staged->first_row = row;
+    memcpy((char *)staged->x + staged->rows++ * staged->pitch, items, (size_t)staged->pitch);
+    for (int64_t offset = 0; offset < staged->pitch; offset += GP_CACHE_LINE)
+        __builtin_prefetch(items + staged->pitch + offset, 0, 2); /* for the next panel */
+    if (staged->rows == gp_min(GP_BATCH_ROWS, GP_STAGED_BYTES / staged->pitch))
+        add_staged(args, staged);
+}
+
 /* A mask that selects whole rows of the lanes is spent on choosing runs of them. */
 static void add_selected_rows(const gp_reduce_args *args, const panel *p, int64_t batch_rows) {
+    const gp_reduction *reduction = &args->sink.reduction;
     const gp_strided *mask = &args->filter.mask;
     const uint8_t *flags = gp_filter_mask(&args->filter) + p->first_outer * mask->outer;
     gp_reduce_args unmasked = *args;
     unmasked.filter.mask.data = NULL;
+    const bool stages = has_contiguous_lanes(&args->x, p) && !gp_finds_index(reduction) &&
+                        !args->filter.has_predicate;
+    gp_lane_batch staged = {((gp_reduce_scratch *)args->scratch)->items,
+                            p->columns * gp_dtype_size(reduction->dtype), .width = p->columns};
     for (int64_t row = 0, rows; row < args->rows; row += gp_max(rows, 1)) {
         for (rows = 0;
              rows < batch_rows && row + rows < args->rows && flags[(row + rows) * mask->row];)
             rows++;
-        if (rows)
+        if (stages && rows < SHORTEST_RUN_OF_ROWS) {
+            for (int64_t i = 0; i < rows; i++)
+                stage_row(args, p, row + i, &staged);
+        } else if (rows) {
+            add_staged(args, &staged);
             add_batch(&unmasked, p, row, rows, row);
+        }
     }
+    add_staged(args, &staged);
 }
 
 static void reduce_panel(const gp_reduce_args *args, panel p) {

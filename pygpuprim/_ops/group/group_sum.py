@@ -37,7 +37,7 @@ from ..._runtime.devices import Device
 from ..aggregate import Feed, accumulate
 from ..reduce import total
 from ..reduce_aggregate import Reduction
-from . import effort, few_rows
+from . import effort, wide_rows
 from .plan import ABSENT, MOST_OUTPUTS, Field, Plan, Recipe, as_rows
 from .table import Groups, Request
 
@@ -164,7 +164,9 @@ def gather(
         device,
         stream,
         progress,
-        few_rows.EXTENT if without_table else effort.of_groups(groups or 0),
+        wide_rows.extent_of(values, groups or 0)
+        if without_table
+        else effort.of_groups(groups or 0),
     )
     rows, columns = as_rows(rows)
     given = [keys, rows] if mask is None else [keys, rows, as_rows(mask)[0]]
@@ -246,8 +248,8 @@ def group_sum(
         return sums, groups.finish(call, COUNTS, call.new(shape, INT64))
 
     by_rows = None
-    if values.ndim > 1 and where is progress is None and few_rows.may_suit(keys, values):
-        by_rows = functools.partial(few_rows.sums_and_counts, keys, values, dtype)
+    if values.ndim > 1 and where is progress is None and wide_rows.may_suit(keys, values):
+        by_rows = functools.partial(wide_rows.sums_and_counts, keys, values, dtype)
     return gather(finish, keys, values, num_groups, where, device, stream, progress, False, by_rows)
 
 
