@@ -218,6 +218,20 @@ def test_blocks_of_searches(backend, dtype, bins):
         assert_numpys(backend, x, own, where=x != 50, mask=x != 50)
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_uneven_bins_that_hold_few_integers(backend, dtype):
+    """The bins lie about zero, and then over each end of the dtype's range."""
+    limits = np.iinfo(dtype)
+    for centre in 0, limits.min, limits.max:
+        near = [min(max(centre + step, limits.min), limits.max) for step in range(-150, 150)]
+        x = np.concatenate([np.array(near * 5, dtype), values(500, dtype)])
+        steps = np.array([-140.5, -100, -99, -2, 0, 0.25, 1, 2, 3, 120])
+        whole = np.array(sorted(set(near))[:: len(set(near)) // 2 - 1] + [max(near)] * 9, dtype)
+        for edges in [whole] + [centre + steps] * (abs(centre) < 2**52):
+            assert_numpys(backend, x, edges)
+            assert_numpys(backend, x, edges, where=x != 2, mask=x != 2)
+
+
 @pytest.mark.parametrize("dtype", ["u2", "i4", "i8", "u8"])
 @pytest.mark.parametrize("bins", [100, 5000])
 def test_integers_on_the_edges_between_blocks_out_of_range(backend, dtype, bins):

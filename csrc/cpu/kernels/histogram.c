@@ -1,7 +1,7 @@
 #include "cpu/kernels/conversions.h"
 #include "cpu/kernels/isa.h"
 
-enum { BLOCK = 256, BYTE_VALUES = 256 };
+enum { BLOCK = 256, MOST_COUNTED_VALUES = 4096, SPARE_TALLIES = 8 };
 
 /* Expands `LOOP(name, item)` with the kind of edges that sorts item i of `x`. */
 #define DISPATCH_EDGES(x, dtype, edge_dtype, LOOP)                                                 \
@@ -139,28 +139,78 @@ static void count_by_search(const gp_histogram_args *args) {
     }
 }
 
-/* Bytes are counted by value, and only the values are put in bins. */
-static void count_bytes(const gp_histogram_args *args) {
+/* Integers from `least` on. */
+typedef struct {
+    int64_t least, count;
+} value_range;
+
+/* Those that the bins can hold; or none, if they are too many for counting them to pay. */
+static value_range countable_values(const gp_histogram_args *args) {
+    const int bits = 8 * gp_dtype_size(args->dtype);
+    if (gp_is_float(args->dtype) || (bits > 8 && !needs_search(&args->bins)))
+        return (value_range){0, 0};
+    const double half = ldexp(1, bits - 1), below = gp_is_signed(args->dtype) ? half : 0;
+    const gp_bins *bins = &args->bins;
+    double low = fmax(floor(gp_load_double(bins->edges, bins->dtype, 0)), -below);
+    double high =
+        fmin(ceil(gp_load_double(bins->edges, bins->dtype, bins->count)), 2 * half - below - 1);
+    if (args->dtype == GP_BOOL) /* any byte is true */
+        low = 0, high = UINT8_MAX;
+    bool pays = low > -0x1p52 && high < 0x1p52 && low <= high &&
+                high - low < (double)gp_min(MOST_COUNTED_VALUES, args->count / 2);
+    return pays ? (value_range){(int64_t)low, (int64_t)(high - low) + 1} : (value_range){0, 0};
+}
+
+/* Any other value goes to one of a few spare tallies. */
+static void tally_values(int64_t *tallies, const gp_histogram_args *args, value_range range) {
     bool selects = !gp_filter_keeps_all(&args->filter);
-    int64_t tallies[BYTE_VALUES] = {0};
-    for (int64_t i = 0; i < args->count; i++)
-        tallies[((const uint8_t *)args->x)[i]] += !selects || is_selected(args, 1, i);
-    uint8_t values[BYTE_VALUES];
-    int32_t codes[BYTE_VALUES];
-    for (int value = 0; value < BYTE_VALUES; value++)
-        values[value] = (uint8_t)value;
-    GP_CPU(find_bins)(NULL,
-                      &(gp_find_bins_args){args->dtype, values, BYTE_VALUES, args->bins, codes});
-    for (int value = 0; value < BYTE_VALUES; value++)
-        if (codes[value] >= 0)
-            args->counts[codes[value]] += tallies[value];
+    const int size = gp_dtype_size(args->dtype);
+    for (int64_t first = 0; first < args->count; first += BLOCK) {
+        const int count = (int)gp_min(BLOCK, args->count - first);
+        uint16_t places[BLOCK];
+#define PLACE(bits)                                                                                \
+    for (int i = 0; i < count; i++) {                                                              \
+        uint##bits##_t place =                                                                     \
+            ((const uint##bits##_t *)args->x)[first + i] - (uint##bits##_t)range.least;            \
+        places[i] = place <= (uint##bits##_t)(range.count - 1)                                     \
+                        ? (uint16_t)place                                                          \
+                        : (uint16_t)(range.count + (i & (SPARE_TALLIES - 1)));                     \
+    }
+        GP_DISPATCH_BITS(size, PLACE)
+#undef PLACE
+        for (int i = 0; selects && i < count; i++)
+            tallies[places[i]] += is_selected(args, size, first + i);
+        for (int i = 0; !selects && i < count; i++)
+            tallies[places[i]]++;
+    }
+}
+
+/* Only the values are put in bins. */
+static void count_by_value(const gp_histogram_args *args, value_range range) {
+    int64_t tallies[MOST_COUNTED_VALUES + SPARE_TALLIES];
+    memset(tallies, 0, (size_t)(range.count + SPARE_TALLIES) * sizeof *tallies);
+    tally_values(tallies, args, range);
+    const int64_t size = gp_dtype_size(args->dtype);
+    for (int64_t first = 0; first < range.count; first += BLOCK) {
+        const int64_t count = gp_min(BLOCK, range.count - first);
+        _Alignas(uint64_t) char values[BLOCK * sizeof(uint64_t)];
+        int32_t codes[BLOCK];
+        for (int64_t i = 0; i < count; i++)
+            gp_store_bits(values + i * size, args->dtype, (uint64_t)(range.least + first + i));
+        GP_CPU(find_bins)(NULL,
+                          &(gp_find_bins_args){args->dtype, values, count, args->bins, codes});
+        for (int64_t i = 0; i < count; i++)
+            if (codes[i] >= 0)
+                args->counts[codes[i]] += tallies[first + i];
+    }
 }
 
 gp_status GP_CPU(histogram)(const gp_context *context, const gp_histogram_args *args) {
     (void)context;
 #define COUNT(dtype) count_by_formula(args, dtype)
-    if (gp_dtype_size(args->dtype) == 1 && args->count > 2 * BYTE_VALUES)
-        count_bytes(args);
+    const value_range range = countable_values(args);
+    if (range.count)
+        count_by_value(args, range);
     else if (needs_search(&args->bins))
         count_by_search(args);
     else
