@@ -60,6 +60,11 @@ def test_an_index_out_of_range(backend, index):
     assert backend(gp.take, np.arange(5), [-5, 4]).tolist() == [0, 4]
 
 
+def test_swapped_indices_are_checked_by_their_values(device):
+    with pytest.raises(IndexError, match="index 256 is out of bounds"):
+        gp.take(np.ones(5), np.array([256], ">i2"), device=device)
+
+
 def test_bad_indices(device):
     for indices, words in (
         ([1.0], "integers"),
@@ -145,6 +150,13 @@ def test_rows_of_several_lines(backend, dtype, cut):
             for axis in 0, 1:
                 picked = np.array(rows) % x.shape[axis]
                 assert_same(backend(gp.take, x, picked, axis), np.take(x, picked, axis))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16"])
+def test_many_single_items(backend, dtype):
+    x, indices = values((3, 1400), dtype)[:, ::-2], np.arange(900) * 11 % 700
+    for own in indices, np.append(indices, -700), indices.astype(">i2"):
+        assert_same(backend(gp.take, x, own, 1), x[:, own])
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "S3"])

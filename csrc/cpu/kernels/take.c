@@ -93,6 +93,36 @@ static void take_runs_by_shared_indices(const gp_take_args *args, const char *x,
     }
 }
 
+/* With no listing, so that the misses of the indices and of the items overlap. Returns how many it
+   has done: it stops at a negative index, so that the loop is short enough to run far ahead. */
+__attribute__((noinline)) static int64_t take_plain_words(char *out, const char *x, int64_t stride,
+                                                          const int64_t *indices,
+                                                          const gp_take_args *args) {
+    const int64_t count = args->shape[GP_INDEXED];
+    const uint64_t length = (uint64_t)args->length;
+    int64_t b = 0;
+#define TAKE(bits)                                                                                 \
+    for (uint64_t place; b < count && (place = (uint64_t)indices[b]) < length; b++)                \
+    memcpy(out + b * ((bits) / 8), x + (int64_t)place * stride, (bits) / 8)
+    GP_DISPATCH_WORD(args->word, TAKE)
+#undef TAKE
+    return b;
+}
+
+static bool took_single_words(const gp_take_args *args, const char *x) {
+    const gp_view *indexed = &args->groups[GP_INDEXED];
+    const int64_t count = args->shape[GP_INDEXED];
+    if (!args->indices || indexed->ndim > 1 || count < SHORTEST_LINE)
+        return false;
+    for (int64_t a = 0; a < args->shape[GP_OUTER]; a++) {
+        const char *line = x + gp_group_offset(&args->groups[GP_OUTER], args->start[GP_OUTER] + a);
+        if (take_plain_words((char *)args->out + a * count * args->word, line, indexed->strides[0],
+                             args->indices + a * args->index_pitch, args) < count)
+            return false;
+    }
+    return true;
+}
+
 /* Whether a row's words lie in long lines, a small step apart. */
 static bool are_lines(const gp_take_args *args) {
     const gp_view *inner = &args->groups[GP_INNER];
@@ -156,6 +186,8 @@ gp_status GP_CPU(take)(const gp_context *context, const gp_take_args *args) {
         take_runs_by_shared_indices(args, x, bytes);
         return GP_OK;
     }
+    if (is_run && bytes == args->word && took_single_words(args, x))
+        return GP_OK;
     listing rows, inner;
     for (int64_t row = 0; row < args->shape[GP_OUTER] * args->shape[GP_INDEXED]; row += BLOCK) {
         char *out = (char *)args->out + row * bytes;

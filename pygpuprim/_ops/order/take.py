@@ -111,10 +111,11 @@ def _checked_indices(work: Workspace, indices: Input, length: int, subject: str)
     step = work.aside if is_on_gpu else ON_CPU
     own = work.held(indices, (1, indices.size)) if is_on_gpu else work.fetched(indices)
     dtype = canonical(own.dtype)
-    # Seen as unsigned, usual indices pass in one look, which on a GPU is a wait.
+    # Seen as unsigned, usual indices pass in one look.
     unsigned = np.dtype(f"u{dtype.itemsize}")
     bound = min(length, 1 << 8 * dtype.itemsize - 1)
-    are_usual = is_on_gpu and _core.reduce_all(step, _MAX, own.view(unsigned), unsigned) < bound
+    seen = own.view(unsigned.newbyteorder(own.dtype.byteorder))
+    are_usual = _core.reduce_all(step, _MAX, seen, unsigned) < bound
     for op in () if are_usual else ("min", "max")[dtype.kind == "u" :]:
         index = int(_core.reduce_all(step, _core.REDUCE_OPS[op], own, dtype))
         if not -length <= index < length:
