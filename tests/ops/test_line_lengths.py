@@ -80,13 +80,15 @@ def test_long_rows_with_a_step(backend, dtype, step):
 
 
 @pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
-@pytest.mark.parametrize("share", [0, 0.1, 0.99])
+@pytest.mark.parametrize("share", [0, 0.1, 0.8, 0.99])
 def test_a_mask_of_whole_rows(backend, dtype, share):
     random = np.random.default_rng(0)
     x = random.integers(-99, 99, (2, 150, 600)).astype(dtype)
     mask = random.random((2, 150, 1)) < share
     where = backend.put(mask)
     assert_same(backend(gp.sum, x, 1, where=where), np.sum(x, 1, where=mask))
+    for op in "mean", "var", "prod", "all":
+        check(backend, op, x[..., :70], 1, mask, mask)
     wanted = np.max(x, 1, where=mask, initial=-100)
     assert_same(backend(gp.max, x, 1, where=where, initial=-100), wanted)
     if share:
@@ -199,10 +201,11 @@ def test_searches_of_middling_rows(backend, dtype):
         assert_as_promised(op, backend(getattr(gp, op), x, 1), getattr(np, op)(x, 1))
 
 
-@pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
+@pytest.mark.parametrize("dtype", ["?", "u1", "i4", "f8"])
 def test_an_extreme_in_each_place_of_a_long_row(backend, dtype):
     x = np.eye(1100 // np.dtype(dtype).itemsize, dtype=dtype)
     assert_same(backend(gp.argmax, x, 1), np.arange(len(x)))
+    assert_same(backend(gp.argmin, (x == 0).astype(dtype), 1), np.arange(len(x)))
 
 
 @pytest.mark.parametrize("dtype", ["?", "i2", "f4", "f8"])

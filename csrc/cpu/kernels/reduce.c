@@ -6,6 +6,7 @@ enum {
     SHORTEST_FLAT_ROW = 512, /* a shorter one spends its time merging the lanes of a vector */
     SHORTEST_INTEGER_ROW_BYTES = 192, /* or twice that, for a search that reads it again */
     SHORTEST_SEARCHED_BYTES = 256,
+    FEWEST_SEARCHED_BOOLS = 48,
     SHORTEST_CONDENSED_ROW = 4 * GP_RUN_TERMS,
     LONGEST_CONDENSED_ROW = 2048,
 };
@@ -47,7 +48,8 @@ static gp_partial reduce_row(const gp_reduce_args *args, int64_t output) {
 static bool searches_rows(const gp_reduce_args *args) {
     const gp_reduction *reduction = &args->sink.reduction;
     return reduction->accumulator == GP_EXTREME && gp_reduces_flat_rows(args) &&
-           args->rows * gp_dtype_size(reduction->dtype) >= SHORTEST_SEARCHED_BYTES;
+           args->rows * gp_dtype_size(reduction->dtype) >=
+               (reduction->dtype == GP_BOOL ? FEWEST_SEARCHED_BOOLS : SHORTEST_SEARCHED_BYTES);
 }
 
 static void reduce_flat_rows(const gp_reduce_args *args, int64_t first) {

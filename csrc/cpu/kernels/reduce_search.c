@@ -101,7 +101,7 @@ static int64_t first_with_bits(const char *x, int size, uint64_t wanted, uint64_
 
 static int64_t greatest_key(const void *x, gp_dtype dtype, uint64_t flip, int64_t from,
                             int64_t to) {
-    if (!gp_is_float(dtype) && dtype != GP_BOOL)
+    if (!gp_is_float(dtype))
         return greatest_integer_key(x, gp_dtype_size(dtype), flip, from, to);
 #ifdef __AVX2__
     if (dtype == GP_F64 && to - from >= 4)
@@ -149,7 +149,7 @@ static int64_t first_with_key(const void *x, gp_dtype dtype, uint64_t flip, int6
 #ifdef __AVX2__
     const int size = gp_dtype_size(dtype);
     bool is_nan = gp_is_float(dtype) && key == (int64_t)gp_value_bits(dtype);
-    if (dtype != GP_BOOL && !is_nan && (to - from) * size >= (int64_t)sizeof(__m256i))
+    if (!is_nan && (to - from) * size >= (int64_t)sizeof(__m256i))
         return from +
                first_with_bits((const char *)x + from * size, size, gp_key_item(key, dtype, flip),
                                key == 0 && gp_is_float(dtype) ? gp_value_bits(dtype) : UINT64_MAX,
@@ -174,15 +174,49 @@ static int64_t first_with_key(const void *x, gp_dtype dtype, uint64_t flip, int6
     return from;
 }
 
+/* The place of the first that is true; or `count`. */
+static int64_t first_true(const uint8_t *flags, int64_t count) {
+    int64_t from = 0;
+    for (uint64_t word; from < gp_min(count - 7, GP_CACHE_LINE); from += sizeof word) {
+        memcpy(&word, flags + from, sizeof word);
+        if (word)
+            return from + __builtin_ctzll(word) / 8;
+    }
+    for (; from + SKIPPED_BYTES <= count; from += SKIPPED_BYTES) {
+        uint8_t any = 0;
+        gp_prefetch_ahead(flags + from, SKIPPED_BYTES);
+        GP_KEPT_AS_A_LOOP for (int i = 0; i < SKIPPED_BYTES; i++) any |= flags[from + i];
+        if (any)
+            break;
+    }
+    for (uint64_t word; from + 8 <= count; from += sizeof word) {
+        memcpy(&word, flags + from, sizeof word);
+        if (word)
+            break;
+    }
+    while (from < count && !flags[from])
+        from++;
+    return from;
+}
+
+/* Only one of the two values can beat the first item. */
+static gp_extreme search_bools(const uint8_t *flags, int64_t count, bool wants_false) {
+    const uint8_t *found = wants_false ? memchr(flags, 0, (size_t)count) : NULL;
+    int64_t place = !wants_false ? first_true(flags, count) : found ? found - flags : count;
+    return place < count ? (gp_extreme){1, place} : (gp_extreme){0, 0};
+}
+
 /* Finds the first block that has the greatest key, and then the item. */
 gp_extreme GP_CPU(search)(const gp_reduction *reduction, const void *x, int64_t count) {
     gp_dtype dtype = reduction->dtype;
     uint64_t flip = gp_reduction_flip(reduction);
+    if (dtype == GP_BOOL && count > 0)
+        return search_bools(x, count, flip);
     int64_t block = SEARCH_BLOCK_BYTES / gp_dtype_size(dtype);
-    int64_t unbeatable = dtype == GP_BOOL ? 1 : (int64_t)(gp_sign_bit(dtype) - 1);
+    int64_t unbeatable = (int64_t)(gp_sign_bit(dtype) - 1);
     gp_extreme best = gp_extreme_of_nothing();
     for (int64_t from = 0, to; from < count && best.key != unbeatable; from = to) {
-        to = gp_min(from + (from == 0 && dtype == GP_BOOL ? GP_FIRST_BLOCK_BYTES : block), count);
+        to = gp_min(from + block, count);
         best = gp_extreme_merge(best, (gp_extreme){greatest_key(x, dtype, flip, from, to), from});
     }
     if (gp_finds_index(reduction) && count > 0)
