@@ -270,6 +270,9 @@ static void plan_for_cpu(planner *p) {
     lay_out(p, chosen ? chosen : shared_chunk(p, plan->workers, largest));
     if (chosen || !packs_an_operand(plan) || p->bytes <= CPU_PACKED_CHUNK)
         return;
+    /* Only a narrow operand, such as a mask, is packed. */
+    if (plan->scratch_offset <= gp_min(CPU_PACKED_CHUNK, p->largest.items * p->item_bytes / 4))
+        return;
     /* A smaller chunk may lie within one run of a sliced array, and so need no packing. That would
        not repay cutting many lines shorter. */
     bool may_shrink =

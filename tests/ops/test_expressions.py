@@ -369,3 +369,12 @@ def test_narrow_integers_wrap_only_where_numpys_do(backend, dtype):
         lazy_a, lazy_b = gp.lazy(backend.put(a)), gp.lazy(backend.put(b))
         for formula in formulas:
             assert_same(backend(gp.evaluate, formula(lazy_a, lazy_b)), formula(a, b))
+
+
+def test_the_negation_of_bools_with_any_byte(backend):
+    flags = (np.arange(1301) % 3 * 77).astype("u1")
+    own = backend.put(flags.copy().view("?"))
+    for formula in ~gp.lazy(own), gp.lazy(own) ^ True:
+        assert backend(gp.evaluate, formula).tobytes() == (flags == 0).tobytes()
+    assert backend(gp.evaluate, gp.lazy(own) ^ False).tobytes() == (flags != 0).tobytes()
+    assert backend(gp.evaluate, ~gp.lazy(own), out=own).tobytes() == (flags == 0).tobytes()

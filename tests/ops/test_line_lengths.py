@@ -255,3 +255,21 @@ def test_wide_columns_whose_errors_may_not_add_up_exactly(backend, dtype, expone
     for own, axis in (x, 0), (np.ascontiguousarray(x.T[3:]), 1):
         check(backend, "sum", own, axis)
         assert_same(backend(gp.stats, own, axis).sum, expected("sum", own, axis))
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u8", "f4", "f8"])
+@pytest.mark.parametrize("exponent", [0, 60])
+def test_a_dense_mask_down_columns_that_drops_odd_items(backend, dtype, exponent):
+    """37 columns and 23 rows leave a part of a vector, and of a group of rows."""
+    random = np.random.default_rng(1)
+    x, mask = values((23, 37), dtype), random.random((23, 37)) < 0.7
+    if dtype in FLOATS:
+        x = np.ldexp(x, random.integers(-exponent // 4, exponent // 4 + 1, x.shape))
+        x[~mask] = random.choice([np.nan, np.inf, -np.inf, 1e30], (~mask).sum())
+        x[5, :2], x[9, 1], mask[[5, 9], :2] = np.inf, -np.inf, True
+    any_bytes = (mask * random.integers(1, 256, mask.shape)).astype("u1").view("?")
+    for op in "sum", "mean", "var", "min", "max":
+        check(backend, op, x, 0, any_bytes, mask)
+    found = backend(gp.stats, x, 0, where=backend.put(mask))
+    for op in "sum", "min", "max":
+        assert_same(getattr(found, op), expected(op, x, 0, mask))

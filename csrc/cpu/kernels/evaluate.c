@@ -1,5 +1,7 @@
 #include "cpu/kernels/evaluate.h"
 
+enum { NEGATED_BYTES = 512 }; /* between prefetches */
+
 int64_t GP_CPU(evaluate_scratch_bytes)(const gp_evaluate_args *args) {
     return GP_CPU(machine_bytes)(&args->x);
 }
@@ -21,9 +23,30 @@ static bool tested_in_place(const gp_evaluate_args *args) {
     return true;
 }
 
+/* Nor does the negation of bools, which is how a mask of nulls becomes a selection. */
+static bool negated_in_place(const gp_evaluate_args *args) {
+    const gp_program *program = &args->x.program;
+    const gp_instruction *last = &program->code[program->length - 1];
+    const gp_view *array = &args->x.arrays[0];
+    if (program->length != 2 || last->opcode != GP_OP_bitwise_xor_b8 ||
+        last->source != GP_FROM_CONSTANT || !(uint8_t)program->constants[last->index] ||
+        args->x.array_count != 1 || array->dtype != GP_BOOL || !gp_view_is_contiguous(array))
+        return false;
+    const uint8_t *x = (const uint8_t *)array->data;
+    uint8_t *out = args->out;
+    for (int64_t first = 0, count = args->count; first < count; first += NEGATED_BYTES) {
+        gp_prefetch_ahead(x + first, NEGATED_BYTES);
+        const int64_t end = gp_min(first + NEGATED_BYTES, count);
+        GP_ITEMS_ARE_INDEPENDENT
+        for (int64_t i = first; i < end; i++)
+            out[i] = !x[i];
+    }
+    return true;
+}
+
 gp_status GP_CPU(evaluate)(const gp_context *context, const gp_evaluate_args *args) {
     (void)context;
-    if (tested_in_place(args))
+    if (tested_in_place(args) || negated_in_place(args))
         return GP_OK;
     gp_dtype dtype = args->x.program.dtype;
     gp_machine m;

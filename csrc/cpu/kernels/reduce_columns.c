@@ -55,14 +55,15 @@ static void count_nonzero(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype 
 
 #define DEFINE_WIDEN_RANKS(bits)                                                                   \
     GP_INLINE void widen_lane##bits(gp_lanes *lanes, int64_t i, const int##bits##_t *items,        \
-                                    int count, bool kept, gp_rank_masks masks) {                   \
+                                    int count, const int##bits##_t *kept, gp_rank_masks masks) {   \
         typedef int##bits##_t Item;                                                                \
         Item *lows = (Item *)lanes->low, *highs = (Item *)lanes->high, low = lows[i],              \
              high = highs[i];                                                                      \
         _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) {                                  \
             Item rank = GP_RANK_AS(Item, items[k], masks);                                         \
-            Item for_low = kept ? rank : INT##bits##_MAX,                                          \
-                 for_high = kept ? rank : INT##bits##_MIN;                                         \
+            Item own = kept ? kept[k] : -1;                                                        \
+            Item for_low = (Item)((rank & own) | (INT##bits##_MAX & ~own)),                        \
+                 for_high = (Item)((rank & own) | (INT##bits##_MIN & ~own));                       \
             low = for_low < low ? for_low : low;                                                   \
             high = for_high > high ? for_high : high;                                              \
         }                                                                                          \
@@ -72,14 +73,17 @@ static void count_nonzero(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype 
     static void widen_ranks##bits(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {   \
         const gp_rank_masks masks = gp_rank_masks_of(dtype);                                       \
         int64_t width = batch->width, row = 0;                                                     \
-        BY_FOURS(int##bits##_t, widen_lane##bits(lanes, i, four, 4, true, masks))                  \
+        BY_FOURS(int##bits##_t, widen_lane##bits(lanes, i, four, 4, NULL, masks))                  \
+        BY_KEPT_FOURS(int##bits##_t, widen_lane##bits(lanes, i, four, 4, kept, masks))             \
         for (; row < batch->rows; row++) {                                                         \
             const int##bits##_t *items = row_of(batch, dtype, row);                                \
             const uint8_t *keep = batch->keep ? keep_of(batch, row) : NULL;                        \
             if (keep)                                                                              \
-                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, keep[i], masks);                \
+                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1,                                 \
+                                           &(int##bits##_t){(int##bits##_t) - (keep[i] != 0)},     \
+                                           masks);                                                 \
             else                                                                                   \
-                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, true, masks);                   \
+                EACH_LANE widen_lane##bits(lanes, i, &items[i], 1, NULL, masks);                   \
         }                                                                                          \
     }
 DEFINE_WIDEN_RANKS(8)

@@ -20,10 +20,38 @@ void GP_CPU(choose_pivots)(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype
             }
 }
 
+/* Expands to the four offsets from the pivot, in turn, as rows one at a time would add them. */
+#define ADD_FOUR(item, kept_bits)                                                                  \
+    {                                                                                              \
+        double pivot = lanes->pivot[i], sum = sums[i], square = squares[i];                        \
+        _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++) {                                      \
+            double offset =                                                                        \
+                gp_bits_double(gp_double_bits((item) - pivot) & (uint64_t)(kept_bits));            \
+            sum += offset;                                                                         \
+            square += offset * offset;                                                             \
+        }                                                                                          \
+        sums[i] = sum, squares[i] = square;                                                        \
+    }
+
+/* Returns the row that it has reached. */
+static int64_t add_by_fours(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
+    double *sums = (double *)lanes->batch_sum, *squares = (double *)lanes->batch_squares;
+    int64_t width = batch->width, row = 0;
+    if (dtype == GP_F32) {
+        BY_FOURS(float, ADD_FOUR(four[k], -1))
+        BY_KEPT_FOURS(int32_t, ADD_FOUR(gp_bits_float((uint32_t)four[k]), (int64_t)kept[k]))
+    } else if (dtype == GP_F64) {
+        BY_FOURS(double, ADD_FOUR(four[k], -1))
+        BY_KEPT_FOURS(uint64_t, ADD_FOUR(gp_bits_double(four[k]), kept[k]))
+    }
+    return row;
+}
+
 void GP_CPU(add_moments)(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dtype) {
     double *sums = memset(lanes->batch_sum, 0, (size_t)batch->width * sizeof *sums);
     double *squares = memset(lanes->batch_squares, 0, (size_t)batch->width * sizeof *squares);
-    EACH_ROW(batch) {
+    int64_t width = batch->width, row = add_by_fours(lanes, batch, dtype);
+    for (; row < batch->rows; row++) {
         const double *values = as_doubles(lanes, row_of(batch, dtype, row), dtype, width);
 #define ADD(kept_bits)                                                                             \
     EACH_LANE {                                                                                    \
@@ -39,7 +67,6 @@ void GP_CPU(add_moments)(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype d
         }
 #undef ADD
     }
-    int64_t width = batch->width;
     EACH_LANE {
         gp_moments moments = {lanes->pivot[i], lanes->sum[i] + sums[i],
                               lanes->squares[i] + squares[i]};

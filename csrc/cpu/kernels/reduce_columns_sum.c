@@ -6,6 +6,11 @@
 
 enum { FEWEST_SPLIT_LANES = 128 }; /* that repay the use of the flag */
 
+/* Within BY_KEPT_FOURS: an item, or zero. */
+#define KEPT_FLOAT(k) ((double)gp_bits_float(four[k] & kept[k]))
+#define KEPT_DOUBLE(k) gp_bits_double(four[k] & kept[k])
+#define EACH_OF_FOUR(KEPT) ((double[]){KEPT(0), KEPT(1), KEPT(2), KEPT(3)})
+
 GP_INLINE double special_part(double value) {
     return gp_bits_double(gp_double_bits(value) & -(uint64_t)(value * 0 != 0));
 }
@@ -46,7 +51,8 @@ static void add_specials(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype d
     int64_t width = batch->width, in_doubt = 0;
     EACH_LANE in_doubt |= (lanes->hi[i] * 0 != 0) & !isnan(lanes->special[i]);
     for (int64_t row = 0; in_doubt && row < rows; row++) {
-        const double *values = as_doubles(lanes, batch->x + row * batch->pitch, dtype, width);
+        const double *values =
+            as_doubles(lanes, selected_row(lanes, batch, dtype, row, 0), dtype, width);
         EACH_LANE lanes->special[i] += special_part(values[i]);
     }
 }
@@ -58,6 +64,9 @@ __attribute__((noinline)) static void add_plainly(gp_lanes *lanes, const gp_lane
     int64_t width = batch->width, row = 0;
     if (dtype == GP_F32)
         BY_FOURS(float, sums[i] += ((double)four[0] + four[1]) + ((double)four[2] + four[3]))
+    if (dtype == GP_F32)
+        BY_KEPT_FOURS(uint32_t,
+                      sums[i] += (KEPT_FLOAT(0) + KEPT_FLOAT(1)) + (KEPT_FLOAT(2) + KEPT_FLOAT(3)))
     for (; row < batch->rows; row++) {
         const void *items = selected_row(lanes, batch, dtype, row, 0);
         if (dtype == GP_F32)
@@ -175,6 +184,10 @@ void GP_CPU(sum_lanes)(gp_lanes *lanes, const gp_lane_batch *batch, gp_dtype dty
     else if (dtype == GP_F32)
         BY_FOURS(float,
                  add_to_lane(lanes, i, (double[]){four[0], four[1], four[2], four[3]}, 4, one))
+    if (dtype == GP_F64)
+        BY_KEPT_FOURS(uint64_t, add_to_lane(lanes, i, EACH_OF_FOUR(KEPT_DOUBLE), 4, one))
+    else if (dtype == GP_F32)
+        BY_KEPT_FOURS(uint32_t, add_to_lane(lanes, i, EACH_OF_FOUR(KEPT_FLOAT), 4, one))
     if (dtype == GP_F64 && !batch->keep && batch->rows - row >= 2) {
         if (batch->rows - row == 2)
             add_last_rows(lanes, batch, 2, one);

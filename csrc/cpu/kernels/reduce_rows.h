@@ -35,6 +35,62 @@
         __VA_ARGS__;                                                                               \
     }
 
+/* All ones for each flag that is set, in a cache line of words of 4 or 8 bytes. */
+GP_INLINE void gp_spread_flags(void *restrict words, const uint8_t *flags, int size) {
+#if defined(__AVX512F__)
+    __m128i bytes =
+        size == 4 ? _mm_loadu_si128((const void *)flags) : _mm_loadl_epi64((const void *)flags);
+    __mmask16 set = _mm_test_epi8_mask(bytes, bytes);
+    _mm512_storeu_si512(words,
+                        size == 4 ? _mm512_movm_epi32(set) : _mm512_movm_epi64((__mmask8)set));
+#elif defined(__AVX2__)
+    for (int64_t half = 0; half < 2; half++) {
+        int64_t own = 0;
+        memcpy(&own, flags + half * (32 / size), (size_t)(32 / size));
+        __m128i bytes = _mm_cvtsi64_si128(own);
+        __m256i zero = _mm256_setzero_si256();
+        _mm256_storeu_si256((__m256i *)words + half,
+                            size == 4 ? _mm256_cmpgt_epi32(_mm256_cvtepu8_epi32(bytes), zero)
+                                      : _mm256_cmpgt_epi64(_mm256_cvtepu8_epi64(bytes), zero));
+    }
+#else
+    for (int64_t i = 0; i < GP_CACHE_LINE / size; i++)
+        if (size == 4)
+            ((int32_t *)words)[i] = -(flags[i] != 0);
+        else
+            ((int64_t *)words)[i] = -(flags[i] != 0);
+#endif
+}
+
+/* The same under a selection, of items of 4 or 8 bytes, as `Bits`. Each of the `four` has a word in
+   `kept`, which is all ones or zero. */
+#define BY_KEPT_FOURS(Bits, ...)                                                                   \
+    for (; batch->keep && sizeof(Bits) >= 4 && row + 4 <= batch->rows; row += 4) {                 \
+        enum { LINE = GP_CACHE_LINE / sizeof(Bits) };                                              \
+        const Bits *items = (const Bits *)(batch->x + row * batch->pitch);                         \
+        const uint8_t *flags = keep_of(batch, row);                                                \
+        const int64_t step = batch->pitch / (int64_t)sizeof(Bits), ahead = batch->ahead;           \
+        int64_t line = 0;                                                                          \
+        for (; line + LINE <= width; line += LINE) {                                               \
+            _Alignas(GP_CACHE_LINE) Bits words[4][LINE];                                           \
+            for (int64_t k = 0; k < 4; k++) {                                                      \
+                __builtin_prefetch((const char *)(items + k * step + line) + ahead, 0, 2);         \
+                gp_spread_flags(words[k], flags + k * width + line, sizeof(Bits));                 \
+            }                                                                                      \
+            _Pragma("GCC unroll 1") LANES_APART for (int64_t j = 0; j < LINE; j++) {               \
+                const int64_t i = line + j;                                                        \
+                const Bits kept[] = {words[0][j], words[1][j], words[2][j], words[3][j]};          \
+                WITH_FOUR(Bits, __VA_ARGS__)                                                       \
+            }                                                                                      \
+        }                                                                                          \
+        for (int64_t i = line; i < width; i++) {                                                   \
+            Bits kept[4];                                                                          \
+            for (int64_t k = 0; k < 4; k++)                                                        \
+                kept[k] = (Bits) - (flags[k * width + i] != 0);                                    \
+            WITH_FOUR(Bits, __VA_ARGS__)                                                           \
+        }                                                                                          \
+    }
+
 GP_INLINE const void *row_of(const gp_lane_batch *batch, gp_dtype dtype, int64_t row) {
     const char *items = batch->x + row * batch->pitch;
     int64_t bytes = batch->ahead ? batch->width * gp_dtype_size(dtype) : 0;
