@@ -3,6 +3,8 @@
 #include "backend/best_places.h"
 #include "cpu/kernels/keys.h"
 
+enum { FEW_TIES = 8 };
+
 typedef struct {
     const gp_best_places_args *args;
     int64_t first; /* of the line, among all the items */
@@ -38,7 +40,31 @@ static uint64_t key_at(const line_search *own, int64_t place) {
         return maxima[lanes - args->k];                                                            \
     }                                                                                              \
                                                                                                    \
+    /* Returns how many reach `least`. */                                                          \
+    static int64_t flag_keys##bits(uint8_t *restrict flags, const key##bits *keys, int64_t count,  \
+                                   key##bits least) {                                              \
+        key##bits flagged = 0;                                                                     \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            flags[i] = keys[i] >= least;                                                           \
+            flagged += keys[i] >= least;                                                           \
+        }                                                                                          \
+        return (int64_t)flagged;                                                                   \
+    }                                                                                              \
+                                                                                                   \
     /* Once there are k, a later key must pass the bound, since ties go to the earlier. */         \
+    static void flag_candidates##bits(uint8_t *flags, const key##bits *keys, int64_t count,        \
+                                      key##bits bound, int64_t lacking) {                          \
+        int64_t done = 0;                                                                          \
+        if (lacking > 0 && flag_keys##bits(flags, keys, count, bound) <= 2 * lacking + FEW_TIES)   \
+            return;                                                                                \
+        for (; lacking > 0 && done < count; done++)                                                \
+            lacking -= flags[done];                                                                \
+        if ((key##bits)(bound + 1))                                                                \
+            flag_keys##bits(flags + done, keys + done, count - done, bound + 1);                   \
+        else                                                                                       \
+            memset(flags + done, 0, (size_t)(count - done));                                       \
+    }                                                                                              \
+                                                                                                   \
     static int64_t list_candidates##bits(line_search *own, key##bits bound) {                      \
         const gp_best_places_args *args = own->args;                                               \
         uint8_t flags[GP_KEY_BLOCK];                                                               \
@@ -47,12 +73,9 @@ static uint64_t key_at(const line_search *own, int64_t place) {
                                    .filter.mask.data = flags};                                     \
         for (int64_t from = 0; from < args->parts.length; from += GP_KEY_BLOCK, found += more) {   \
             const int64_t count = listing.count = gp_min(GP_KEY_BLOCK, args->parts.length - from); \
-            const key##bits least = bound + (found >= args->k);                                    \
-            if (least < bound)                                                                     \
-                break;                                                                             \
-            GP_CPU(load_keys)(&own->block, &args->parts, own->first + from, count, 0);             \
-            for (int64_t i = 0; i < count; i++)                                                    \
-                flags[i] = own->block.keys##bits[i] >= least;                                      \
+            if (args->parts.length > GP_KEY_BLOCK) /* else they are still there */                 \
+                GP_CPU(load_keys)(&own->block, &args->parts, own->first + from, count, 0);         \
+            flag_candidates##bits(flags, own->block.keys##bits, count, bound, args->k - found);    \
             listing.out = own->places + found;                                                     \
             listing.first_number = from;                                                           \
             GP_CPU(copy_if)(NULL, &listing);                                                       \

@@ -76,7 +76,7 @@ static void rank_block(const gp_sort_args *args, int64_t first_line, int64_t lin
     const gp_line_parts parts = {args->order, args->x, NULL, args->lines, args->length, 0};
     const int64_t length = args->length, first = first_line * length;
     gp_key_block block;
-    uint64_t orders[RANKED_LINES];
+    uint64_t orders[RANKED_LINES] = {0};
     GP_CPU(load_keys)(&block, &parts, first, lines * length, 0);
     if (gp_key_size(&args->order) == 4)
         rank_lanes32(orders, block.keys32, lines, length);
