@@ -133,9 +133,9 @@ static void count_by_search(const gp_histogram_args *args) {
         block.x = (const char *)args->x + first * size;
         block.count = gp_min(BLOCK, args->count - first);
         GP_CPU(find_bins)(NULL, &block);
-        for (int64_t i = 0; i < block.count; i++)
-            if (codes[i] >= 0)
-                args->counts[codes[i]] += !selects || is_selected(args, size, first + i);
+        for (int64_t i = 0; i < block.count; i++) /* with no branch on being inside */
+            args->counts[gp_max(codes[i], 0)] +=
+                (codes[i] >= 0) & (!selects || is_selected(args, size, first + i));
     }
 }
 
