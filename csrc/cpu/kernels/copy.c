@@ -8,7 +8,6 @@ enum {
     SMALL_TILE_ITEMS = 1024,
     TINY_PLANE_ITEMS = 100,  /* fewer do not repay setting out on one */
     TINY_PLANE_BYTES = 1024, /* likewise, of runs */
-    SQUARE_BYTES = 16,
     PACKED_SIDE = 64,
     PREFETCHED_BYTES = 2048,
     SHORT_RUNS_AHEAD = 16,
@@ -118,51 +117,21 @@ GP_INLINE void copy_small_tiles(const plane *p, int64_t word, bool crosswise) {
             copy_words(part_of(p, row, rows, column, columns), word);
 }
 
-#ifdef __x86_64__
-/* Transposes a square of 16-byte rows by perfect shuffles. */
-GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int64_t from_column,
-                                int64_t word) {
-    const int side = (int)(SQUARE_BYTES / word);
-    __m128i rows[16], mixed[16];
-#pragma GCC unroll 16
-    for (int i = 0; i < side; i++)
-        rows[i] = _mm_loadu_si128((const void *)(from + i * from_column));
-#pragma GCC unroll 4
-    for (int round = 1; round < side; round *= 2) {
-#pragma GCC unroll 8
-        for (int64_t i = 0; i < side / 2; i++) {
-#define INTERLEAVE(bits)                                                                           \
-    mixed[2 * i] = _mm_unpacklo_epi##bits(rows[i], rows[i + side / 2]);                            \
-    mixed[2 * i + 1] = _mm_unpackhi_epi##bits(rows[i], rows[i + side / 2])
-            GP_DISPATCH_BITS(word, INTERLEAVE)
-#undef INTERLEAVE
-        }
-#pragma GCC unroll 16
-        for (int i = 0; i < side; i++)
-            rows[i] = mixed[i];
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < side; i++)
-        _mm_storeu_si128((void *)(to + i * to_row), rows[i]);
-}
-#else
-GP_INLINE void transpose_square(char *to, int64_t to_row, const char *from, int64_t from_column,
-                                int64_t word) {
-    copy_words((plane){to, from, SQUARE_BYTES / word, SQUARE_BYTES / word, to_row, word, word,
-                       from_column, false},
-               word);
-}
-#endif
-
 GP_INLINE void transpose_square_at(const plane *tile, int64_t row, int64_t column, int64_t word) {
-    transpose_square(tile->to + row * tile->to_row + column * word, tile->to_row,
-                     tile->from + column * tile->from_column + row * word, tile->from_column, word);
+    char *to[GP_SQUARE_BYTES];
+    const char *from[GP_SQUARE_BYTES];
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < GP_SQUARE_BYTES / word; i++) {
+        to[i] = tile->to + (row + i) * tile->to_row + column * word;
+        from[i] = tile->from + (column + i) * tile->from_column + row * word;
+    }
+    gp_transpose_square(to, from, word);
 }
 
 /* `columns_ahead` counts the tile's own and those beyond it, which are worth prefetching. With
    none, the order follows the stores, whose misses cost more than those of loads. */
 GP_INLINE void transpose_tile(plane tile, int64_t word, int64_t columns_ahead) {
-    const int64_t side = SQUARE_BYTES / word, lead = 16;
+    const int64_t side = GP_SQUARE_BYTES / word, lead = 16;
     int64_t rows = tile.rows - tile.rows % side, columns = tile.columns - tile.columns % side;
     for (int64_t row = 0; !columns_ahead && row < rows; row += side)
         for (int64_t column = 0; column < columns; column += side)
@@ -242,10 +211,10 @@ GP_INLINE void copy_plane_of(const plane *p, int64_t word, bool crosswise) {
     if (p->to_column == word && p->from_column == word && p->columns > 1)
         (p->columns * word < SHORT_RUN_BYTES ? copy_short_runs : copy_runs)(p, p->columns * word);
     else if (word < 16 && p->to_column == word && p->from_row == word && crosswise &&
-             gp_min(p->rows, p->columns) * word >= SQUARE_BYTES)
+             gp_min(p->rows, p->columns) * word >= GP_SQUARE_BYTES)
         transpose(p, word);
     else if (word < 8 && p->to_column == word && p->from_row == 2 * word && crosswise &&
-             p->rows * word > GP_VECTOR_BYTES && p->columns * word >= SQUARE_BYTES)
+             p->rows * word > GP_VECTOR_BYTES && p->columns * word >= GP_SQUARE_BYTES)
         transpose_alternate(p, word);
     else
         copy_small_tiles(p, word, crosswise);
@@ -267,7 +236,7 @@ static bool makes_poor_tiles(const plane *p, const gp_view *from, bool crosswise
                (p->rows * row_bytes < TINY_PLANE_BYTES ||
                 gp_abs(from->strides[from->ndim - 3]) < gp_abs(p->from_row));
     bool has_squares = word < 8 && p->to_column == word && p->from_row == word;
-    const int64_t enough = has_squares ? gp_max(SQUARE_BYTES, 8 * word) : GP_CACHE_LINE;
+    const int64_t enough = has_squares ? gp_max(GP_SQUARE_BYTES, 8 * word) : GP_CACHE_LINE;
     return crosswise && ((row_bytes < enough && p->to_row > p->columns * p->to_column) ||
                          (p->rows * word < enough && gp_abs(p->from_column) > GP_CACHE_LINE));
 }

@@ -63,6 +63,40 @@ GP_INLINE void gp_copy_element(char *to, const char *from, int64_t bytes, int64_
         memcpy(to, from, (size_t)(piece ? piece : bytes));
 }
 
+enum { GP_SQUARE_BYTES = 16 };
+
+/* Word j of `to[i]` becomes word i of `from[j]`, by perfect shuffles. Words have up to 8 bytes. */
+GP_INLINE void gp_transpose_square(char *const *to, const char *const *from, int64_t word) {
+    const int side = (int)(GP_SQUARE_BYTES / word);
+#ifdef __x86_64__
+    __m128i rows[16], mixed[16];
+#pragma GCC unroll 16
+    for (int i = 0; i < side; i++)
+        rows[i] = _mm_loadu_si128((const void *)from[i]);
+#pragma GCC unroll 4
+    for (int round = 1; round < side; round *= 2) {
+#pragma GCC unroll 8
+        for (int64_t i = 0; i < side / 2; i++) {
+#define INTERLEAVE(bits)                                                                           \
+    mixed[2 * i] = _mm_unpacklo_epi##bits(rows[i], rows[i + side / 2]);                            \
+    mixed[2 * i + 1] = _mm_unpackhi_epi##bits(rows[i], rows[i + side / 2])
+            GP_DISPATCH_BITS(word, INTERLEAVE)
+#undef INTERLEAVE
+        }
+#pragma GCC unroll 16
+        for (int i = 0; i < side; i++)
+            rows[i] = mixed[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < side; i++)
+        _mm_storeu_si128((void *)to[i], rows[i]);
+#else
+    for (int i = 0; i < side; i++)
+        for (int j = 0; j < side; j++)
+            memcpy(to[i] + j * word, from[j] + i * word, (size_t)word);
+#endif
+}
+
 /* Walks the axes of a copy that its inner loops leave. */
 typedef struct {
     const gp_view *to_view, *from_view;

@@ -4,11 +4,13 @@
 #include "cpu/kernels/copy.h"
 
 enum {
+    WORD = 8,
     SIDE_BYTES = 256,
     SHORTEST_SIDE = 8,
     LONGEST_SIDE = 64,
     SHARED_SIDE_FACTOR = 4, /* for columns that take an axis which the rows wanted too */
-    FEWEST_COLUMNS = 16,    /* that repay setting out on a row */
+    MOST_OFFSETS = 2 * SHARED_SIDE_FACTOR * LONGEST_SIDE,
+    FEWEST_COLUMNS = 16, /* that repay setting out on a row */
 };
 
 typedef struct {
@@ -18,9 +20,11 @@ typedef struct {
 /* Only its slowest axis can be cut, so the last tile along that one takes the start of the table.
  */
 typedef struct {
-    offsets table[2 * SHARED_SIDE_FACTOR * LONGEST_SIDE];
+    offsets table[MOST_OFFSETS];
     int64_t count, last_count;
-    int cut_axis; /* or -1 */
+    int64_t lines[MOST_OFFSETS], line_count; /* of `from`, about one in each cache line */
+    bool is_run;                             /* in `from` */
+    int cut_axis;                            /* or -1 */
 } side;
 
 /* The views shrink as the sides take their axes, until they number the tiles. */
@@ -50,6 +54,14 @@ static bid next_bid(const tiling *own, const side *bidder, const int *order, int
     return (bid){-1, covered};
 }
 
+static void add_lines(side *taker, int64_t block, int64_t step) {
+    const int64_t each = taker->line_count,
+                  apart = step ? gp_max(1, GP_CACHE_LINE / gp_abs(step)) : block;
+    taker->line_count *= gp_ceil_div(block, apart);
+    for (int64_t i = each; i < taker->line_count; i++)
+        taker->lines[i] = taker->lines[i - each] + apart * step;
+}
+
 static void take_axis(tiling *own, side *taker, int axis, int64_t wanted) {
     const int64_t length = own->to.shape[axis], each = taker->count;
     const int64_t tiles = length * each <= 2 * wanted ? 1 : gp_ceil_div(length, wanted / each);
@@ -59,6 +71,8 @@ static void take_axis(tiling *own, side *taker, int axis, int64_t wanted) {
     for (int64_t i = each; i < taker->count; i++)
         taker->table[i] =
             (offsets){taker->table[i - each].to + step.to, taker->table[i - each].from + step.from};
+    taker->is_run &= step.from == each * own->bytes;
+    add_lines(taker, block, step.from);
     own->to.shape[axis] = gp_ceil_div(length, block);
     own->to.strides[axis] *= block;
     own->from.strides[axis] *= block;
@@ -68,7 +82,9 @@ static void take_axis(tiling *own, side *taker, int axis, int64_t wanted) {
 
 static void start_side(side *own) {
     own->table[0] = (offsets){0, 0};
-    own->count = own->last_count = 1;
+    own->lines[0] = 0;
+    own->count = own->last_count = own->line_count = 1;
+    own->is_run = true;
     own->cut_axis = -1;
 }
 
@@ -104,32 +120,69 @@ typedef struct {
     int64_t rows, columns;
 } tile;
 
+/* Several narrow elements go in one store. */
+GP_INLINE void gather_word(char *to, const char *from, const offsets *columns, int64_t piece) {
+    uint64_t word = 0;
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < WORD / piece; i++) {
+        uint32_t element = 0;
+        memcpy(&element, from + columns[i].from, (size_t)piece);
+        word |= (uint64_t)element << 8 * piece * i;
+    }
+    memcpy(to, &word, sizeof word);
+}
+
 GP_INLINE void copy_tile_by(const tiling *restrict own, tile t, int64_t piece, bool is_one_piece) {
     const int64_t bytes = own->bytes, to_step = own->to_step;
     for (int64_t row = 0; row < t.rows; row++) {
         char *to = t.to + own->rows.table[row].to;
         const char *from = t.from + own->rows.table[row].from;
+        int64_t column = 0;
+        if (is_one_piece && piece < WORD && to_step == piece)
+            for (; column + WORD / piece <= t.columns; column += WORD / piece, to += WORD)
+                gather_word(to, from, own->columns.table + column, piece);
 #pragma GCC unroll 4
-        for (int64_t column = 0; column < t.columns; column++, to += to_step)
+        for (; column < t.columns; column++, to += to_step)
             gp_copy_element(to, from + own->columns.table[column].from, bytes, piece, is_one_piece);
     }
 }
 
+/* The last square each way overlaps the one before. Returns false if the tile does not suit. */
+GP_INLINE bool copied_by_squares(const tiling *restrict own, tile t, int64_t word) {
+    const int64_t length = GP_SQUARE_BYTES / word;
+    if (own->bytes != word || own->to_step != word || !own->rows.is_run ||
+        gp_min(t.rows, t.columns) < length)
+        return false;
+    for (int64_t rows_done = 0; rows_done < t.rows; rows_done += length)
+        for (int64_t columns_done = 0; columns_done < t.columns; columns_done += length) {
+            const int64_t row = gp_min(rows_done, t.rows - length);
+            const int64_t column = gp_min(columns_done, t.columns - length);
+            char *to[GP_SQUARE_BYTES];
+            const char *from[GP_SQUARE_BYTES];
+#pragma GCC unroll 16
+            for (int64_t i = 0; i < length; i++) {
+                to[i] = t.to + own->rows.table[row + i].to + column * word;
+                from[i] = t.from + own->columns.table[column + i].from + row * word;
+            }
+            gp_transpose_square(to, from, word);
+        }
+    return true;
+}
+
 static void copy_tile(const tiling *own, tile t) {
+    if (copied_by_squares(own, t, 1) || copied_by_squares(own, t, 2) ||
+        copied_by_squares(own, t, 4))
+        return;
 #define COPY(piece, is_one_piece) copy_tile_by(own, t, piece, is_one_piece)
     GP_DISPATCH_PIECES(own->bytes, COPY);
 #undef COPY
 }
 
-/* With few rows, the columns are near enough for the hardware to follow. */
+/* The hardware sees no pattern in loads from a table. */
 static void prefetch_tile(const tiling *own, const char *from) {
-    if (2 * own->rows.count * own->bytes < GP_CACHE_LINE)
-        return;
-    const int64_t step = gp_max(1, GP_CACHE_LINE / own->bytes);
-    for (int64_t column = 0; column < own->columns.count; column++)
-        for (int64_t row = 0; row < own->rows.count; row += step)
-            __builtin_prefetch(from + own->columns.table[column].from + own->rows.table[row].from,
-                               0, 2);
+    for (int64_t row = 0; row < own->rows.line_count; row++)
+        for (int64_t column = 0; column < own->columns.line_count; column++)
+            __builtin_prefetch(from + own->rows.lines[row] + own->columns.lines[column], 0, 2);
 }
 
 static int64_t count_at(const side *own, const gp_odometer *at) {

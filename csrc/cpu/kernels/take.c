@@ -169,6 +169,7 @@ static void copy_boxes(char *out, const gp_take_args *args, const listing *rows)
         gp_view_pack(&box.to, false);
         gp_views_simplify_copy(&box.to, &box.from);
         for (int64_t row = 0; row < rows->count; row++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.*): as in copy_lines */
             box.from.data = (char *)args->x + offset + rows->offsets[row];
             box.to.data = out + (row * words + done) * args->word;
             GP_CPU(copy)(NULL, &box);
