@@ -233,6 +233,16 @@ def test_wide_rows_are_summed_by_group_on_the_cpu(monkeypatch, dtype, columns, i
             assert_same(actual, wanted)
 
 
+@pytest.mark.parametrize("layout", ["swapped", "unaligned", "fortran"])
+@pytest.mark.parametrize("shape", [(20, 33_000), (150, 8195)])
+def test_wide_rows_that_each_group_would_read_again_get_a_table(monkeypatch, layout, shape):
+    x, keys = values(shape, "f4"), np.arange(shape[0]) % 7
+    with gp.config(device="cpu", threads=1):
+        wanted = gp.group_sum(keys, x, 7)[0]
+        monkeypatch.delattr("pygpuprim._core.reduce")
+        assert_same(gp.group_sum(keys, LAYOUTS[layout](x), 7)[0], wanted)
+
+
 @pytest.mark.parametrize("columns", [2, 7])
 def test_many_groups_of_a_few_columns(backend, columns):
     x, keys = values((3000, columns), "i4"), keys_for(3000, 20_000)

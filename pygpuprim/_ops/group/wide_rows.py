@@ -20,8 +20,8 @@ from . import effort
 
 _FEW_ROWS, _VERY_WIDE = 64, 1 << 15  # such rows suit any device, and any number of groups
 _FEW_ROWS_EXTENT = Extent(effort=0.25)
-# On the CPU: the fewest columns if the keys are in runs; and if not, with the most groups.
-_WIDE, _WIDE_UNDER_A_MASK, _MOST_MASKS = 1 << 11, 1 << 13, 128
+_WIDE, _WIDE_UNDER_A_MASK = 1 << 11, 1 << 13  # the fewest columns, on the CPU
+_MOST_MASKED_ROWS = 1 << 16  # over all the groups, each of which looks through every row's flag
 _GROUP_BYTES, _GROUP_BYTES_PER_HELPER = 32 << 10, 256 << 10  # since the groups go one at a time
 _PLAIN = np.ndarray, DeviceArray
 
@@ -40,7 +40,14 @@ def extent_of(values: Any, groups: int) -> Extent:
     return _FEW_ROWS_EXTENT if _are_few(values) else effort.of_groups(groups)
 
 
-def _suit_the_cpu(values: Any, groups: int) -> bool:
+def _are_read_in_place(values: Any) -> bool:
+    """On the CPU. Otherwise each group would pack, or load, the other groups' rows too."""
+    return bool(
+        values.strides[1] == values.itemsize and values.flags.aligned and values.dtype.isnative
+    )
+
+
+def _are_worth_threads(values: Any, groups: int) -> bool:
     return bool(
         values.nbytes >= groups * (_GROUP_BYTES + (thread_count() - 1) * _GROUP_BYTES_PER_HELPER)
     )
@@ -58,8 +65,8 @@ def _span(rows: Any) -> slice:
 
 def sums_and_counts(keys: Any, values: Any, dtype: DType, call: Call, groups: int) -> Any:
     """None if a key is bad, which the table reports; or if the table would be faster."""
-    on_cpu = call.placement.gpu == CPU
-    if not (_are_few(values) or (on_cpu and _suit_the_cpu(values, groups))):
+    skips_rows = call.placement.gpu == CPU and _are_read_in_place(values)
+    if not (_are_few(values) or (skips_rows and _are_worth_threads(values, groups))):
         return None
     work = Workspace(call)
     codes = work.fetched(keys).astype(np.float64)  # which wraps no unsigned key
@@ -67,9 +74,8 @@ def sums_and_counts(keys: Any, values: Any, dtype: DType, call: Call, groups: in
         return None
     members = _members(codes, groups)
     are_runs = [len(codes[_span(rows)]) == len(rows) for rows in members]
-    # A GPU would read the other groups' rows too.
-    most_masks = _MOST_MASKS if on_cpu and values.shape[1] >= _WIDE_UNDER_A_MASK else 0
-    if are_runs.count(False) > most_masks:
+    may_mask = skips_rows and values.shape[1] >= _WIDE_UNDER_A_MASK
+    if are_runs.count(False) * len(values) > (_MOST_MASKED_ROWS if may_mask else 0):
         return None
     shape = groups, values.shape[1]
     sums, counts = call.new(shape, dtype), call.new(shape, INT64)
