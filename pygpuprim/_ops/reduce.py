@@ -76,6 +76,17 @@ def _extent(kept: Shape, items: int, dtype: DType, result: DType, is_hard: bool)
     return Extent(effort=effort, written=math.prod(kept) * result.itemsize)
 
 
+def _lines(axis: Any, shape: Shape, dtype: DType, result: DType) -> tuple[int, Shape, int, Extent]:
+    """With no filter: the bits of the axes, the shape kept, the items of each, and the work."""
+    bits, kept, _, items = split_axes(axis, shape)
+    is_along_rows = 2 * bits >> len(shape) > 0
+    extent = _extent(kept, items, dtype, result, is_along_rows) if kept else AS_INPUTS
+    return bits, kept, items, extent
+
+
+_lines_of_one_axis = functools.lru_cache(maxsize=256)(_lines)  # a tenth of a small call
+
+
 def checked_ddof(ddof: Any) -> float:
     number = float(python_number(ddof, "ddof"))
     if not math.isfinite(number):
@@ -159,10 +170,9 @@ def reduce(
             if option is None
             else op in _SPREADS and not is_derived
         ):
-            bits, kept, _, items = split_axes(axis, array.shape)
+            lines = _lines_of_one_axis if type(axis) is int else _lines
+            bits, kept, items, extent = lines(axis, array.shape, given, result)
             if option is None or option < items:
-                is_hard = 2 * bits >> array.ndim > 0
-                extent = _extent(kept, items, given, result, is_hard) if kept else AS_INPUTS
                 placement = place(primitive, (array,), device, stream, None, extent)
                 is_resident = kept and placement.resident
                 new = (
