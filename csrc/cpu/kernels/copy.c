@@ -120,8 +120,9 @@ GP_INLINE void copy_small_tiles(const plane *p, int64_t word, bool crosswise) {
 GP_INLINE void transpose_square_at(const plane *tile, int64_t row, int64_t column, int64_t word) {
     char *to[GP_SQUARE_BYTES];
     const char *from[GP_SQUARE_BYTES];
+    const int64_t side = GP_SQUARE_BYTES / word;
 #pragma GCC unroll 16
-    for (int64_t i = 0; i < GP_SQUARE_BYTES / word; i++) {
+    for (int64_t i = 0; i < side; i++) {
         to[i] = tile->to + (row + i) * tile->to_row + column * word;
         from[i] = tile->from + (column + i) * tile->from_column + row * word;
     }

@@ -122,9 +122,10 @@ typedef struct {
 
 /* Several narrow elements go in one store. */
 GP_INLINE void gather_word(char *to, const char *from, const offsets *columns, int64_t piece) {
+    const int64_t count = WORD / piece;
     uint64_t word = 0;
 #pragma GCC unroll 8
-    for (int64_t i = 0; i < WORD / piece; i++) {
+    for (int64_t i = 0; i < count; i++) {
         uint32_t element = 0;
         memcpy(&element, from + columns[i].from, (size_t)piece);
         word |= (uint64_t)element << 8 * piece * i;
