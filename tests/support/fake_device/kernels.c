@@ -356,10 +356,16 @@ static void run_saxpy(const gp_saxpy_args *args) {
         CPU.saxpy(NULL, args);
 }
 
+/* As a GPU's threads do it, since the CPU's kernel takes only even strides. */
 static void run_sum_exactly(const gp_sum_exactly_args *args) {
-    if (reachable(args->x.data) && reaches_mask(&args->filter) &&
-        reachable(args->expansions ? (void *)args->expansions : args->requests))
-        CPU.sum_exactly(NULL, args);
+    if (!reachable(args->x.data) || !reaches_mask(&args->filter) ||
+        !reachable(args->expansions ? (void *)args->expansions : args->requests))
+        return;
+    for (int64_t output = 0; output < args->outer * args->columns; output++)
+        if (args->expansions)
+            gp_expand_output(args, output);
+        else if (args->requests[output].wanted)
+            gp_sum_output_exactly(args, output, &args->requests[output].sum);
 }
 
 /* A launch copies its programs, which the caller is then free to drop. Returns the copy. */
