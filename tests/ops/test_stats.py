@@ -67,6 +67,25 @@ def test_many_outputs(backend, dtype, exponents, passes):
     assert_same(left[1:], np.where(mask[0], x[1:, 0], 0).astype(left.dtype))
 
 
+@pytest.mark.parametrize(("dtype", "exponents"), [("f4", 35), ("f8", 30), ("f8", 307)])
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((40, 4133), (0,)), ((4133, 40), (1,)), ((6, 67, 7, 67), (0, 2)), ((40, 35, 40, 3), (0, 2))],
+)
+def test_spread_sums_of_many_outputs_are_held_exactly(backend, dtype, exponents, shape, axes):
+    """Taking away all the items but one must leave that one."""
+    rng = np.random.default_rng(0)
+    whole = rng.uniform(-9, 9, shape) * 10.0 ** rng.uniform(-exponents, exponents, shape)
+    whole = whole.astype(dtype)
+    first = tuple(0 if axis in axes else slice(None) for axis in range(len(shape)))
+    for view in np.s_[...], np.s_[..., 1:]:
+        x = whole[view]
+        others = -x
+        others[first] = 0
+        stats = gp.stats(backend.put(whole)[view], axes, device=backend.device)
+        assert_same(stats.merge(gp.stats(others, axes, device="cpu")).sum, x[first])
+
+
 @pytest.mark.parametrize("order", ["random", "sorted", "outlier first"])
 def test_variance_far_from_zero(backend, order):
     x = 1e9 + values((60_000, 2), "f8") / 3
