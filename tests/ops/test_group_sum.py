@@ -55,6 +55,21 @@ def test_whole_exponent_range_with_cancellation(backend, dtype):
     assert_groups(backend(gp.group_sum, keys[:3000], large), keys[:3000], large, 11)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_far_smaller_item_breaks_a_tie(backend, dtype):
+    """At every exponent, so that the three items fall in any words of the sum."""
+    info, rng = np.finfo(dtype), np.random.default_rng(0)
+    lowest = info.minexp - info.nmant
+    exponents = np.tile(np.arange(info.minexp + 2, info.maxexp - 1), 2)
+    signs = rng.choice([-1.0, 1.0], (2, len(exponents)))
+    large = np.ldexp(signs[0], exponents).astype(dtype)
+    half = np.ldexp(large, -info.nmant - 1)
+    small = np.ldexp(signs[1], rng.integers(lowest, exponents - info.nmant - 1)).astype(dtype)
+    keys = np.tile(np.arange(len(large)), 3)
+    sums, _ = backend(gp.group_sum, keys, np.concatenate([large, half, small]))
+    assert_same(sums, np.where(signs[0] == signs[1], large + 2 * half, large))
+
+
 def test_ties_and_overflow(backend):
     for items, dtype, total in [
         ([1e100, 1, -1e100], "f8", 1),

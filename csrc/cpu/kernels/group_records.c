@@ -3,6 +3,7 @@
 #include "cpu/kernels/touch.h"
 
 enum { BLOCK = 128 };
+enum { MOST_PLAIN_EXPONENT = 1022 - 128 }; /* then each bit of two words is a normal double */
 
 GP_INLINE void touch_cell(gp_records records, const gp_field *field, int64_t code) {
     gp_touch(gp_cell(records, field, code, 0));
@@ -47,13 +48,22 @@ gp_status GP_CPU(group_merge)(const gp_context *context, const gp_group_merge_ar
         }                                                                                          \
     }
 
-/* As gp_fixed_round, whose loops and `ldexp` cost several times as much, for the usual window. */
+/* As gp_fixed_round, whose carries and `ldexp` cost several times as much. The two leading words
+   hold 63 bits or more, and all below them less than one unit, so only the sign of those counts. */
 GP_INLINE double rounded_sum(const int64_t *cell, gp_window window, gp_dtype dtype) {
-    const gp_window usual = gp_usual_window(dtype, false);
-    if (window.words != usual.words || cell[2] || (cell[0] & GP_SPECIALS) || cell[1] == INT64_MIN)
+    int top = 1;
+    int64_t rest = 0;
+    if (window.words != gp_usual_window(dtype, false).words || cell[2]) {
+        for (int i = 2; i < window.words; i++)
+            top += (i - top) & -(cell[i] != 0);
+        for (int i = 0; i < window.words - 2; i++)
+            rest ^= (rest ^ cell[i]) & -(int64_t)((cell[i] != 0) & (i < top - 1));
+    }
+    const int exponent = 64 * (window.first + top - 1) + GP_FIXED_EXPONENT;
+    if ((cell[0] & GP_SPECIALS) || cell[top] == INT64_MIN || abs(exponent) > MOST_PLAIN_EXPONENT)
         return gp_fixed_round(cell, window, dtype, dtype == GP_F64);
-    int exponent = 64 * usual.first + GP_FIXED_EXPONENT;
-    __int128 sum = (__int128)cell[1] * ((__int128)1 << 64) + cell[0];
+    __int128 sum = (__int128)cell[top] * ((__int128)1 << 64) + cell[top - 1];
+    sum = (sum - (rest < 0)) | (rest != 0); /* rounds to odd */
     __int128 sign = sum >> 127;
     unsigned __int128 magnitude = (unsigned __int128)((sum ^ sign) - sign);
     int position;
