@@ -48,17 +48,10 @@ gp_status GP_CPU(group_merge)(const gp_context *context, const gp_group_merge_ar
         }                                                                                          \
     }
 
-/* As gp_fixed_round, whose carries and `ldexp` cost several times as much. The two leading words
-   hold 63 bits or more, and all below them less than one unit, so only the sign of those counts. */
-GP_INLINE double rounded_sum(const int64_t *cell, gp_window window, gp_dtype dtype) {
-    int top = 1;
-    int64_t rest = 0;
-    if (window.words != gp_usual_window(dtype, false).words || cell[2]) {
-        for (int i = 2; i < window.words; i++)
-            top += (i - top) & -(cell[i] != 0);
-        for (int i = 0; i < window.words - 2; i++)
-            rest ^= (rest ^ cell[i]) & -(int64_t)((cell[i] != 0) & (i < top - 1));
-    }
+/* Words `top` and `top - 1` hold the whole sum, or 63 bits or more of it. All below them come to
+   less than one unit, so only the sign of that `rest` counts. */
+GP_INLINE double rounded_from(const int64_t *cell, int top, int64_t rest, gp_window window,
+                              gp_dtype dtype) {
     const int exponent = 64 * (window.first + top - 1) + GP_FIXED_EXPONENT;
     if ((cell[0] & GP_SPECIALS) || cell[top] == INT64_MIN || abs(exponent) > MOST_PLAIN_EXPONENT)
         return gp_fixed_round(cell, window, dtype, dtype == GP_F64);
@@ -71,6 +64,20 @@ GP_INLINE double rounded_sum(const int64_t *cell, gp_window window, gp_dtype dty
                                      2, dtype == GP_F64, &position);
     return leading *
            gp_bits_double((uint64_t)(1023 + exponent + position) << 52 | (uint64_t)sign << 63);
+}
+
+/* As gp_fixed_round, whose carries and `ldexp` cost several times as much. */
+GP_INLINE double rounded_sum(const int64_t *cell, gp_window window, gp_dtype dtype) {
+    const gp_window usual = gp_usual_window(dtype, false);
+    if (window.words == usual.words && !cell[2])
+        return rounded_from(cell, 1, 0, usual, dtype);
+    int top = 1;
+    int64_t rest = 0;
+    for (int i = 2; i < window.words; i++)
+        top += (i - top) & -(cell[i] != 0);
+    for (int i = 0; i < window.words - 2; i++)
+        rest ^= (rest ^ cell[i]) & -(int64_t)((cell[i] != 0) & (i < top - 1));
+    return rounded_from(cell, top, rest, window, dtype);
 }
 
 /* Whether the results are counts or sums, as they lie or rounded. */
