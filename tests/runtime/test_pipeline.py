@@ -65,7 +65,7 @@ def test_pinned_operands_skip_staging():
 
 def reports_of(call, items=2**16):
     """Of call(items, progress), on more and more items until some fall between start and end."""
-    while items <= 2**28:
+    while items <= 2**31:
         reports = []
         with gp.config(chunk_bytes=4096, threads=1):
             call(items, lambda *report, reports=reports: reports.append(report))
