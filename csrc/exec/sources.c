@@ -14,12 +14,17 @@ static bool has_same_items(const gp_view *a, const gp_view *b) {
     return same;
 }
 
-/* A GPU reads a few interleaved rows, each in its turn, sooner than it transposes them. */
+/* A GPU reads a few interleaved rows, each in its turn, sooner than it transposes them; and a few
+   columns that lie apart, side by side. */
 static bool is_worth_turning(const gp_view *array) {
-    enum { MOST_INTERLEAVED = 6 };
-    int64_t step = gp_abs(array->strides[array->ndim - 1]);
-    return gp_view_runs_across(array) &&
-           (array->space != GP_DEVICE || step > MOST_INTERLEAVED * array->itemsize);
+    enum { MOST_INTERLEAVED = 6, MOST_COLUMNS = 64 };
+    if (!gp_view_runs_across(array))
+        return false;
+    int64_t step = gp_abs(array->strides[array->ndim - 1]), columns = 1;
+    for (int axis = gp_view_fastest_axis(array) + 1; axis < array->ndim; axis++)
+        columns *= array->shape[axis];
+    return array->space != GP_DEVICE ||
+           (step > MOST_INTERLEAVED * array->itemsize && columns > MOST_COLUMNS);
 }
 
 /* Returns the array's number among a chunk's operands. */

@@ -50,6 +50,11 @@ __device__ __forceinline__ Vector<Item> load_once(const Vector<Item> *address) {
     return vector;
 }
 
+// Into the L2 cache.
+__device__ __forceinline__ void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 __device__ __forceinline__ int64_t thread_in_grid() {
     return int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
 }

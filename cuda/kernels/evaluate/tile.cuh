@@ -109,6 +109,11 @@ struct Tile {
                 load_items<Item, GROUP>(reinterpret_cast<const char *>(own + group * WARP * GROUP));
             EACH(i, GROUP) values[group * GROUP + i] = loaded.items[i];
         }
+        // The tiles that run at once have too few bytes of narrow items to keep the memory busy.
+        constexpr int AHEAD = (3 << 20) / sizeof(Item), LINE = 128 / sizeof(Item);
+        if (uint32_t later = start + AHEAD + lane() * LINE;
+            sizeof(Item) < 4 && lane() < ITEMS / LINE && later < count)
+            prefetch(reinterpret_cast<const Item *>(step.value) + later);
     }
 
     __device__ __forceinline__ void load_ragged_rows(const Entry *entries, int pc, const Step &step,
