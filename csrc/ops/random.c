@@ -26,7 +26,9 @@ gp_status gp_random(gp_call *call, const gp_distribution *distribution, uint64_t
     draws own = {distribution, opening, first};
     gp_operand operand;
     gp_operand_init(&operand, out);
-    gp_job job = {&RANDOM, &own, &operand, .outputs = 1, .tiling = {.c_order = true}};
+    /* If memory allows, since a part in C order may hold only short runs of a permuted `out`. */
+    gp_tiling tiling = {.c_order = true, .resident_chunk_bytes = gp_view_bytes(out)};
+    gp_job job = {&RANDOM, &own, &operand, .outputs = 1, .tiling = tiling};
     gp_job_simplify(&job);
     return gp_run_job(call, &job);
 }
