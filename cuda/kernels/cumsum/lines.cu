@@ -170,6 +170,8 @@ int64_t gp_cuda_cumsum_scratch_bytes(const gp_cumsum_args *args) {
 gp_status gp_cuda_cumsum(const gp_context *context, const gp_cumsum_args *args) {
     if (has_flat_cumsum(args))
         return cumsum_flat(context, args);
+    if (has_few_rows(args))
+        return cumsum_few_rows(context, args);
     int64_t lines = args->outer * args->columns, step = row_threads_for(*args) * OWN_ROWS;
     int64_t slices = gp_min(gp_min(context->multiprocessors * BLOCKS_PER_SM / tiles_for(*args),
                                    args->rows / (2 * step)),

@@ -20,3 +20,6 @@ struct Sum {
 int64_t flat_cumsum_scratch_bytes(int64_t items);
 bool has_flat_cumsum(const gp_cumsum_args *args);
 gp_status cumsum_flat(const gp_context *context, const gp_cumsum_args *args);
+
+bool has_few_rows(const gp_cumsum_args *args);
+gp_status cumsum_few_rows(const gp_context *context, const gp_cumsum_args *args);
