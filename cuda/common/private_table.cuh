@@ -94,13 +94,15 @@ struct TableLaunch {
         room = int(gp_min(most_bytes / 4, gp_max(UNASKED_WORDS, items / blocks / 2)));
     }
 
-    template <typename Args>
-    gp_status run(const gp_context *context, const char *name, void (*kernel)(Args, PrivateTable),
-                  const Args &args, PrivateTable private_table) const {
+    template <typename Args, typename... Others>
+    gp_status run(const gp_context *context, const char *name,
+                  void (*kernel)(Args, PrivateTable, Others...), const Args &args,
+                  PrivateTable private_table, Others... others) const {
         if (private_table.size() > UNASKED_WORDS)
             GP_TRY(GP_CUDA(cudaFuncSetAttribute, kernel,
                            cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes));
         return launch_kernel(context, name, kernel, blocks,
-                             Block(TABLE_THREADS, 4 * private_table.size()), args, private_table);
+                             Block(TABLE_THREADS, 4 * private_table.size()), args, private_table,
+                             others...);
     }
 };

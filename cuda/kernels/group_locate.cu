@@ -169,9 +169,14 @@ struct Rows {
             seeking &= ~open;
         } else if (__any_sync(ALL_LANES, open)) {
 #pragma unroll
-            for (int i = 0; i < BATCH; i++)
+            for (int i = 0; i < BATCH;
+                 i++) { // of neighbours at one slot, as in a run, only one tries
+                unsigned wanted = open >> i & 1 ? at[i] : ~0u;
+                bool follows =
+                    (__shfl_up_sync(ALL_LANES, wanted, 1) == wanted) & (threadIdx.x % WARP > 0);
                 if (open >> i & 1)
-                    seen[i].number = atomicCAS(&slots[at[i]].number, 0, BUSY);
+                    seen[i].number = follows ? BUSY : atomicCAS(&slots[at[i]].number, 0, BUSY);
+            }
 #pragma unroll
             for (int i = 0; i < BATCH; i++)
                 claimed |= seen[i].number == 0 ? open & 1 << i : 0;

@@ -189,6 +189,59 @@ def test_the_table_grows(backend, pattern, words):
         assert_same(report[name], wanted)
 
 
+def keys_in_runs(dtype, longest=200, rows=2**21 + 77):
+    """Enough rows for a GPU to look for runs. They are of any length, and their keys come back."""
+    rng = np.random.default_rng(0)
+    runs = 3 * rows // longest
+    keys = rng.integers(0, min(np.iinfo(dtype).max, 30_000), runs, dtype)
+    return np.repeat(keys, rng.integers(1, longest, runs))[:rows]
+
+
+@pytest.mark.real_gpu
+@pytest.mark.parametrize("dtype", NUMERIC)
+def test_keys_in_runs(dtype):
+    keys = keys_in_runs("i8") * 0x1E3779B97F4A7C15
+    rows, x = np.arange(len(keys)), values(len(keys), dtype)
+    if dtype in FLOATS:
+        x[::97] = spread_out(len(x[::97]), dtype)
+        x[::50_001] = np.resize([np.nan, np.inf, -np.inf, -0.0], len(x[::50_001]))
+    arrays = x, keys, (rows % 7 > 0) & (rows % 9000 > 99)
+
+    def report(x, keys, where, is_awkward):
+        columns = every_op(x[is_awkward:], ["sum", "mean", "count", "min", "argmax"])
+        options = {"where": where[1:], "skipnan": True} if is_awkward else {}
+        found = gp.aggregate(columns, keys[is_awkward:], **options)
+        return {name: gp.to_numpy(own) for name, own in found.items()}
+
+    for is_awkward in 0, 1:
+        with gp.config(device="cpu"):
+            expected = report(*arrays, is_awkward)
+        assert_same_bytes(report(*map(gp.to_device, arrays), is_awkward), expected)
+
+
+@pytest.mark.real_gpu
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "i8", "u8"])
+@pytest.mark.parametrize("longest", [30, 9000])
+def test_group_sum_of_keys_in_runs(dtype, longest):
+    keys = keys_in_runs(dtype, longest)
+    x, kept = values(len(keys), "i2").astype("f4"), np.ones(len(keys), bool)
+    if keys.dtype.kind == "i":
+        kept[::13] = kept[:100] = False
+        keys[~kept] = -1
+    codes, on_gpu = keys[kept].astype(int), gp.to_device(x)
+    expected = np.bincount(codes, x[kept], 30_000).astype("f4"), np.bincount(codes, None, 30_000)
+    for own, wanted in zip(gp.group_sum(gp.to_device(keys), on_gpu, 30_000), expected, strict=True):
+        assert_same(own.to_numpy(), wanted)
+    keys[-3] = -2 if dtype == "i1" else 30_000
+    with pytest.raises(ValueError, match=str(keys[-3])):
+        gp.group_sum(gp.to_device(keys), on_gpu, 30_000)
+    where = gp.to_device(np.arange(len(keys)) != len(keys) - 3)
+    assert (
+        gp.sum(gp.group_sum(gp.to_device(keys), on_gpu, 30_000, where=where)[1])
+        == kept.sum() - kept[-3]
+    )
+
+
 def test_threads_share_partitions(device):
     """Each spills its own table, deals rows, and goes back to its table for a frequent key."""
     rows = np.arange(600_000)

@@ -144,7 +144,7 @@ def test_cumsum(dtype):
     on_gpu = gp.to_device(x)
     for key in np.s_[:], np.s_[1:]:
         assert_same(gp.cumsum(on_gpu[key]).to_numpy(), gp.cumsum(x[key], device="cpu"))
-    for shape in (1, 13_001, 3), (130, 67, 1), (2, 70, 259), (3, 9000, 1):
+    for shape in (1, 13_001, 3), (130, 67, 1), (2, 70, 259), (3, 9000, 1), (7, 3, 301):
         size = np.prod(shape)
         expected = gp.cumsum(x[:size].reshape(shape), 1, device="cpu")
         assert_same(gp.cumsum(on_gpu[:size].reshape(shape), 1).to_numpy(), expected)
@@ -165,6 +165,13 @@ def test_histogram_and_group_sum(dtype):
         actual = gp.group_sum(gp.to_device(keys), on_gpu.reshape(shape))
         for own, wanted in zip(actual, expected, strict=True):
             assert_same(own.to_numpy(), wanted)
+
+
+def test_group_sum_of_sorted_keys():
+    keys = np.arange(2**21 + 5) // 77
+    sums, counts = gp.group_sum(gp.to_device(keys), gp.to_device(keys % 9 * 0.5))
+    assert_same(sums.to_numpy(), np.bincount(keys, keys % 9 * 0.5))
+    assert_same(counts.to_numpy(), np.bincount(keys))
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u2", "i8", "u8", *FLOATS])

@@ -1,13 +1,12 @@
 // Wide rows into records, where those are too many for a private table. A block sorts some rows by
 // their codes, and each of its threads then goes down a column, adding up a group's run of rows in
 // registers before it touches the record.
-#include "update.cuh"
+#include "runs.cuh"
 
 namespace {
 
 constexpr int THREADS = 256, BLOCKS_PER_SM = 4;
-constexpr int ROW_BITS = 12, MOST_ROWS = 1 << ROW_BITS; // of a block
-constexpr int BATCH = 8;                                // loads in flight for each thread
+constexpr int BATCH = 8; // loads in flight for each thread
 constexpr int MOST_GROUPS_PER_ROW = 8;
 
 // A code, and then a row's number in the block.
@@ -38,106 +37,6 @@ __device__ void sort_entries(Entry *entries, int length) {
         }
 }
 
-// Adds value * 2^position.
-__device__ __noinline__ void add_long(int64_t *word, int position, __int128 value) {
-    word += position / 64;
-    int64_t digit = int64_t(uint64_t(value) << position % 64);
-    for (value >>= 64 - position % 64;; value >>= 64) {
-        value += (digit < 0) + gp_add_to_word(word++, digit);
-        if (value == 0)
-            return;
-        digit = int64_t(value);
-    }
-}
-
-// Returns whether the record lacks words for it.
-__device__ __noinline__ bool add_alone(const gp_field_update &update, int64_t *cell,
-                                       uint64_t bits) {
-    gp_fixed_term term;
-    bool lacks_words = false;
-    if (admits(update, cell, bits, term, lacks_words))
-        gp_fixed_add(cell, term.position - 64 * update.field.window.first, term.pieces[0]);
-    return lacks_words;
-}
-
-// Each of these holds a run's total. `add` returns false for an item that it cannot take.
-
-template <gp_dtype DTYPE>
-struct FloatRun {
-    using Item = Word<DTYPE>;
-    static constexpr int SHIFTS = 127 - ROW_BITS - gp_term_bits(DTYPE, false);
-    const gp_field_update &update;
-    gp_usual_floats usual = gp_usual_floats_of(update.field.window, DTYPE);
-    __int128 total = 0;
-    int anchor = -MOST_ROWS; // the position of its lowest bit
-
-    __device__ bool add(Item bits) {
-        int position = position_of<DTYPE>(bits, usual);
-        if (!gp_is_among(usual.positions, position))
-            return Item(bits << 1) == 0;
-        if (gp_is_among(update.added, position))
-            return true;
-        if (unsigned(position - anchor) >= SHIFTS) {
-            if (total != 0)
-                return false;
-            anchor = max(position - SHIFTS * 2 / 3, 0);
-        }
-        total += (unsigned __int128)significand_of<DTYPE>(bits) << (position - anchor);
-        return true;
-    }
-
-    __device__ void move_to(int64_t *cell) {
-        if (total != 0)
-            add_long(cell, anchor, total);
-        total = 0;
-    }
-};
-
-template <typename Stored>
-struct IntegerRun {
-    using Item = Stored;
-    const gp_field_update &update;
-    std::conditional_t<sizeof(Item) == 8, __int128, int64_t> total = 0;
-
-    __device__ bool add(Item bits) {
-        uint64_t value = gp_integer_of(bits, update.field.dtype);
-        if (sizeof(Item) == 8 && update.field.dtype == GP_U64)
-            total += value;
-        else
-            total += int64_t(value);
-        return true;
-    }
-
-    __device__ void move_to(int64_t *cell) {
-        auto low = int64_t(total);
-        gp_add_to_words(cell, low, int64_t(__int128(total) >> 64) + (low < 0));
-        total = 0;
-    }
-};
-
-// A count, or the greatest key.
-template <typename Stored>
-struct KeyRun {
-    using Item = Stored;
-    const gp_field_update &update;
-    Key total = 0;
-
-    __device__ bool add(Item bits) {
-        const gp_field &field = update.field;
-        total = field.kind == GP_TALLY ? total + 1
-                                       : max(total, Key(gp_extreme_key(bits, &field, field.dtype)));
-        return true;
-    }
-
-    __device__ void move_to(int64_t *cell) {
-        if (update.field.kind == GP_TALLY)
-            atomicAdd(reinterpret_cast<Key *>(cell), total);
-        else
-            atomicMax(reinterpret_cast<Key *>(cell), total);
-        total = 0;
-    }
-};
-
 // A thread's share.
 struct Column {
     const Args &args;
@@ -153,7 +52,7 @@ struct Column {
         auto cell = [&](unsigned code) {
             return gp_cell(args.records, &update.field, code, args.first_column + number);
         };
-        Run run = {update};
+        Run run = {&update};
         unsigned code = unsigned(entries[0] >> ROW_BITS);
         bool lacks_words = false;
         for (int first = 0; first < count; first += BATCH) {
@@ -183,20 +82,6 @@ struct Column {
         }
         run.move_to(cell(code));
         return lacks_words;
-    }
-
-    __device__ __forceinline__ bool add_field(const gp_field_update &update) const {
-        const gp_field &field = update.field;
-        if (field.kind == GP_TOTAL && gp_is_float(field.dtype))
-            return field.dtype == GP_F32 ? add<FloatRun<GP_F32>>(update)
-                                         : add<FloatRun<GP_F64>>(update);
-        with_size(gp_dtype_size(field.dtype), [&](auto word) {
-            if (field.kind == GP_TOTAL)
-                add<IntegerRun<decltype(word)>>(update);
-            else
-                add<KeyRun<decltype(word)>>(update);
-        });
-        return false;
     }
 };
 
@@ -246,19 +131,14 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM)
     Column column = {args, entries + first, min(share, kept - first), number,
                      first_row * args.width + number};
     for (int f = 0; f < args.field_count && number < args.width && first < kept; f++)
-        lacks_words |= column.add_field(args.fields[f]);
+        lacks_words |= add_field(column, args.fields[f]);
     report(args, lacks_words, has_bad_key);
 }
 
 } // namespace
 
 bool suits_runs(const Args *args) {
-    bool suits = args->width >= WARP;
-    for (int f = 0; f < args->field_count; f++) {
-        const gp_field &field = args->fields[f].field;
-        suits &= field.kind != GP_SQUARES && !(field.kind == GP_TOTAL && field.dtype == GP_F16);
-    }
-    return suits;
+    return args->width >= WARP && fields_have_runs(args);
 }
 
 // Tall blocks have the longest runs, so they give up columns before rows to fill the GPU.

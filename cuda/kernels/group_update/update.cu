@@ -145,7 +145,7 @@ struct Tile {
             items[i] = GOES_DIRECT ? __ldcs(own + threadIdx.x + i * TABLE_THREADS)
                                    : (own + threadIdx.x)[i * TABLE_THREADS];
         if (!GOES_DIRECT && has_next && threadIdx.x < ITEMS / LINE)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(own + ITEMS + threadIdx.x * LINE));
+            prefetch(own + ITEMS + threadIdx.x * LINE);
     }
 
     template <typename Item>
@@ -389,12 +389,13 @@ __device__ __forceinline__ void add_items(const Args &args, PrivateTable table) 
 // `most` is a table that has the most room. Only the device knows how many groups are in use.
 template <bool WIDE, int BATCH>
 __global__ void __launch_bounds__(TABLE_THREADS, 1)
-    update_groups(const __grid_constant__ Args args, PrivateTable most) {
+    update_groups(const __grid_constant__ Args args, PrivateTable most, bool leaves_runs) {
+    static_assert(TABLE_THREADS == SAMPLED_ROWS);
     __shared__ int64_t groups;
     if (threadIdx.x == 0)
         groups = args.are_numbered ? gp_min(__ldcv(args.status + GP_GROUP_COUNT), args.groups)
                                    : args.groups;
-    if (lacks_codes(args))
+    if (lacks_codes(args) || (!WIDE && leaves_runs && keys_come_in_runs(args, most.slots)))
         return;
     PrivateTable table = PrivateTable::within(
         most.size(), gp_max(groups * args.fields[0].field.columns, 1), most.words);
@@ -425,7 +426,12 @@ gp_status gp_cuda_group_update(const gp_context *context, const gp_group_update_
             columns > 1 ? update_groups<true, DIRECT_BATCH> : update_groups<false, DIRECT_BATCH>;
         room = int(gp_min(room, table.size() + words)); // which leaves more for the L1 cache
     }
-    GP_TRY(table_launch.run(context, "kernel that updates groups", kernel, *args,
-                            PrivateTable{words, room / words, 1}));
+    PrivateTable most = {words, room / words, 1};
+    bool is_new = args->least_groups == 0; // a hash table that this chunk may fill
+    bool leaves_runs = (!table.copies || is_new) && may_suit_stretches(args);
+    if (leaves_runs)
+        GP_TRY(update_by_stretches(context, args, most.slots));
+    GP_TRY(
+        table_launch.run(context, "kernel that updates groups", kernel, *args, most, leaves_runs));
     return launch_first_rows(context, args);
 }

@@ -70,6 +70,32 @@ __device__ __forceinline__ void report(const Args &args, bool lacks_words, bool 
         args.report->has_bad_key = true;
 }
 
+constexpr int SAMPLED_ROWS = 1024;
+
+// For all the threads of a block of SAMPLED_ROWS. It reads only the codes, so that every block of
+// every kernel has the same answer. Not if the groups fit a private table; nor if rows that are far
+// apart often have the same key too, since such a group needs a slot there.
+__device__ __forceinline__ bool keys_come_in_runs(const Args &args, int private_groups) {
+    constexpr int SHORTEST_RUN = 8, FEWEST_GROUPS = 64;
+    auto sampled_row = [&](unsigned number) {
+        int64_t step = (args.rows - 1) / SAMPLED_ROWS;
+        return number * step + int64_t(__umul64hi(gp_hash_with(0, number), step));
+    };
+    int64_t row = sampled_row(threadIdx.x);
+    uint64_t own = code_of(args, row), next = code_of(args, row + 1);
+    uint64_t far = code_of(args, sampled_row((threadIdx.x * 397 + 211) % SAMPLED_ROWS));
+    bool have_groups = own < uint64_t(args.groups) && next < uint64_t(args.groups);
+    int same = __syncthreads_count(have_groups && own == next);
+    int changes = __syncthreads_count(have_groups && own != next);
+    int meetings = __syncthreads_count(have_groups && own == far);
+    bool are_many = __syncthreads_or(have_groups && own >= uint64_t(private_groups));
+    return are_many && same > SHORTEST_RUN * changes && same > FEWEST_GROUPS * meetings;
+}
+
+// That kernel does nothing unless `keys_come_in_runs`, which only the device can tell.
+bool may_suit_stretches(const Args *args);
+gp_status update_by_stretches(const gp_context *context, const Args *args, int private_groups);
+
 bool suits_runs(const Args *args);
 gp_status update_by_runs(const gp_context *context, const Args *args);
 
