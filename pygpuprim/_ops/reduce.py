@@ -32,6 +32,7 @@ OPS: tuple[str, ...] = get_args(ReduceOp)
 
 _SPREADS = "var", "std"
 _ONE_READ = Cost(core_ns_per_byte=0.04)
+_FINISHING_NS = 3  # for each output
 _SPREAD = Cost(core_ns=0.3, core_ns_per_byte=0.06, float64_operations=10)
 PRIMITIVES = {op: Primitive(op, _ONE_READ) for op in OPS}
 PRIMITIVES |= {op: Primitive(op, _SPREAD, repeats=True) for op in _SPREADS}
@@ -70,9 +71,8 @@ def _resolved(op: str, dtype: DType, requested: Any) -> _Resolved:
 @functools.lru_cache(maxsize=256)
 def _extent(kept: Shape, items: int, dtype: DType, result: DType, is_hard: bool) -> Extent:
     """It `is_hard` with a filter, or along rows. Each output has `items`, and must be finished."""
-    finishing_ns = (15 if dtype.kind != result.kind == "f" else 3) * bool(kept)
     reading_ns = max(items, 1) * dtype.itemsize * _ONE_READ.core_ns_per_byte
-    effort = (4 if is_hard else 1) + finishing_ns / reading_ns
+    effort = (4 if is_hard else 1) + _FINISHING_NS * bool(kept) / reading_ns
     return Extent(effort=effort, written=math.prod(kept) * result.itemsize)
 
 

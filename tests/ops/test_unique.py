@@ -73,6 +73,20 @@ def test_mostly_distinct(backend, dtype, monkeypatch):
         assert_same(counts, np.unique(x, return_counts=True)[1])
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1", ">i2", "u4", "i8", "u8"])
+@pytest.mark.parametrize("span", [1, 100])
+def test_integers_in_a_small_range_are_counted(dtype, span):
+    """Two that the sample misses are far outside it."""
+    x = (np.random.default_rng(0).integers(0, span, (90, 200)) + 3).astype(dtype)[::-1].T
+    for has_outliers in False, True:
+        if has_outliers:
+            x[0, 1:3] = np.iinfo(dtype).max, np.iinfo(dtype).min
+        assert unique_by_sort.suits_counting(x)
+        actual = gp.unique(x, return_counts=True, device="cpu")
+        for own, wanted in zip(actual, np.unique(x, return_counts=True), strict=True):
+            assert_same(own, wanted.astype(wanted.dtype.newbyteorder("=")))
+
+
 @pytest.mark.parametrize("tail", [[], [5], [-1], [7, 8, 9] * 200, range(0, 9000, 2)])
 def test_keys_that_come_in_order_and_then_do_not(backend, tail):
     x = np.concatenate([np.zeros(600), np.arange(20_000) // 2 * 2, tail]).astype("i4")

@@ -123,6 +123,12 @@ def test_the_stats_of_short_lines_are_not_worth_their_download(machine):
     assert (of_lines(2), of_lines(1 << 20)) == ("cpu", "gpu")
 
 
+def test_integers_in_a_small_range_are_quick_to_sort_on_the_cpu(machine):
+    wide = np.random.default_rng(0).integers(0, 2**31, 1_100_000, np.int32)
+    for own, expected in (wide % 200, "cpu"), (wide, "gpu"):
+        assert machine.choice(lambda _, own=own: gp.sort(own)) == expected
+
+
 def test_a_slow_link_and_slow_float64_favour_the_cpu(machine):
     calls = (squared, GIB, "f8"), (powers, GIB, "f8"), (gp.histogram, GIB, "f8")
     assert [machine.choice(*call) for call in calls] == ["gpu"] * 3

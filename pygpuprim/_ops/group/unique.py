@@ -13,7 +13,7 @@ from ..._base.hints import ArrayInput, StreamLike
 from ..._base.pickling import publish
 from ..._dispatch.call import Call
 from ..._dispatch.estimate import Cost
-from ..._dispatch.placement import Primitive
+from ..._dispatch.placement import Extent, Primitive
 from ..._dispatch.progress import Progress
 from ..._dispatch.workspace import Workspace
 from ..._runtime.devices import Device
@@ -22,10 +22,11 @@ from . import effort, outputs
 from .keys import as_key, key_result, without_nulls
 from .plan import Planner
 from .table import Groups
-from .unique_by_sort import has_many_groups, unique_by_sort
+from .unique_by_sort import has_many_groups, suits_counting, unique_by_sort
 
 _UNIQUE = Primitive("unique", Cost(core_ns=6, gpu_call_ns=200e3, call_ns=80e3), needs_stream=True)
 _SORTED_IN_CACHE = 1 << 21  # items; among fewer, many groups cost the CPU little more
+_COUNTING = Extent(effort=0.3)
 
 
 @typed.Unique
@@ -73,7 +74,8 @@ def unique(
     planner = Planner(*without_nulls([items if items.ndim else items[None]], None))
     counts = outputs.size(planner) if return_counts else None
     plan = planner.plan()
-    extent = effort.of_plan(plan, _SORTED_IN_CACHE)
+    may_count = not return_inverse and suits_counting(items)
+    extent = _COUNTING if may_count else effort.of_plan(plan, _SORTED_IN_CACHE)
     call = Call(_UNIQUE, tuple(plan.columns), None, device, stream, progress, extent)
     plain: Any = items
     may_sort = not return_inverse and call.progress is None
@@ -82,7 +84,7 @@ def unique(
         call.expect(*plan.columns * (1 + bool(return_inverse)))
         work = Workspace(call)
         lies_there = type(items) is (np.ndarray if work.stream is None else DeviceArray)
-        if may_sort and lies_there and has_many_groups(work, plain):
+        if may_sort and lies_there and (may_count or has_many_groups(work, plain)):
             return unique_by_sort(work, plain, bool(return_counts))
         groups = Groups.of(call, "unique", plan)
         order = groups.order(work)

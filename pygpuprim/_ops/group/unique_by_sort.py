@@ -1,4 +1,5 @@
-"""Sorting is faster than a hash table that has nearly a group for each item."""
+"""Sorting is faster than a hash table that has nearly a group for each item; and on the CPU, where
+it comes to counting."""
 
 from __future__ import annotations
 
@@ -11,11 +12,16 @@ from ... import _core
 from ..._base.dtypes import INT64
 from ..._dispatch.workspace import Workspace
 from ..._expr.expr import lazy
-from ..order.sort import sort_rows
+from ..order.sort import seems_countable, sort_rows
 from ..order.take import gathered
 
 _FEWEST_ITEMS_ON_CPU, _FEWEST_ITEMS_ON_GPU = 1 << 13, 1 << 19
 _MOST_ITEMS_PER_GROUP = 32
+_MOST_COUNTED_BYTES = 32 << 20  # since the sorted copy is memory that a table would not take
+
+
+def suits_counting(x: Any) -> bool:
+    return x.size >= _FEWEST_ITEMS_ON_CPU and seems_countable(x) and x.nbytes <= _MOST_COUNTED_BYTES
 
 
 def has_many_groups(work: Workspace, x: Any) -> bool:

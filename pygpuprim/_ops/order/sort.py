@@ -36,6 +36,8 @@ _ARGSORT = Primitive(
 )
 _WORTH_A_LOOK = 1 << 20  # items of a line, for a pass and a wait that may halve the sort's time
 _MOST_NUMBERED = 2**32 - 1  # on a GPU
+_WORTH_A_SAMPLE, _SAMPLE = 1 << 16, 32  # items
+_COUNTED_SPAN, _EFFORT_OF_COUNTING = 1 << 10, 0.75
 
 
 def _count(work: Workspace, mask: Any) -> int:
@@ -105,6 +107,20 @@ def _too_large(call: Call, length: int, dtype: DType, numbers: bool) -> MemoryEr
     )
 
 
+def seems_countable(x: Input) -> bool:
+    """By a sample: whether it holds integers in a range so small that the CPU sorts by counting."""
+    if type(x) is not np.ndarray or x.dtype.kind not in "iu":
+        return False
+    sample = x.flat[:: x.size // _SAMPLE | 1].tolist()
+    return bool(max(sample) - min(sample) < _COUNTED_SPAN)
+
+
+def _effort(x: Input, length: int, numbers: bool) -> float:
+    if length >= _WORTH_A_SAMPLE and x.size and not numbers and seems_countable(x):
+        return _EFFORT_OF_COUNTING
+    return (length.bit_length() / 16) ** 3  # longer lines take more rounds, from slower memory
+
+
 def _sorted(
     x: Any,
     axis: Any,
@@ -126,8 +142,7 @@ def _sorted(
         (array.size,) if axis is None else array.shape,
         INT64 if numbers else dtype,
     )
-    # Longer lines take more rounds, and from slower memory.
-    effort = (shape[along].bit_length() / 16) ** 3
+    effort = _effort(array, shape[along], numbers)
     extent = Extent(effort=effort, written=checked_nbytes(shape, result_dtype.itemsize))
     call = Call(primitive, (array,), out, device, stream, progress, extent)
     bits = (1 << array.ndim) - 1 if axis is None else 1 << along
