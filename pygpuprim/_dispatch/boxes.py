@@ -12,7 +12,7 @@ from .._base.layout import Shape
 from .._containers.stores import Box, Mask, Window
 from .._runtime import config
 
-_BATCH_BYTES = 32 << 20
+_BATCH_BYTES = 16 << 20  # which malloc reuses, with no page faults
 _CHUNKS_IN_A_BATCH = 16  # if the chunk size is configured
 _WIDEST_RESULT = 8  # in bytes, which sizes the batches if only `out` is a file
 _MOST_LINES = 1 << 18  # whose states go from batch to batch
