@@ -99,6 +99,14 @@ def test_the_cpu_reads_middling_lines_once(q, length):
     assert gp.last_run().bytes_in == x.nbytes
 
 
+@pytest.mark.parametrize("dtype", ["i1", ">u2", "i8"])
+def test_the_cpu_counts_middling_lines_of_a_small_range(dtype, monkeypatch):
+    monkeypatch.delattr(selection, "select")
+    x = np.random.default_rng(0).integers(0, 100, (14, 13_000)).astype(dtype)[::2]
+    x[0, 1] = np.iinfo(dtype).max  # which the sample misses
+    assert_same(gp.median(x, 1, device="cpu"), np.median(x, 1))
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "u8"])
 @pytest.mark.parametrize("lie", [0, 1, -1])
 def test_a_sample_that_misleads(backend, dtype, lie, monkeypatch):

@@ -83,6 +83,7 @@ def scaled_down(chunk_bytes):
         if chunk_bytes:
             patch.setattr(short_lines, "_SHORT_LINE", 40)
             patch.setattr(short_lines, "_SHORT_LINE_FOR_A_BRACKET", 0)
+            patch.setattr(short_lines, "_SHORT_LINE_TO_COUNT", 0)
             patch.setattr(short_lines, "_FEWEST_LINES", 6)
             patch.setattr(short_lines, "_SHORTEST_LINE", 3)
             patch.setattr(top_k, "_FEWEST_TOURNAMENTS", 4)

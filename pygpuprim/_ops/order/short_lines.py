@@ -12,12 +12,13 @@ from ..._dispatch.workspace import Workspace
 from ..._expr.expr import as_expr
 from ..._expr.filters import EVERYTHING
 from .lines import Lines
-from .sort import sort_rows
+from .sort import seems_countable, sort_rows
 from .take import along_rows
 
 _SHORT_LINE = 4096  # which a GPU sorts in shared memory
 # A sample of a shorter line brackets over half of it, which costs the CPU a second pass.
 _SHORT_LINE_FOR_A_BRACKET, _MOST_BRACKETS = 6144, 3
+_SHORT_LINE_TO_COUNT = 40_000  # of integers in a small range, on the CPU
 _FEW_ITEMS_ON_CPU, _FEW_ITEMS_ON_GPU = 1 << 16, 1 << 23  # a sort of them is faster than a census
 # For a radix selection. Each line has a warp, and each quantile its own passes.
 _FEWEST_LINES, _SHORTEST_LINE, _ITEMS_FOR_A_QUANTILE, _MOST_QUANTILES = 256, 64, 256, 8
@@ -39,6 +40,8 @@ def are_short(work: Workspace, lines: Lines, quantiles: int = 0) -> bool:
     brackets = min(quantiles, _MOST_BRACKETS) if work.stream is None else 0
     short = max(_SHORT_LINE, _SHORT_LINE_FOR_A_BRACKET * brackets)
     length = lines.length
+    if brackets and short < length <= _SHORT_LINE_TO_COUNT and lines.mask is None:
+        short = length if lines.number and seems_countable(lines.x) else short
     fits = length * lines.x.dtype.itemsize <= work.budget
     return length < 2 or (fits and (length <= short or length * lines.number <= few))
 
