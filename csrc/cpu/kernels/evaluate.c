@@ -54,7 +54,8 @@ gp_status GP_CPU(evaluate)(const gp_context *context, const gp_evaluate_args *ar
     if (!is_narrow)
         GP_CPU(start_machine)(&m, &args->x, args->count, args->scratch);
     bool has_final_items = is_narrow || dtype == gp_computed_dtype(dtype);
-    for (int64_t first = 0, count; first < args->count; first += count) {
+    int64_t first = has_final_items ? GP_CPU(run_one_operation)(&m, args->count, args->out) : 0;
+    for (int64_t count; first < args->count; first += count) {
         count = gp_block_length(&m, args->count - first);
         char *out = (char *)args->out + first * gp_dtype_size(dtype);
         if (count >= GP_GROUP && has_final_items)
