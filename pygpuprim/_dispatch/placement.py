@@ -191,6 +191,17 @@ def _by_estimate(
         return on_cpu(str(error))
 
 
+def is_small_and_plain(
+    primitive: Primitive, inputs: tuple[Any, ...], out: Any, device: Any, stream: Any, progress: Any
+) -> bool:
+    """Whether a call has NumPy arrays and no options, and runs where `if_small` says.
+
+    If it is one step, it then needs no Call, which would take a fifth of its time.
+    """
+    is_usual = out is device is stream is progress is config.default_device is None
+    return is_usual and _core.is_small(inputs, primitive.cost, AS_INPUTS)
+
+
 def place(
     primitive: Primitive,
     inputs: tuple[Any, ...],

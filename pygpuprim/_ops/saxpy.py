@@ -15,7 +15,7 @@ from .._base.scalars import as_item, python_number
 from .._containers.labels import check_added
 from .._dispatch.call import Call
 from .._dispatch.estimate import Cost
-from .._dispatch.placement import Primitive
+from .._dispatch.placement import Primitive, is_small_and_plain
 from .._dispatch.progress import Progress
 from .._dispatch.workspace import is_contiguous
 from .._runtime.devices import Device
@@ -97,6 +97,11 @@ def saxpy(
         has_own_kernel &= canonical(x.dtype) == canonical(y.dtype) == dtype
     if shape != y.shape:
         raise ValueError(f"x and y must have one shape, not {shape} and {y.shape}")
+    is_small = is_small_and_plain(_SAXPY, (x, y), out, device, stream, progress)
+    if is_small and has_own_kernel and x.flags.c_contiguous:  # type: ignore[union-attr]
+        result = np.empty(shape, dtype)
+        _core.saxpy(_SAXPY.if_small, factor, x, y, result)
+        return result
     call = Call(_SAXPY, (x, y), out, device, stream, progress)
     if has_own_kernel:
         call.run(call.steps.saxpy, factor, x, y, call.output(shape, dtype, elementwise=True))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._arrays.device_array import ArrayResult, Input, as_input
 from .._base import typed
 from .._base.axes import normalize_axes
@@ -12,7 +13,7 @@ from .._base.dtypes import check_movable
 from .._base.hints import ArrayInput, ArrayOutput, Axes, StreamLike
 from .._dispatch.call import Call
 from .._dispatch.estimate import Cost
-from .._dispatch.placement import Primitive
+from .._dispatch.placement import Primitive, is_small_and_plain
 from .._dispatch.progress import Progress
 from .._runtime.devices import Device
 
@@ -65,6 +66,10 @@ def transpose(
     dtype = array.dtype
     check_movable(dtype, "transpose")
     turned = array.T if axes is None else permuted(array, axes)
+    if is_small_and_plain(_TRANSPOSE, (array,), out, device, stream, progress):
+        result = np.empty(turned.shape, dtype)
+        _core.copy(_TRANSPOSE.if_small, turned, result)
+        return result
     call = Call(_TRANSPOSE, (array,), out, device, stream, progress)
     call.run(call.steps.copy, turned, call.output(turned.shape, dtype))
     return call.finish()
