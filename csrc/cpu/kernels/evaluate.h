@@ -72,9 +72,9 @@ bool GP_CPU(start_narrow_machine)(gp_machine *m, const gp_expression *x, int64_t
 /* Writes whole groups, and returns where: at `out`, unless that is NULL. */
 void *GP_CPU(run_block)(gp_machine *m, int64_t first, int64_t count, void *out);
 
-/* One operation of two contiguous arrays has no other steps to spread a block's prefetches over, so
+/* One operation of contiguous arrays has no other steps to spread a block's prefetches over, so
    it goes a few lines at a time. Returns how many items it has done: none, of any other program. */
-int64_t GP_CPU(run_one_operation)(const gp_machine *m, int64_t count, char *out);
+int64_t GP_CPU(run_one_operation)(gp_machine *m, int64_t count, char *out);
 
 /* A few items of a block. */
 enum { GP_SPARSE = 16 };

@@ -146,11 +146,13 @@ void *GP_CPU(run_block)(gp_machine *m, int64_t first, int64_t count, void *out) 
     return run(m, arrays, count, out, ahead);
 }
 
-int64_t GP_CPU(run_one_operation)(const gp_machine *m, int64_t count, char *out) {
+int64_t GP_CPU(run_one_operation)(gp_machine *m, int64_t count, char *out) {
     const gp_instruction *code = m->x->program.code;
-    if (m->length != 2 || code[0].source != GP_FROM_ARRAY || code[1].source != GP_FROM_ARRAY)
+    if (m->length != 2 || code[0].source != GP_FROM_ARRAY || code[1].opcode == GP_OP_within)
         return 0;
-    const gp_view *x = &m->x->arrays[code[0].index], *y = &m->x->arrays[code[1].index];
+    const bool has_two = code[1].source == GP_FROM_ARRAY;
+    const gp_view *x = &m->x->arrays[code[0].index],
+                  *y = has_two ? &m->x->arrays[code[1].index] : x;
     const int size = m->readers[code[0].index].size;
     if (!is_one_run(x) || !is_one_run(y) || x->dtype != y->dtype || x->dtype == GP_BOOL ||
         x->itemsize != size)
@@ -158,13 +160,18 @@ int64_t GP_CPU(run_one_operation)(const gp_machine *m, int64_t count, char *out)
     gp_block_operation *operation = GP_CPU(operations)[code[1].opcode];
     if (m->narrow_operations && m->narrow_operations[code[1].opcode])
         operation = m->narrow_operations[code[1].opcode];
+    gp_block b = {y->data, GP_GROUP};
+    if (code[1].source == GP_FROM_CONSTANT)
+        b = repeated(m->constants[0], m->x->program.constants[code[1].index], size);
     const int step = GP_GROUP * (size < 4 ? 4 / size : 1),
               out_size = gp_dtype_size(m->x->program.dtype);
     int64_t first = 0;
     for (; first + step <= count; first += step) {
-        gp_block a = {x->data + first * size, GP_GROUP}, b = {y->data + first * size, GP_GROUP};
+        gp_block a = {x->data + first * size, GP_GROUP};
+        b.data = b.step ? y->data + first * size : b.data;
         gp_prefetch_ahead(a.data, step * size);
-        gp_prefetch_ahead(b.data, step * size);
+        if (has_two)
+            gp_prefetch_ahead(b.data, step * size);
         operation(out + first * out_size, a, b, step / GP_GROUP);
     }
     return first;
