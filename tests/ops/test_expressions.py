@@ -191,9 +191,27 @@ def test_remainders_near_and_far(backend, dtype):
 
 
 def test_a_bool_may_be_any_byte(backend):
-    (x,) = lazily(backend, np.array([0, 1, 2, 255], "u1").view("?"))
-    assert backend(gp.evaluate, x * 3 + (x & True) + ~x).tolist() == [1, 4, 4, 4]
-    assert backend(gp.sum, x ^ True) == 1
+    (x,) = lazily(backend, np.array([0, 1, 2, 255] * 301, "u1").view("?"))
+    assert backend(gp.evaluate, x * 3 + (x & True) + ~x).tolist() == [1, 4, 4, 4] * 301
+    assert backend(gp.sum, x ^ True) == 301
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2"])
+def test_narrow_integers_wrap_whatever_follows(backend, dtype):
+    a, b = (np.random.default_rng(n).integers(0, 1 << 16, 2100).astype(dtype) for n in (0, 1))
+    x, y = lazily(backend, a, b)
+    for wanted in "i1", "u1", "i2", "u2", "i4", "i8", "?":
+        assert_same(backend(gp.evaluate, (x * y).astype(wanted)), (a * b).astype(wanted))
+    assert backend(gp.sum, x * y) == (a * b).sum()
+
+
+@pytest.mark.parametrize("dtype", NUMERIC)
+@pytest.mark.parametrize("width", [2, 4, 12, 1028])
+def test_a_row_repeated_over_many_tiles(backend, dtype, width):
+    row = values(width, dtype)
+    for table in (values((5000 // width, width), own, 1) for own in (dtype, "f8")):
+        x, m = lazily(backend, table, row)
+        assert_same(backend(gp.evaluate, np.where(x > m, m, x)), np.where(table > row, row, table))
 
 
 def test_there_are_no_floating_point_warnings():

@@ -41,7 +41,7 @@ gp_status run(const gp_context *context, const gp_expression *x, const gp_expres
 
     launch.out_is_aligned =
         uintptr_t(launch.out) % (interpreter.group_items * gp_dtype_size(launch.dtype)) == 0;
-    GP_TRY(make_entries(context, x, mask, interpreter.group_items,
+    GP_TRY(make_entries(context, x, mask, launch.out != nullptr, interpreter.group_items,
                         is_long ? static_cast<Entry *>(scratch) : nullptr, &launch.entries));
     Block block(threads, threads * thread_bytes);
     int64_t blocks = gp_ceil_div(needed, threads);

@@ -65,6 +65,12 @@ __device__ __forceinline__ bool step_directly(const Entry *entries, int pc, cons
     typename T::Values constant;
     EACH(i, T::SIZE) constant[i] = Register(step.value);
     switch (step.route) {
+    case TAKE_1_BYTE:
+        if (tile.is_full) {
+            tile.template load_contiguous<uint8_t>(step, a);
+            T::widen(step.dtype, a);
+        }
+        return tile.is_full;
     case TAKE_4_BYTES:
         if (tile.is_full)
             tile.template load_contiguous<uint32_t>(step, a);

@@ -50,7 +50,9 @@ Source layout_of(const gp_view &array, int group_items) {
         offsets |= array.strides[axis];
     if (array.strides[last] != array.itemsize || offsets % (group_items * array.itemsize) != 0)
         return Source::STRIDED;
-    return last == 0 ? Source::CONTIGUOUS : Source::ROWS;
+    if (last == 0)
+        return Source::CONTIGUOUS;
+    return last == 1 && array.strides[0] == 0 ? Source::ONE_ROW : Source::ROWS;
 }
 
 gp_status add_array(Writer &writer, Step step, const gp_view &array, int group_items) {
@@ -59,8 +61,10 @@ gp_status add_array(Writer &writer, Step step, const gp_view &array, int group_i
     step.value = uintptr_t(array.data);
     step.trailing = int16_t(array.ndim);
     bool is_taken = step.opcode == GP_OP_take && step.source == Source::CONTIGUOUS;
-    if (is_taken && array.itemsize >= 4)
-        step.route = array.itemsize == 4 ? TAKE_4_BYTES : TAKE_8_BYTES;
+    if (is_taken && array.itemsize != 2)
+        step.route = array.itemsize == 1   ? TAKE_1_BYTE
+                     : array.itemsize == 4 ? TAKE_4_BYTES
+                                           : TAKE_8_BYTES;
     GP_TRY(writer.add(step));
     for (int axis = array.ndim - 1; axis >= 0; axis--)
         GP_TRY(writer.add(
@@ -85,9 +89,18 @@ uint8_t route_of(const gp_instruction &own) {
     return is_direct ? own.opcode : FETCH;
 }
 
-gp_status add_program(Writer &writer, const gp_expression &x, int group_items) {
+// A store keeps only an item's low bits, so a last instruction that wraps to those is needless.
+int stored_length(const gp_program &program) {
+    int last = program.code[program.length - 1].opcode;
+    int wrapped_bytes = last == GP_OP_to_i8_u32 || last == GP_OP_to_u8_u32     ? 1
+                        : last == GP_OP_to_i16_u32 || last == GP_OP_to_u16_u32 ? 2
+                                                                               : 0;
+    return program.length - (wrapped_bytes == gp_dtype_size(program.dtype));
+}
+
+gp_status add_program(Writer &writer, const gp_expression &x, int length, int group_items) {
     const gp_program &program = x.program;
-    for (const gp_instruction *own = program.code; own < program.code + program.length; own++) {
+    for (const gp_instruction *own = program.code; own < program.code + length; own++) {
         Step step = {route_of(*own),
                      uint8_t(own->opcode),
                      Source::CONSTANT,
@@ -131,16 +144,17 @@ int64_t far_entry_bytes(const gp_expression *x, const gp_expression *mask) {
 }
 
 gp_status make_entries(const gp_context *context, const gp_expression *x, const gp_expression *mask,
-                       int group_items, Entry *far, Entries *entries) {
+                       bool is_stored, int group_items, Entry *far, Entries *entries) {
     Writer writer; // not cleared, since its parcel is large
     writer.context = context;
     writer.entries = entries;
     entries->far = writer.parcel.to = far;
     entries->count = writer.parcel.count = 0;
     if (mask) {
-        GP_TRY(add_program(writer, *mask, group_items));
+        GP_TRY(add_program(writer, *mask, mask->program.length, group_items));
         GP_TRY(writer.add(Step{OP_SELECT, OP_SELECT, Source::CONSTANT, 0, -1, 0, 0}));
     }
-    GP_TRY(add_program(writer, *x, group_items));
+    int length = is_stored ? stored_length(x->program) : x->program.length;
+    GP_TRY(add_program(writer, *x, length, group_items));
     return writer.flush();
 }

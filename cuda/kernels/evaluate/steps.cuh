@@ -9,14 +9,15 @@
 constexpr int GROUP_BYTES = 16;
 
 // What a step reads. An array is `CONTIGUOUS` if it can be read as aligned groups; in `ROWS` that
-// holds within each row, and in `COLUMNS` each group is one item repeated. In `RAGGED_ROWS`, which
-// has two axes, a group may pass from one row to the next.
+// holds within each row, and `ONE_ROW` repeats such a row. In `COLUMNS` each group is one item
+// repeated. In `RAGGED_ROWS`, which has two axes, a group may pass from one row to the next.
 enum class Source : uint8_t {
     CONSTANT,
     SLOT,
     ACCUMULATOR,
     CONTIGUOUS,
     ROWS,
+    ONE_ROW,
     COLUMNS,
     RAGGED_ROWS,
     STRIDED
@@ -26,7 +27,7 @@ enum class Source : uint8_t {
 constexpr int OP_SELECT = GP_OPCODES;
 // A step that needs no second set of registers is done straight from its `route`, which is then its
 // opcode, or one of these. Any other first fetches its source.
-constexpr int TAKE_4_BYTES = OP_SELECT + 1, TAKE_8_BYTES = OP_SELECT + 2, FETCH = OP_SELECT + 3;
+enum { TAKE_1_BYTE = OP_SELECT + 1, TAKE_4_BYTES, TAKE_8_BYTES, FETCH };
 static_assert(FETCH <= UINT8_MAX);
 
 constexpr bool LIGHT = true, HEAVY = false, ANGLE = false, QUOTIENT = false;
@@ -69,4 +70,4 @@ int64_t far_entry_bytes(const gp_expression *x, const gp_expression *mask);
 
 // Queues the writing of them, if there is a `far`. A group has `group_items`.
 gp_status make_entries(const gp_context *context, const gp_expression *x, const gp_expression *mask,
-                       int group_items, Entry *far, Entries *entries);
+                       bool is_stored, int group_items, Entry *far, Entries *entries);

@@ -91,29 +91,39 @@ struct Tile {
         EACH(i, N) at[i] += places[i] * stride;
     }
 
-    static __device__ __forceinline__ void load_groups(int dtype, const char *(&at)[GROUPS],
-                                                       Values &values) {
-        with_item(dtype, [&](auto item) {
-            EACH(group, GROUPS) {
-                auto loaded = load_items<decltype(item), GROUP>(at[group]);
-                EACH(i, GROUP) values[group * GROUP + i] = loaded.items[i];
-            }
-        });
+    template <typename Item>
+    static __device__ __forceinline__ void load_group(const void *at, int group, Values &values) {
+        if constexpr (sizeof(Item) == 1 && GROUP == 4) { // the compiler would shift and then mask
+            uint32_t word = __ldg(static_cast<const uint32_t *>(at));
+            EACH(i, GROUP) values[group * GROUP + i] = __byte_perm(word, 0, 0x4440 + i);
+        } else {
+            auto loaded = load_items<Item, GROUP>(static_cast<const char *>(at));
+            EACH(i, GROUP) values[group * GROUP + i] = loaded.items[i];
+        }
     }
 
     template <typename Item>
     __device__ __forceinline__ void load_contiguous(const Step &step, Values &values) const {
         auto *own = reinterpret_cast<const Item *>(step.value) + first();
-        EACH(group, GROUPS) {
-            auto loaded =
-                load_items<Item, GROUP>(reinterpret_cast<const char *>(own + group * WARP * GROUP));
-            EACH(i, GROUP) values[group * GROUP + i] = loaded.items[i];
-        }
+        EACH(group, GROUPS) load_group<Item>(own + offset(group * GROUP), group, values);
         // The tiles that run at once have too few bytes of narrow items to keep the memory busy.
         constexpr int AHEAD = (3 << 20) / sizeof(Item), LINE = 128 / sizeof(Item);
         if (uint32_t later = start + AHEAD + lane() * LINE;
             sizeof(Item) < 4 && lane() < ITEMS / LINE && later < count)
             prefetch(reinterpret_cast<const Item *>(step.value) + later);
+    }
+
+    __device__ __forceinline__ void load_one_row(Divisor31 length, const Step &step,
+                                                 Values &values) const {
+        uint32_t own = first(), columns[GROUPS];
+        EACH(group, GROUPS) {
+            uint32_t place = own + offset(group * GROUP);
+            columns[group] = length.divide(place);
+        }
+        with_item(step.dtype, [&](auto item) {
+            auto *row = reinterpret_cast<const decltype(item) *>(step.value);
+            EACH(group, GROUPS) load_group<decltype(item)>(row + columns[group], group, values);
+        });
     }
 
     __device__ __forceinline__ void load_ragged_rows(const Entry *entries, int pc, const Step &step,
@@ -154,16 +164,18 @@ struct Tile {
         if (step.source == Source::CONTIGUOUS)
             return with_item(step.dtype,
                              [&](auto item) { load_contiguous<decltype(item)>(step, values); });
+        if (step.source == Source::ONE_ROW)
+            return load_one_row(entries[pc + 1].axis.length, step, values);
         if (step.source == Source::RAGGED_ROWS)
             return load_ragged_rows(entries, pc, step, values);
         const char *at[GROUPS];
         uint32_t places[GROUPS], own = first();
         EACH(group, GROUPS) places[group] = own + offset(group * GROUP);
         locate(entries, pc, step, places, at);
-        if (step.source == Source::ROWS) {
-            load_groups(step.dtype, at, values);
-            return;
-        }
+        if (step.source == Source::ROWS)
+            return with_item(step.dtype, [&](auto item) {
+                EACH(group, GROUPS) load_group<decltype(item)>(at[group], group, values);
+            });
         with_item(step.dtype, [&](auto item) {
             EACH(group, GROUPS) {
                 Register repeated = load_items<decltype(item), 1>(at[group]).items[0];
@@ -172,21 +184,25 @@ struct Tile {
         });
     }
 
-    // In the computed dtype.
-    __device__ __forceinline__ void load(const Entry *entries, int pc, const Step &step,
-                                         Values &values) const {
-        load_bits(entries, pc, step, values);
+    // From an array's bits to the computed dtype.
+    static __device__ __forceinline__ void widen(int dtype, Values &values) {
         constexpr unsigned WIDENED = 1 << GP_I8 | 1 << GP_I16 | 1 << GP_BOOL | 1 << GP_F16;
-        if (!(WIDENED >> step.dtype & 1))
+        if (!(WIDENED >> dtype & 1))
             return;
-        if (step.dtype == GP_BOOL)
-            EACH(i, SIZE) assign(values[i], uint32_t(values[i]) != 0);
-        else if (step.dtype == GP_F16)
+        if (dtype == GP_BOOL)
+            EACH(i, SIZE) assign(values[i], min(uint32_t(values[i]), 1u));
+        else if (dtype == GP_F16)
             EACH(i, SIZE) assign(values[i], gp_half_to_float(uint16_t(values[i])));
-        else if (step.dtype == GP_I8)
+        else if (dtype == GP_I8)
             EACH(i, SIZE) assign(values[i], int32_t(int8_t(values[i])));
         else
             EACH(i, SIZE) assign(values[i], int32_t(int16_t(values[i])));
+    }
+
+    __device__ __forceinline__ void load(const Entry *entries, int pc, const Step &step,
+                                         Values &values) const {
+        load_bits(entries, pc, step, values);
+        widen(step.dtype, values);
     }
 
     __device__ __forceinline__ void store(void *out, gp_dtype dtype, bool is_aligned,
