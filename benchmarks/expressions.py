@@ -195,7 +195,13 @@ def _evaluations() -> dict[str, tuple[Callable[..., Any], list[np.ndarray]]]:
         "where(x>0,x,0.1*x)": (lambda x: np.where(x > 0, x, 0.1 * x), [x]),
         "float64 x*(1-y)": (lambda x, y: x * (1 - y), [doubles, doubles[::-1].copy()]),
         "float64 (x-m)/s, n x 64": (standardised, [doubles.reshape(-1, 64), *_standardising()[1:]]),
+        "(x-m)/sqrt(v+eps), n x 64": (
+            lambda x, m, v: (x - m) / np.sqrt(v + 1e-5),
+            [*_standardising()],
+        ),
         "uint8 x+y": (lambda x, y: x + y, [x.view("u1"), y.view("u1")]),
+        "uint8 x>3": (lambda x: x > 3, [x.view("u1")]),
+        "bool x&y": (lambda x, y: x & y, [x.view("u1") > 99, y.view("u1") > 99]),
         "x[1:]-x[:-1]": (lambda x: x[1:] - x[:-1], [x]),
         "x+y.T": (lambda x, y: x + y.T, [square, y.reshape(SIDE, SIDE)]),
         "payoff": (payoff, [x]),

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
 from .._arrays.aliasing import key_of
-from .._arrays.device_array import Array, broadcast, stored, uploaded
+from .._arrays.device_array import Array, DeviceArray, allocate, broadcast, stored, uploaded
 from .._base.dtypes import BOOL, DType, is_numeric
 from .._base.errors import null_error
 from .._base.layout import Shape
@@ -23,43 +24,65 @@ if TYPE_CHECKING:
     from .expr import Expr
 
 _LARGEST_UPLOAD = 32 << 20
+# Items, from which the time that a part saves repays its step of about 20 microseconds.
+_WORTH_HOISTING_ON_CPU, _WORTH_HOISTING_ON_GPU = 1 << 22, 1 << 26
 
 # As csrc/python/formulas.h takes it: with its constants, its arrays and its shape.
 Bound: TypeAlias = "tuple[Program, bytes, tuple[Array, ...], Shape]"
 
 
+def _unrecorded(placement: _core.Placement) -> _core.Placement:
+    """For work before a step, which neither progress nor the record shows."""
+    return _core.Placement((placement.gpu, placement.stream, None, False))
+
+
 def reduced(op: str, x: Any, dtype: DType, placement: _core.Placement) -> Any:
-    """For a check before a step, which neither progress nor the record shows."""
-    unrecorded = _core.Placement((placement.gpu, placement.stream, None, False))
-    return _core.reduce_all(unrecorded, _core.REDUCE_OPS[op], x, dtype)
+    return _core.reduce_all(_unrecorded(placement), _core.REDUCE_OPS[op], x, dtype)
 
 
 def negative_exponent() -> ValueError:
     return ValueError("an integer cannot be raised to a negative integer power; use a float")
 
 
-def bound(
-    formula: Formula,
-    inputs: tuple[Any, ...],
-    arrays: tuple[Array, ...],
-    shape: Shape,
-    placement: _core.Placement,
+def _bound(
+    formula: Formula, inputs: Sequence[Any], shape: Shape, placement: _core.Placement
 ) -> Bound:
     program = compiled(formula)
-    words = b"".join([own for own in inputs if type(own) is bytes])
-    for exponent in program.signed_exponents if 0 not in shape else ():
-        own, read = compiled(exponent, formula), exponent.inputs_read()
-        needed = [a for place, a in zip(formula.arrays, arrays, strict=True) if place in read]
-        # The core reads an array once, so those that are not needed become one that is.
-        some = [
-            a if place in read else needed[0]
-            for place, a in zip(formula.arrays, arrays, strict=True)
-        ]
-        own_shape = np.broadcast_shapes(*(array.shape for array in needed))
-        part = own, words + own.constants, tuple(some), own_shape
-        if reduced("min", part, own.dtype, placement) < 0:
+    for exponent, places in program.signed_exponents if 0 not in shape else ():
+        read = [inputs[place] for place in places]
+        own_shape = np.broadcast_shapes(*(read[place].shape for place in exponent.arrays))
+        part = _bound(exponent, read, own_shape, placement)
+        if reduced("min", part, part[0].dtype, placement) < 0:
             raise negative_exponent()
-    return program, words + program.constants, arrays, shape
+    words = b"".join([own for own in inputs if type(own) is bytes])
+    return program, words + program.constants, tuple([inputs[at] for at in formula.arrays]), shape
+
+
+def _hoisted(x: Expr, placement: _core.Placement) -> tuple[Formula, tuple[Any, ...]]:
+    """A formula and its inputs, among them what `hoisting` sets apart, computed on that device."""
+    from . import hoisting
+
+    is_on_cpu, formula, inputs = placement.gpu == CPU, x._formula, list(x._inputs)
+    if all(inputs[at].shape == x._shape and 0 not in inputs[at].strides for at in formula.arrays):
+        return formula, x._inputs
+    shapes = []
+    for place in formula.arrays:
+        array, shape = inputs[place], x._shape
+        if type(array) is (np.ndarray if is_on_cpu else DeviceArray):
+            own = [n if step else 1 for n, step in zip(array.shape, array.strides, strict=True)]
+            shape = (1,) * (len(shape) - len(own)) + tuple(own)
+        shapes.append(shape)
+    split = hoisting.split(formula, tuple(shapes), x.size)
+    if split is None:
+        return formula, x._inputs
+    for (part, places), shape in split.parts:
+        read = [inputs[at] if type(inputs[at]) is bytes else stored(inputs[at]) for at in places]
+        dtype = part.terms[-1].dtype
+        value = np.empty(shape, dtype) if is_on_cpu else allocate(shape, dtype, placement.stream)
+        _core.copy(_unrecorded(placement), _bound(part, read, shape, placement), value)
+        inputs.append(value)
+    rest, places = split.rest
+    return rest, tuple(inputs[place] for place in places)
 
 
 def _within_reach(array: Array, x: Expr, gpu: int, uploads: dict[Any, Any]) -> Array:
@@ -94,11 +117,18 @@ def bind(x: Expr, placement: _core.Placement, kept: dict[Any, Any]) -> Bound | A
     if id(x) in kept:
         return kept[id(x)]  # type: ignore[no-any-return]
     refuse_nulls(x, placement)
-    arrays = tuple([x._inputs[place] for place in x._formula.arrays])
-    if x._is_one_array and _needs_no_program(x, arrays[0]):
-        kept[id(x)] = broadcast(arrays[0], x._shape)
-    else:
-        if placement.gpu != CPU and np.ndarray in map(type, arrays):
-            arrays = tuple(_within_reach(array, x, placement.gpu, kept) for array in arrays)
-        kept[id(x)] = bound(x._formula, x._inputs, arrays, x._shape, placement)
+    formula, inputs = x._formula, x._inputs
+    if x._is_one_array and _needs_no_program(x, inputs[0]):
+        kept[id(x)] = broadcast(inputs[0], x._shape)
+        return kept[id(x)]  # type: ignore[no-any-return]
+    is_on_cpu = placement.gpu == CPU
+    if x.size >= (_WORTH_HOISTING_ON_CPU if is_on_cpu else _WORTH_HOISTING_ON_GPU):
+        with contextlib.suppress(MemoryError):
+            formula, inputs = _hoisted(x, placement)
+    if not is_on_cpu and np.ndarray in map(type, inputs):
+        inputs = tuple(
+            own if type(own) is bytes else _within_reach(own, x, placement.gpu, kept)
+            for own in inputs
+        )
+    kept[id(x)] = _bound(formula, inputs, x._shape, placement)
     return kept[id(x)]  # type: ignore[no-any-return]

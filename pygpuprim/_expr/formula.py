@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from .. import _core
@@ -56,11 +56,6 @@ class Formula:
                 order[pending.pop()] = None
         return [place for place in order if needs[place]]
 
-    def inputs_read(self) -> set[int]:
-        """By its value, which in a part of another formula may not need every term."""
-        places = [arg for place in self.schedule() for arg in self.terms[place].args]
-        return {self.terms[place].input for place in (*places, -1)}
-
     def _most_alive(self) -> int:
         order = self.schedule()
         uses = Counter(arg for place in order for arg in self.terms[place].args)
@@ -73,20 +68,19 @@ class Formula:
             most = max(most, len(alive))
         return most
 
-    def check_limits(self) -> None:
+    def excess(self) -> str | None:
+        """The limit that it passes, if any."""
         operations = sum(bool(term.args) for term in self.terms)
         if len(self.arrays) > _core.MAX_ARRAYS:
-            excess = f"reads at most {_core.MAX_ARRAYS} distinct arrays"
-        elif operations > MAX_OPERATIONS:
-            excess = f"has at most {MAX_OPERATIONS} distinct operations"
-        elif operations > MAX_ALIVE and self._most_alive() > MAX_ALIVE:
-            excess = f"needs at most {MAX_ALIVE} values alive together"
-        else:
-            return
-        raise ValueError(f"an expression {excess}; compute a part of it first, with gp.evaluate")
+            return f"reads at most {_core.MAX_ARRAYS} distinct arrays"
+        if operations > MAX_OPERATIONS:
+            return f"has at most {MAX_OPERATIONS} distinct operations"
+        if operations > MAX_ALIVE and self._most_alive() > MAX_ALIVE:
+            return f"needs at most {MAX_ALIVE} values alive together"
+        return None
 
 
-# An argument of an operation, and where each of its inputs is among those of the result.
+# A part of a larger formula, and where each of its inputs is among those of that.
 Part: TypeAlias = tuple[Formula, tuple[int, ...]]
 
 
@@ -112,5 +106,23 @@ def joined(
             moved.append(places.setdefault(term, len(places)))
         args.append(moved[-1])
     whole = Formula([*places, Term(name, dtype, tuple(args), loop)])
-    whole.check_limits()
+    if excess := whole.excess():
+        raise ValueError(f"an expression {excess}; compute a part of it first, with gp.evaluate")
     return whole
+
+
+def pruned(terms: Sequence[Term]) -> Part:
+    """The last term, with only those that it needs."""
+    needed = {len(terms) - 1}
+    for place in reversed(range(len(terms))):
+        if place in needed:
+            needed.update(terms[place].args)
+    places = {old: new for new, old in enumerate(sorted(needed))}
+    inputs = tuple(terms[place].input for place in places if not terms[place].args)
+    kept = (
+        term._replace(args=tuple(places[arg] for arg in term.args))
+        if term.args
+        else term._replace(input=inputs.index(term.input))
+        for term in (terms[place] for place in places)
+    )
+    return Formula(kept), inputs

@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._base.dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT64, DType, integer_range
 from .assembly import OPCODES, Statement, Value, assembled
-from .formula import ARRAY, Formula
+from .formula import ARRAY, Formula, Part, pruned
 
 COMPARISONS = "less", "less_equal", "greater", "greater_equal", "equal", "not_equal"
 
@@ -39,7 +39,7 @@ class Program(NamedTuple):
     is_wide: bool
     dtype: DType
     constants: bytes
-    signed_exponents: tuple[Formula, ...]  # which must not be negative
+    signed_exponents: tuple[Part, ...]  # which must not be negative
 
 
 def computed(dtype: DType) -> DType:
@@ -164,20 +164,19 @@ class _Lowering:
                 return self.narrowed(self.emit(alias, computed(dtype), *args), dtype)
 
 
-def _signed_exponents(formula: Formula) -> tuple[Formula, ...]:
+def _signed_exponents(formula: Formula) -> tuple[Part, ...]:
     terms = formula.terms
     places = {term.args[1] for term in terms if term.name == "power" and term.dtype.kind == "i"}
     return tuple(
-        Formula(terms[: place + 1])
+        pruned(terms[: place + 1])
         for place in sorted(places)
         if terms[place].dtype.kind == "i" and (terms[place].args or terms[place].name == ARRAY)
     )
 
 
 @functools.lru_cache(maxsize=512)
-def compiled(formula: Formula, layout: Formula | None = None) -> Program:
-    """`layout` is the formula whose inputs it reads, if this is only a part of that."""
-    leaves = sorted((t for t in (layout or formula).terms if not t.args), key=lambda t: t.input)
+def compiled(formula: Formula) -> Program:
+    leaves = sorted((t for t in formula.terms if not t.args), key=lambda t: t.input)
     arrays, constants = itertools.count(), 0
     inputs = {}
     for term in leaves:
@@ -196,5 +195,5 @@ def compiled(formula: Formula, layout: Formula | None = None) -> Program:
     if result[:2] != (_core.FROM_SLOT, len(own.statements) - 1):
         own.emit("copy", result.dtype, result)
     code, slots = assembled(own.statements)
-    exponents = () if layout else _signed_exponents(formula)
+    exponents = _signed_exponents(formula)
     return Program(code, slots, own.is_wide, terms[-1].dtype, b"".join(own.constants), exponents)
