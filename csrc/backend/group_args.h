@@ -49,6 +49,8 @@ typedef struct __attribute__((aligned(16))) {
 enum { GP_GROUP_COUNT, GP_BAD_KEY, GP_HAS_SLOTS /* only the CPU does without */, GP_FIELD_NEEDS };
 enum { GP_DEPTH_NEEDED, GP_HEIGHT_NEEDED, GP_NEEDS_PER_FIELD, GP_DEPTH_OF_WORD_0 = 1000 };
 
+enum { GP_SHORTCUT_BITS = 16, GP_SHORTCUTS = (1 << GP_SHORTCUT_BITS) + 1 };
+
 /* Open addressing with linear probing, at most half full. All zeros is an empty one. */
 typedef struct {
     gp_slot *slots;
@@ -56,6 +58,7 @@ typedef struct {
     int key_words;
     int64_t capacity; /* in groups. A count beyond it shows that some were refused. */
     int64_t *status;
+    int32_t *shortcuts; /* a GPU's cache of codes plus one, by the bits of small keys; or NULL */
 } gp_key_table;
 
 GP_INLINE uint32_t gp_slot_count(const gp_key_table *table) {
@@ -73,6 +76,7 @@ GP_INLINE uint32_t gp_next_slot(const gp_key_table *table, uint32_t slot) {
 /* What kept a chunk's kernels from finishing. It lies on the host, and they only ever set it. */
 typedef struct {
     int32_t is_full, lacks_words, has_bad_key;
+    int32_t shortcuts_failed; /* only a hint: later chunks are faster without them */
 } gp_group_report;
 
 typedef enum {

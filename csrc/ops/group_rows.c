@@ -1,5 +1,7 @@
 #include "ops/group_rows.h"
 
+enum { MANY_ROWS = 1 << 22, SCOUTED_ROWS = 1 << 12 };
+
 void gp_group_rows_keys(const gp_group_rows *rows, const gp_group_table *table,
                         gp_group_locate_args *args) {
     args->table = table->index;
@@ -22,6 +24,13 @@ static gp_status make_codes(const gp_group_rows *rows, const gp_group_table *tab
                                  rows->rows, *batch->bins, rows->codes});
     gp_group_locate_args args = {GP_ADDS_KEYS, .codes = rows->codes, .report = report};
     gp_group_rows_keys(rows, table, &args);
+    args.table.shortcuts = rows->skips_shortcuts ? NULL : args.table.shortcuts;
+    /* In an empty table, all of a GPU's threads would contend for the slots of the common keys. */
+    if (table->stream && rows->first_row == 0 && rows->rows >= MANY_ROWS) {
+        args.rows = SCOUTED_ROWS;
+        GP_TRY(table->kernels->group_locate(rows->context, &args));
+        args.rows = rows->rows;
+    }
     return table->kernels->group_locate(rows->context, &args);
 }
 

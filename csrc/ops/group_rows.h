@@ -28,6 +28,7 @@ typedef struct {
     int64_t width, first_column; /* of the wide columns; a width of 0 if there are none */
     int32_t *codes;              /* room for them, if they must be made */
     int64_t most_groups;         /* that the table could need so far */
+    bool skips_shortcuts;
 } gp_group_rows;
 
 /* How far they have got. It begins as zeros, and for a GPU lies in a result buffer. */

@@ -8,7 +8,8 @@
 enum {
     FIRST_GROUPS_ON_GPU = 1 << 16,
     FIRST_GROUPS_ON_HOST = 1 << 12,
-    FIRST_WORDS_PER_GROUP = 16, /* longer records begin with fewer groups */
+    FIRST_WORDS_PER_GROUP = 16,            /* longer records begin with fewer groups */
+    FEWEST_GROUPS_FOR_SHORTCUTS = 1 << 12, /* so that a table for a few rows stays small */
     GROWTH = 4,
     ALIGNMENT = 128,
     SECTOR_WORDS = 4,
@@ -97,7 +98,10 @@ static gp_status allocate(gp_group_table *table, int64_t capacity) {
     int key_words = is_hashed(table) ? table->recipe->key_words : 0;
     int64_t slot_bytes = key_words ? 2 * (int64_t)sizeof(gp_slot) : 0;
     int64_t pitch = pitch_for(table, capacity);
-    int64_t slots = gp_round_up(status_words(table) * WORD, ALIGNMENT);
+    bool has_shortcuts = table->stream && key_words && capacity >= FEWEST_GROUPS_FOR_SHORTCUTS;
+    int64_t shortcuts = gp_round_up(status_words(table) * WORD, ALIGNMENT);
+    int64_t slots =
+        gp_round_up(shortcuts + has_shortcuts * GP_SHORTCUTS * (int64_t)sizeof(int32_t), ALIGNMENT);
     int64_t keys = slots + capacity * slot_bytes;
     int64_t records = gp_round_up(keys + capacity * key_words * WORD, ALIGNMENT);
     int64_t bytes = records + capacity * pitch * WORD + ALIGNMENT;
@@ -116,8 +120,12 @@ static gp_status allocate(gp_group_table *table, int64_t capacity) {
     char *start = (char *)block + -(uintptr_t)block % ALIGNMENT;
     table->block = block;
     table->block_bytes = bytes;
-    table->index = (gp_key_table){(gp_slot *)(start + slots), (uint64_t *)(start + keys), key_words,
-                                  capacity, (int64_t *)start};
+    table->index = (gp_key_table){(gp_slot *)(start + slots),
+                                  (uint64_t *)(start + keys),
+                                  key_words,
+                                  capacity,
+                                  (int64_t *)start,
+                                  has_shortcuts ? (int32_t *)(start + shortcuts) : NULL};
     table->records = (gp_records){(int64_t *)(start + records), pitch};
     return stream ? gp_driver.zero(stream->context.stream, block, bytes) : GP_OK;
 }

@@ -25,6 +25,7 @@ typedef struct {
     atomic_bool is_open; /* a GPU's table, for any stream */
     bool is_spoiled;     /* under its lock: a step on it failed, so the pass is ending, and none
                             launches */
+    atomic_bool skips_shortcuts;
     const int64_t *ranks;
     gp_view columns;
     const void **items; /* room for those of each column, for each worker */
@@ -56,7 +57,8 @@ static gp_group_rows rows_of(const gp_job *job, const gp_chunk *chunk) {
                            .width = p->is_wide ? chunk->items / chunk->shape[0] : 0,
                            .first_column = chunk->first % columns,
                            .codes = makes_codes(p) ? chunk->scratch : NULL,
-                           .most_groups = p->grouping->rows};
+                           .most_groups = p->grouping->rows,
+                           .skips_shortcuts = p->skips_shortcuts};
 }
 
 static gp_status add_on_cpu(const gp_job *job, const gp_chunk *chunk) {
@@ -110,7 +112,10 @@ static gp_status commit_on_gpu(const gp_job *job, const gp_chunk *chunk, bool *s
     pass *p = job->state;
     gp_grouping *grouping = p->grouping;
     swap_in_flight(grouping, chunk->context, NULL);
-    if (!gp_has_trouble(chunk->result_buffer))
+    const gp_group_progress *progress = chunk->result_buffer;
+    if (progress->report.shortcuts_failed)
+        p->skips_shortcuts = true;
+    if (!gp_has_trouble(progress))
         return GP_OK;
     gp_group_rows rows = rows_of(job, chunk);
     gp_status status = GP_OK;

@@ -41,6 +41,19 @@ template <gp_dtype DTYPE>
 using Word = std::tuple_element_t<gp_dtype_log_size(DTYPE),
                                   std::tuple<uint8_t, uint16_t, uint32_t, uint64_t>>;
 
+// Calls `use` with a value of the unsigned type of that size.
+template <typename Use>
+__device__ __forceinline__ void with_size(int size, Use use) {
+    if (size == 8)
+        use(uint64_t());
+    else if (size == 4)
+        use(uint32_t());
+    else if (size == 2)
+        use(uint16_t());
+    else
+        use(uint8_t());
+}
+
 // Marks the line as the first to evict, for data that is read once.
 template <typename Item>
 __device__ __forceinline__ Vector<Item> load_once(const Vector<Item> *address) {

@@ -189,6 +189,37 @@ def test_the_table_grows(backend, pattern, words):
         assert_same(report[name], wanted)
 
 
+SMALL_KEYS = {
+    "flags": [("i1", -2, 2), ("?", 0, 2)],
+    "every pair of bytes": [("u1", 0, 256), ("i1", -128, 128)],
+    "about the last that is small": [("i4", 65_530, 65_540)],
+    "two words, about their last": [("i8", 250, 260), ("u2", 0, 3)],
+    "mostly small, in a table that grows": [("i8", -99, 66_000)],
+    "eight": [("i2", 0, 4)] * 7 + [("f2", 0, 2)],
+    "large": [("u8", 1 << 40, (1 << 40) + 9)],
+}
+
+
+@pytest.mark.real_gpu
+@pytest.mark.parametrize("case", SMALL_KEYS)
+@pytest.mark.parametrize("put", [np.asarray, gp.to_device])
+def test_small_keys(case, put):
+    """Enough rows for a GPU to come back to the codes that it has noted by their keys' bits."""
+    rng, rows = np.random.default_rng(0), 2**23 + 77
+    keys = [rng.integers(low, high, rows).astype(dtype) for dtype, low, high in SMALL_KEYS[case]]
+    x, where = rng.integers(-99, 99, rows, "i1"), rng.integers(0, 3, rows, "u1").view("?")
+
+    def report(put, start, is_masked, device):
+        by = {number: put(key)[start:] for number, key in enumerate(keys)}
+        columns = {"n": "size", "sum": (put(x)[start:], "sum")}
+        mask = put(where)[start:] if is_masked else None
+        found = gp.aggregate(columns, by, where=mask, device=device)
+        return {name: gp.to_numpy(own) for name, own in found.items()}
+
+    for options in (0, False), (0, True), (1, True):
+        assert_same_bytes(report(put, *options, "cuda"), report(np.asarray, *options, "cpu"))
+
+
 def keys_in_runs(dtype, longest=200, rows=2**21 + 77):
     """Enough rows for a GPU to look for runs. They are of any length, and their keys come back."""
     rng = np.random.default_rng(0)

@@ -45,18 +45,6 @@ __device__ __forceinline__ Signed significand_of(Word<DTYPE> bits, int kept = -1
     return Signed(((((bits & (IMPLICIT - 1)) | IMPLICIT) & Signed(kept)) ^ sign) - sign);
 }
 
-template <typename Use>
-__device__ __forceinline__ void with_size(int size, Use use) {
-    if (size == 8)
-        use(uint64_t());
-    else if (size == 4)
-        use(uint32_t());
-    else if (size == 2)
-        use(uint16_t());
-    else
-        use(uint8_t());
-}
-
 __device__ __forceinline__ uint64_t code_of(const Args &args, int64_t row) {
     int size = gp_dtype_size(args.code_dtype);
     return gp_integer_of(args.codes ? gp_load_bits(args.codes, size, row) : 0, args.code_dtype);

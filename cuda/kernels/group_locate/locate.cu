@@ -3,11 +3,11 @@
 //
 // A slot goes from empty to busy, and then gets its hash and its number in one store. So a read
 // that is stale can only show it empty or busy, and the atomic that follows gives the truth.
-#include "common/common.cuh"
+#include "shortcuts.cuh"
 
 namespace {
 
-constexpr int THREADS = 256, BATCH = 4, BLOCKS_PER_SM = 4;
+constexpr int THREADS = 256, BLOCKS_PER_SM = 4, MOST_FAILURES = 3;
 constexpr unsigned BUSY = ~0u;
 
 using Args = gp_group_locate_args;
@@ -62,7 +62,7 @@ __device__ __forceinline__ void load(uint64_t (&items)[BATCH], const gp_key_colu
         items[i] = __ldcs(own + places[i] * unsigned(key.step));
 }
 
-// A thread's rows, which all probe in step, so that their reads overlap.
+// A thread's rows of a run, which all probe in step, so that their reads overlap.
 struct Rows {
     const Args &args;
     int64_t first;
@@ -71,31 +71,26 @@ struct Rows {
     int codes[BATCH];
 
     __device__ __forceinline__ int64_t row(int i) const {
-        return first + i * THREADS + threadIdx.x;
+        return first + i * WARP + threadIdx.x % WARP;
     }
 
     __device__ __forceinline__ void begin() {
-        unsigned places[BATCH], count = gp_min(args.rows - first, THREADS * BATCH);
+        unsigned places[BATCH], count = gp_min(args.rows - first, RUN);
         uint64_t words[BATCH] = {};
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            places[i] = min(i * THREADS + threadIdx.x, count - 1);
+            unsigned place = i * WARP + threadIdx.x % WARP;
+            places[i] = min(place, count - 1);
             bool is_selected = !args.mask || (args.mask + first)[places[i]];
-            seeking |= is_selected && i * THREADS + threadIdx.x < count ? 1 << i : 0;
+            seeking |= is_selected && place < count ? 1 << i : 0;
             codes[i] = GP_NO_CODE;
         }
 #pragma unroll 1
         for (int k = 0; k < args.key_count; k++) {
             const gp_key_column &key = args.keys[k];
             uint64_t items[BATCH];
-            if (key.order.itemsize == 8)
-                load<uint64_t>(items, key, first, places);
-            else if (key.order.itemsize == 4)
-                load<uint32_t>(items, key, first, places);
-            else if (key.order.itemsize == 2)
-                load<uint16_t>(items, key, first, places);
-            else
-                load<uint8_t>(items, key, first, places);
+            with_size(key.order.itemsize,
+                      [&](auto item) { load<decltype(item)>(items, key, first, places); });
             if (gp_is_float(key.dtype) || key.dtype == GP_BOOL) {
 #pragma unroll
                 for (int i = 0; i < BATCH; i++)
@@ -203,23 +198,50 @@ struct Rows {
     }
 };
 
-template <bool ONE_WORD>
+// Returns whether the table is full.
+template <bool ONE_WORD, bool LEARNS>
+__device__ __forceinline__ bool locate_run(const Args &args, int64_t first) {
+    Rows rows = {args, first};
+    rows.begin();
+#pragma unroll 1
+    while (__any_sync(ALL_LANES, rows.seeking))
+        if (rows.step<ONE_WORD>())
+            return true;
+#pragma unroll
+    for (int i = 0; i < BATCH; i++)
+        if (rows.row(i) < args.rows) {
+            gp_store_code(&args, rows.row(i), rows.codes[i]);
+            if (LEARNS && (i == 0 || rows.codes[i] != rows.codes[0]))
+                Shortcuts{args}.learn(rows.row(i), rows.codes[i]);
+        }
+    return false;
+}
+
+// A warp stops trying shortcuts if the keys are large, or always new, as sorted ones are.
+// Its loop is then slower than in the kernel that never tries, so it tells the host.
+template <bool ONE_WORD, bool TRIES_SHORTCUTS>
 __global__ void BOUNDS(THREADS, BLOCKS_PER_SM) locate_groups(const __grid_constant__ Args args) {
     if (args.mode == GP_REINDEXES && thread_in_grid() == 0)
         args.table.status[GP_GROUP_COUNT] = args.rows;
+    int warp = __shfl_sync(ALL_LANES, unsigned(thread_in_grid() / WARP), 0); // known to be uniform
+    int64_t first = int64_t(warp) * RUN;
     bool is_full = false;
-    for (int64_t first = int64_t(blockIdx.x) * (THREADS * BATCH); first < args.rows && !is_full;
-         first += threads_in_grid() * BATCH) {
-        Rows rows = {args, first};
-        rows.begin();
+    for (int failures = 0; TRIES_SHORTCUTS && first + RUN <= args.rows && !is_full;
+         first += RUNS * run_step()) {
+        bool are_large;
+        unsigned left = Shortcuts{args}.take(first, are_large);
+        failures = left == (1 << RUNS) - 1 ? failures + 1 : 0;
+        if (are_large || failures == MOST_FAILURES) {
+            if (thread_in_grid() == 0)
+                args.report->shortcuts_failed = true;
+            break;
+        }
 #pragma unroll 1
-        while (!is_full && __any_sync(ALL_LANES, rows.seeking))
-            is_full = rows.step<ONE_WORD>();
-#pragma unroll
-        for (int i = 0; i < BATCH; i++)
-            if (rows.row(i) < args.rows && !is_full)
-                gp_store_code(&args, rows.row(i), rows.codes[i]);
+        for (; left && !is_full; left &= left - 1)
+            is_full = locate_run<ONE_WORD, true>(args, first + (__ffs(left) - 1) * run_step());
     }
+    for (; first < args.rows && !is_full; first += run_step())
+        is_full = locate_run<ONE_WORD, false>(args, first);
     if (__syncthreads_or(is_full) && threadIdx.x == 0)
         args.report->is_full = true;
 }
@@ -227,9 +249,12 @@ __global__ void BOUNDS(THREADS, BLOCKS_PER_SM) locate_groups(const __grid_consta
 } // namespace
 
 gp_status gp_cuda_group_locate(const gp_context *context, const gp_group_locate_args *args) {
-    int64_t blocks =
-        gp_min(gp_ceil_div(args->rows, THREADS * BATCH), context->multiprocessors * BLOCKS_PER_SM);
-    return launch_kernel(context, "kernel that locates groups",
-                         args->table.key_words == 1 ? locate_groups<true> : locate_groups<false>,
-                         blocks, THREADS, *args);
+    bool tries_shortcuts = suits_shortcuts(*args);
+    int64_t blocks = gp_ceil_div(args->rows, THREADS * BATCH * (tries_shortcuts ? RUNS : 1));
+    auto kernel =
+        args->table.key_words == 1
+            ? (tries_shortcuts ? locate_groups<true, true> : locate_groups<true, false>)
+            : (tries_shortcuts ? locate_groups<false, true> : locate_groups<false, false>);
+    return launch_kernel(context, "kernel that locates groups", kernel,
+                         gp_min(blocks, context->multiprocessors * BLOCKS_PER_SM), THREADS, *args);
 }
