@@ -44,18 +44,23 @@ def negative_exponent() -> ValueError:
     return ValueError("an integer cannot be raised to a negative integer power; use a float")
 
 
-def _bound(
-    formula: Formula, inputs: Sequence[Any], shape: Shape, placement: _core.Placement
-) -> Bound:
+def _bound(formula: Formula, inputs: Sequence[Any], shape: Shape) -> Bound:
     program = compiled(formula)
-    for exponent, places in program.signed_exponents if 0 not in shape else ():
-        read = [inputs[place] for place in places]
-        own_shape = np.broadcast_shapes(*(read[place].shape for place in exponent.arrays))
-        part = _bound(exponent, read, own_shape, placement)
-        if reduced("min", part, part[0].dtype, placement) < 0:
-            raise negative_exponent()
     words = b"".join([own for own in inputs if type(own) is bytes])
     return program, words + program.constants, tuple([inputs[at] for at in formula.arrays]), shape
+
+
+def _checked(
+    formula: Formula, inputs: Sequence[Any], shape: Shape, placement: _core.Placement
+) -> Bound:
+    whole = _bound(formula, inputs, shape)
+    for exponent, places in whole[0].signed_exponents if 0 not in shape else ():
+        read = [inputs[place] for place in places]
+        own_shape = np.broadcast_shapes(*(read[place].shape for place in exponent.arrays))
+        part = _bound(exponent, read, own_shape)
+        if reduced("min", part, part[0].dtype, placement) < 0:
+            raise negative_exponent()
+    return whole
 
 
 def _hoisted(x: Expr, placement: _core.Placement) -> tuple[Formula, tuple[Any, ...]]:
@@ -79,7 +84,7 @@ def _hoisted(x: Expr, placement: _core.Placement) -> tuple[Formula, tuple[Any, .
         read = [inputs[at] if type(inputs[at]) is bytes else stored(inputs[at]) for at in places]
         dtype = part.terms[-1].dtype
         value = np.empty(shape, dtype) if is_on_cpu else allocate(shape, dtype, placement.stream)
-        _core.copy(_unrecorded(placement), _bound(part, read, shape, placement), value)
+        _core.copy(_unrecorded(placement), _checked(part, read, shape, placement), value)
         inputs.append(value)
     rest, places = split.rest
     return rest, tuple(inputs[place] for place in places)
@@ -130,5 +135,5 @@ def bind(x: Expr, placement: _core.Placement, kept: dict[Any, Any]) -> Bound | A
             own if type(own) is bytes else _within_reach(own, x, placement.gpu, kept)
             for own in inputs
         )
-    kept[id(x)] = _bound(formula, inputs, x._shape, placement)
+    kept[id(x)] = _checked(formula, inputs, x._shape, placement)
     return kept[id(x)]  # type: ignore[no-any-return]

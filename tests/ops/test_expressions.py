@@ -4,6 +4,7 @@ import copy
 import itertools
 import pickle
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from hypothesis.extra.numpy import basic_indices
 from trees import INEXACT, by_numpy, cast, expressions
 
 import pygpuprim as gp
+from pygpuprim._expr import binding
 from pygpuprim._expr.functions import UFUNCS
 
 needs_numpy_2 = pytest.mark.skipif(np.__version__ < "2.1", reason="the oracle is NumPy 2")
@@ -174,6 +176,15 @@ def test_a_negative_integer_exponent(backend, dtype):
             backend(gp.sum, power)
     assert not out.any()
     assert backend(gp.evaluate, 2 ** (x - 1) + 5).tolist() == [9, 7, 6]
+
+
+def test_each_nested_exponent_is_checked_once(monkeypatch):
+    x = tower = gp.lazy(np.ones(10, "i8"))
+    for _ in range(8):
+        tower = x**tower
+    monkeypatch.setattr(binding, "reduced", mock.Mock(wraps=binding.reduced))
+    assert gp.sum(tower, device="cpu") == 10
+    assert binding.reduced.call_count == 8
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
