@@ -115,15 +115,17 @@ def _three_in_torch(keys: Any, x: Any) -> Any:
 def on_the_gpu() -> None:
     heading("The same three, 10^8 rows on the GPU; PyTorch's sums are inexact")
     x = gp.to_device(_values())
-    for groups in 100, 10**4, 10**6, 10**7:
-        job, table = f"{groups:,} groups", {"k": gp.to_device(_keys(groups)), "x": x}
+    cases = {f"{groups:,} groups": _keys(groups) for groups in (100, 10**4, 10**6, 10**7)}
+    cases["100 groups, by int32 keys from 0"] = (_keys(10**6) % 100).astype(np.int32)
+    for job, keys in cases.items():
+        table = {"k": gp.to_device(keys), "x": x}
         report = THREE.ours(table)
-        _check_same(job, report, THREE.ours({"k": _keys(groups), "x": _values()}, "cpu"))
+        _check_same(job, report, THREE.ours({"k": keys, "x": _values()}, "cpu"))
         if torch := peer("torch"):
             theirs = _three_in_torch(*map(torch.from_dlpack, table.values()))
             for own, wanted in zip(report.values(), theirs, strict=True):
                 check_close(job, own.to_numpy(), wanted.cpu().numpy(), 1e-9)
-        others = peers_on_the_gpu([_keys(groups), _values()], None, _three_in_torch)
+        others = peers_on_the_gpu([keys, _values()], None, _three_in_torch)
         row(job, waited_ms(functools.partial(THREE.ours, table)), others)
 
 

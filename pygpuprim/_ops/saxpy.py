@@ -57,6 +57,8 @@ def saxpy(
 ) -> ArrayResult:
     """Compute ``a * x + y``, with the same bits as NumPy.
 
+    Mixed dtypes are first converted to that of the result, so ``a * x`` is computed in that too.
+
     Parameters
     ----------
     a : real number
